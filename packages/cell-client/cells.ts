@@ -1,5 +1,5 @@
+import type { Logger } from '../base/logger.ts';
 import type { Draft } from '../contracts/commands.ts';
-import type { Logger } from '../contracts/logger.ts';
 import type { Refusal } from '../contracts/replies.ts';
 import type { Log } from '../log/log.ts';
 import { CellClient } from './client.ts';

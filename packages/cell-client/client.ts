@@ -1,4 +1,6 @@
 import { randomBytes } from 'node:crypto';
+import { gatewayError } from '../base/errors.ts';
+import { sleep } from '../base/waiting.ts';
 import { PARTITION_CELL, partitionOf } from '../contracts/cell-ids.ts';
 import {
   COMMAND_VERSION,
@@ -8,9 +10,7 @@ import {
   MAX_COMMAND_BYTES,
   type Query,
 } from '../contracts/commands.ts';
-import { gatewayError } from '../contracts/errors.ts';
 import type { Figures, PartitionHead, Refused, Replies, Reply } from '../contracts/replies.ts';
-import { sleep } from '../contracts/waiting.ts';
 import { type Log, type LogRecord, LogUnavailableError } from '../log/log.ts';
 import { followReplies, type ReplyFeed } from './reply-feed.ts';
 

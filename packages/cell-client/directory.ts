@@ -1,4 +1,7 @@
 import { createStore } from '@xstate/store';
+import { messageOf } from '../base/errors.ts';
+import type { Logger } from '../base/logger.ts';
+import { succeedsWithin } from '../base/waiting.ts';
 import {
   type BreakerEntry,
   type DirectoryEntry,
@@ -7,9 +10,6 @@ import {
   type OrganisationEntry,
   type TenantEntry,
 } from '../contracts/directory.ts';
-import { messageOf } from '../contracts/errors.ts';
-import type { Logger } from '../contracts/logger.ts';
-import { succeedsWithin } from '../contracts/waiting.ts';
 import { type Log, type LogRecord, readToEnd, type Tail } from '../log/log.ts';
 
 /** How long a look-up that missed waits for the newest entries. */

@@ -1,8 +1,8 @@
+import { OperatorError } from '../base/errors.ts';
+import type { Config } from '../config/schema/config.ts';
+import { keySettingsOf, tenantSettingsOf } from '../config/schema/tenants.ts';
 import { ORGANISATION_CELL, providerCell, tenantCell } from '../contracts/cell-ids.ts';
 import type { Change } from '../contracts/commands.ts';
-import type { Config } from '../contracts/config/config.ts';
-import { keySettingsOf, tenantSettingsOf } from '../contracts/config/tenants.ts';
-import { OperatorError } from '../contracts/errors.ts';
 import { type Cells, configure } from './cells.ts';
 import { zoneFor } from './zones.ts';
 

@@ -1,6 +1,6 @@
+import { sleep } from '../base/waiting.ts';
 import { partitionOf } from '../contracts/cell-ids.ts';
 import type { ReplyBatch } from '../contracts/replies.ts';
-import { sleep } from '../contracts/waiting.ts';
 import type { Log } from '../log/log.ts';
 import type { Asker } from './client.ts';
 

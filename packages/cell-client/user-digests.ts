@@ -1,9 +1,9 @@
+import { MAX_LABEL_LENGTH } from '../base/text.ts';
+import { policyOf } from '../config/schema/policy.ts';
 import { nameOfCell } from '../contracts/cell-ids.ts';
 import type { Change } from '../contracts/commands.ts';
-import { policyOf } from '../contracts/config/policy.ts';
 import type { Limit } from '../contracts/limits.ts';
 import type { TenantSettings } from '../contracts/settings.ts';
-import { MAX_LABEL_LENGTH } from '../contracts/text.ts';
 import type { Cells } from './cells.ts';
 import type { Digests } from './digests.ts';
 

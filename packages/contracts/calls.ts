@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { labelSchema, type Tags, tagsSchema } from './text.ts';
+import { labelSchema, type Tags, tagsSchema } from '../base/text.ts';
 import { type Rates, ratesSchema, type Usage, usageSchema } from './usage.ts';
 
 /** Who asked for what. An absent field was not named. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { labelSchema, nameSchema } from '../base/text.ts';
 import { callLabelsSchema, endingSchema, meterSchema } from './calls.ts';
 import {
   breakerSettingsSchema,
@@ -9,7 +10,6 @@ import {
   timeSchema,
   zoneSchema,
 } from './settings.ts';
-import { labelSchema, nameSchema } from './text.ts';
 import { microsSchema, rateSchema, tokensSchema } from './usage.ts';
 
 /** A build halts at a higher version, so any change to these schemas raises it. They hold no default or transform. */

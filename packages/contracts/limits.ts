@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { labelSchema } from './text.ts';
+import { labelSchema } from '../base/text.ts';
 
 export const SCOPES = ['tenant', 'key', 'user', 'session', 'run', 'request'] as const;
 export const WINDOWS = ['minute', 'hour', 'day', 'week', 'month', 'total'] as const;

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { z } from 'zod';
+import { cleanLabel } from '../base/text.ts';
 import { COMMAND_VERSION, type Command, commandSchema, MAX_COMMAND_BYTES, type Malformed } from './commands.ts';
-import { cleanLabel } from './text.ts';
 
 /** A command from a newer build. Skipping it would decide differently from that build, so the reader must halt. */
 export class UnknownVersionError extends Error {}

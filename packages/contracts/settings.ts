@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { labelSchema, tagsSchema } from '../base/text.ts';
 import { limitSchema, MAX_LIMITS, MODES } from './limits.ts';
-import { labelSchema, tagsSchema } from './text.ts';
 import { tokensSchema } from './usage.ts';
 
 /** Milliseconds since 1970, up to the end of year 9999. */

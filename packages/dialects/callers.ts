@@ -1,8 +1,8 @@
+import { JsonNode } from '../base/json/node.ts';
 import { chatDecoder, readChatAnswer } from './chat/read-answer.ts';
 import { readChatRequest } from './chat/read-request.ts';
 import { ChatPartWriter, writeChatAnswer } from './chat/write-answer.ts';
 import type { AnswerContext, ChatDialect } from './dialect.ts';
-import { JsonNode } from './json/node.ts';
 import { betasOf } from './messages/inspect.ts';
 import { messagesDecoder, readMessagesAnswer } from './messages/read-answer.ts';
 import { readMessagesRequest } from './messages/read-request.ts';

@@ -1,4 +1,4 @@
-import type { JsonNode } from './json/node.ts';
+import type { JsonNode } from '../base/json/node.ts';
 import type { Emit, Finish, NeutralAnswer, StreamDecoder } from './neutral/answer.ts';
 import type { AssistantPart, NeutralRequest } from './neutral/request.ts';
 import type { Adjust } from './provider.ts';

@@ -1,4 +1,4 @@
-import type { CallError } from '../contracts/errors.ts';
+import type { CallError } from '../base/errors.ts';
 import type { DialectName } from './wire.ts';
 
 const ERROR_TYPES = new Map([

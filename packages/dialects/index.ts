@@ -1,5 +1,4 @@
 export { neutralAnswer, neutralRequest, streamDecoder, streamWriter, writeAnswer } from './callers.ts';
 export { errorBody, errorEvent } from './errors.ts';
 export { eventsOf, partCollector } from './neutral/sequencer.ts';
-export { planExchange } from './plan.ts';
 export { readRequest } from './request/read.ts';

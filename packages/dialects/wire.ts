@@ -1,6 +1,6 @@
-import type { TargetConfig } from '../contracts/config/models.ts';
-import type { ProviderConfig } from '../contracts/config/providers.ts';
-import type { CallError } from '../contracts/errors.ts';
+import type { CallError } from '../base/errors.ts';
+import type { TargetConfig } from '../config/schema/models.ts';
+import type { ProviderConfig } from '../config/schema/providers.ts';
 import type { Usage } from '../contracts/usage.ts';
 import type { PriceReach } from '../pricing/price-sheet.ts';
 import type { RequestBody } from './request/body.ts';

@@ -1,11 +1,11 @@
-import { OperatorError } from '../contracts/errors.ts';
-import type { Logger } from '../contracts/logger.ts';
-import { cleanLabel } from '../contracts/text.ts';
-import type { Driver } from './database/driver.ts';
-import { applyMigrations, claimLedger } from './database/migrate.ts';
-import { Supervisor } from './database/supervisor.ts';
+import { OperatorError } from '../base/errors.ts';
+import type { Logger } from '../base/logger.ts';
+import { cleanLabel } from '../base/text.ts';
+import type { Driver } from '../database/driver.ts';
+import { applyMigrations, claimLedger } from '../database/migrate.ts';
+import type { Migration, Sql } from '../database/sql.ts';
+import { Supervisor } from '../database/supervisor.ts';
 import { MIGRATIONS } from './schema.ts';
-import type { Migration, Sql } from './sql.ts';
 
 export interface LedgerOptions {
   /** PostgreSQL. Without it, the ledger is PGlite under `dataDir`, which the caller has locked. */
@@ -52,13 +52,13 @@ export async function openLedger(options: LedgerOptions): Promise<Ledger> {
 
 async function chooseDriver({ databaseUrl, dataDir, logger }: LedgerOptions): Promise<() => Driver> {
   if (!databaseUrl) {
-    const { EmbeddedDriver } = await import('./database/embedded.ts');
+    const { EmbeddedDriver } = await import('../database/embedded.ts');
     return () => new EmbeddedDriver(dataDir, logger);
   }
   if (!/^postgres(?:ql)?:\/\//.test(databaseUrl)) {
     throw new OperatorError('TOLLGATE_DATABASE_URL must look like postgres://USER:PASSWORD@HOST:5432/DATABASE');
   }
-  const { PostgresDriver } = await import('./database/postgres.ts');
+  const { PostgresDriver } = await import('../database/postgres.ts');
   return () => new PostgresDriver(databaseUrl);
 }
 

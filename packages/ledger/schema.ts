@@ -1,4 +1,4 @@
-import type { Migration } from './sql.ts';
+import type { Migration } from '../database/sql.ts';
 
 const TABLES = `
 CREATE TABLE ledger_identity (

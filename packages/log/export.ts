@@ -1,6 +1,6 @@
+import { sleep } from '../base/waiting.ts';
 import { ChainError, ChainReader, sealRecord } from '../contracts/chain.ts';
 import type { Head } from '../contracts/events.ts';
-import { sleep } from '../contracts/waiting.ts';
 import { type Log, LogUnavailableError } from './log.ts';
 
 /** Records are appended a little behind their decisions, so the newest may take a moment to appear. */

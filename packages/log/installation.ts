@@ -1,5 +1,5 @@
 import { randomBytes, randomUUID } from 'node:crypto';
-import { OperatorError } from '../contracts/errors.ts';
+import { OperatorError } from '../base/errors.ts';
 import { DEFAULT_PARTITIONS, type Installation, type Topic } from './log.ts';
 
 /** Of how records are laid out in either log. */

@@ -1,5 +1,5 @@
-import { messageOf } from '../contracts/errors.ts';
-import type { Logger } from '../contracts/logger.ts';
+import { messageOf } from '../base/errors.ts';
+import type { Logger } from '../base/logger.ts';
 
 const REPORT_INTERVAL_MS = 30_000;
 

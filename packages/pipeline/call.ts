@@ -1,15 +1,15 @@
 import type { EventEmitter } from 'node:events';
 import type { Dispatcher } from 'undici';
+import type { CallError } from '../base/errors.ts';
+import type { Logger } from '../base/logger.ts';
 import type { Cells } from '../cell-client/cells.ts';
 import type { CallLabels, Ending, Meter } from '../contracts/calls.ts';
 import type { CommandOf } from '../contracts/commands.ts';
-import type { CallError } from '../contracts/errors.ts';
-import type { Logger } from '../contracts/logger.ts';
 import type { Bytes, CallerRequest, DialectName, HeaderMap } from '../dialects/wire.ts';
 import type { Ledger } from '../ledger/index.ts';
 import type { Caller } from './callers/caller.ts';
 import type { Cancellation } from './cancellation.ts';
-import type { Alias, Routes, Target } from './routing/routes.ts';
+import type { Alias, Routes, Target } from './resolve/routes.ts';
 
 /** A request as HTTP or Kafka brings it, with its caller already known. */
 export interface Incoming {

@@ -1,6 +1,6 @@
-import { gatewayError } from '../contracts/errors.ts';
-import { planExchange } from '../dialects/index.ts';
+import { gatewayError } from '../base/errors.ts';
 import { UnsupportedError } from '../dialects/wire.ts';
+import { planExchange } from '../providers/plan.ts';
 import type { ModelCall, Services } from './call.ts';
 import { countClosely, countLocally } from './upstream/count.ts';
 

@@ -1,7 +1,7 @@
-import { type CallError, gatewayError } from '../contracts/errors.ts';
-import { sleep } from '../contracts/waiting.ts';
-import { planExchange } from '../dialects/index.ts';
+import { type CallError, gatewayError } from '../base/errors.ts';
+import { sleep } from '../base/waiting.ts';
 import { type Exchange, UnsupportedError } from '../dialects/wire.ts';
+import { planExchange } from '../providers/plan.ts';
 import { Attempt } from './attempt/attempt.ts';
 import { Breakers, type Pass } from './attempt/breakers.ts';
 import type { Failure } from './attempt/failure.ts';
@@ -11,7 +11,7 @@ import { RetryBudget } from './attempt/retries.ts';
 import type { Answer, Handler, ModelCall, Services } from './call.ts';
 import { CancelledError } from './cancellation.ts';
 import { errorOfRefusal } from './refusals.ts';
-import type { Target } from './routing/routes.ts';
+import type { Target } from './resolve/routes.ts';
 
 const MAX_DETAIL_LENGTH = 300;
 

@@ -1,5 +1,5 @@
-import { CallError, gatewayError } from '../contracts/errors.ts';
-import type { Logger } from '../contracts/logger.ts';
+import { CallError, gatewayError } from '../base/errors.ts';
+import type { Logger } from '../base/logger.ts';
 import { errorBody } from '../dialects/index.ts';
 import type { Bytes, DialectName } from '../dialects/wire.ts';
 import { LogUnavailableError } from '../log/log.ts';

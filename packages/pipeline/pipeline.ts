@@ -1,18 +1,18 @@
 import { EventEmitter } from 'node:events';
 import { Agent, EnvHttpProxyAgent } from 'undici';
+import type { CallError } from '../base/errors.ts';
+import type { Config } from '../config/schema/config.ts';
 import type { CallLabels } from '../contracts/calls.ts';
 import { tenantCell } from '../contracts/cell-ids.ts';
-import type { Config } from '../contracts/config/config.ts';
-import type { CallError } from '../contracts/errors.ts';
 import { readRequest } from '../dialects/index.ts';
+import { dataPolicy } from '../features/policy/stage.ts';
 import type { Answer, AnswerStream, Handler, Incoming, ModelCall, Services, Tally } from './call.ts';
 import { labelsOf } from './callers/labels.ts';
 import { countInput } from './count-input.ts';
 import { failover } from './failover.ts';
 import { asCallError, type Outgoing, outgoingError } from './outgoing.ts';
-import { dataPolicy } from './policy/stage.ts';
-import { eligibleTargets } from './routing/eligible.ts';
-import { checkAllowed, findAlias, type Routes, routesOf } from './routing/routes.ts';
+import { eligibleTargets } from './resolve/eligible.ts';
+import { checkAllowed, findAlias, type Routes, routesOf } from './resolve/routes.ts';
 import { STAGES } from './stages.ts';
 
 const CONNECT_TIMEOUT_MS = 5_000;

@@ -1,4 +1,4 @@
-import { type CallError, gatewayError } from '../contracts/errors.ts';
+import { type CallError, gatewayError } from '../base/errors.ts';
 import type { LimitRow, Unit } from '../contracts/limits.ts';
 import type { Allowance, Refusal } from '../contracts/replies.ts';
 

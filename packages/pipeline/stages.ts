@@ -1,13 +1,13 @@
-import { cache } from './cache/stage.ts';
+import { cache } from '../features/cache/stage.ts';
+import { cascade } from '../features/cascade/index.ts';
+import { dataPolicy, toolResultPolicy } from '../features/policy/stage.ts';
+import { classifier } from '../features/routing/classifier.ts';
+import { continuity } from '../features/routing/continuity.ts';
+import { byNeed } from '../features/routing/needs.ts';
+import { pinning } from '../features/routing/pinning.ts';
+import { callerCaps } from '../features/tools/caps.ts';
+import { toolLoop } from '../features/tools/index.ts';
 import type { Stage } from './call.ts';
-import { cascade } from './cascade/index.ts';
-import { dataPolicy, toolResultPolicy } from './policy/stage.ts';
-import { classifier } from './routing/classifier.ts';
-import { continuity } from './routing/continuity.ts';
-import { byNeed } from './routing/needs.ts';
-import { pinning } from './routing/pinning.ts';
-import { callerCaps } from './tools/caps.ts';
-import { toolLoop } from './tools/index.ts';
 
 /** What a request passes through on its way to failover, outermost first. */
 export const STAGES: Stage[] = [

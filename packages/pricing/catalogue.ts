@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import type * as GenaiPrices from '@pydantic/genai-prices';
-import type { ProviderApi, ProviderConfig } from '../contracts/config/providers.ts';
+import type { ProviderApi, ProviderConfig } from '../config/schema/providers.ts';
 import { findModel } from './model-ids.ts';
 
 /** A test keeps it equal to the pin in package.json. */

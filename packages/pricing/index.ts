@@ -1,5 +1,5 @@
-import type { TargetConfig } from '../contracts/config/models.ts';
-import type { ProviderConfig } from '../contracts/config/providers.ts';
+import type { TargetConfig } from '../config/schema/models.ts';
+import type { ProviderConfig } from '../config/schema/providers.ts';
 import { catalogueEntry } from './catalogue.ts';
 import { catalogueTariff, isPriceable } from './catalogue-tariff.ts';
 import type { Encoding } from './count-tokens.ts';

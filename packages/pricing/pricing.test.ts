@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { targetSchema } from '../contracts/config/models.ts';
+import { targetSchema } from '../config/schema/models.ts';
 import { ratesSchema } from '../contracts/usage.ts';
 import { costMicros, tokenCostMicros } from './cost.ts';
 import { CATALOGUE_VERSION, knownMaxOutputTokens, priceSheetFor, tokenizerFor } from './index.ts';

@@ -1,4 +1,4 @@
-import type { PriceConfig } from '../contracts/config/prices.ts';
+import type { PriceConfig } from '../config/schema/prices.ts';
 import type { Rates } from '../contracts/usage.ts';
 import { type Schedule, scaleRates, scaleSchedule, type Tariff, type TokenRate } from './tariff.ts';
 

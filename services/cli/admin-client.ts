@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Command } from 'commander';
-import { messageOf, OperatorError } from '../../packages/contracts/errors.ts';
+import { messageOf, OperatorError } from '../../packages/base/errors.ts';
 
 export const DEFAULT_URL = 'http://127.0.0.1:4000';
 const DEFAULT_DATA_DIR = '.tollgate';

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
-import { OperatorError } from '../../packages/contracts/errors.ts';
+import { OperatorError } from '../../packages/base/errors.ts';
 import * as audit from './commands/audit.ts';
 import * as backup from './commands/backup.ts';
 import * as batch from './commands/batch.ts';
@@ -39,7 +39,7 @@ const COMMANDS = [
   move,
 ];
 
-const { version, description } = createRequire(import.meta.url)('../../../package.json');
+const { version, description } = createRequire(import.meta.url)('tollgate/package.json');
 
 const program = new Command('tollgate').description(description).version(version).showHelpAfterError();
 for (const command of COMMANDS) command.register(program);

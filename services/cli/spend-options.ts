@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { CallError, OperatorError } from '../../packages/contracts/errors.ts';
+import { CallError, OperatorError } from '../../packages/base/errors.ts';
 import type { QueryParameters } from '../../packages/ledger/reports/query.ts';
 
 const TABLE_DIMENSIONS = 'tenant,model';

@@ -1,5 +1,5 @@
+import { sleep } from '../../packages/base/waiting.ts';
 import { type DirectoryEntry, entryId } from '../../packages/contracts/directory.ts';
-import { sleep } from '../../packages/contracts/waiting.ts';
 import { type Appended, type Log, LogUnavailableError, type NewRecord, type Topic } from '../../packages/log/log.ts';
 
 /** Nothing waits for events, so they gather this long and share an append. */

@@ -1,7 +1,7 @@
+import { messageOf } from '../../packages/base/errors.ts';
+import type { Logger } from '../../packages/base/logger.ts';
+import { sleep, succeedsWithin } from '../../packages/base/waiting.ts';
 import type { Asker } from '../../packages/cell-client/client.ts';
-import { messageOf } from '../../packages/contracts/errors.ts';
-import type { Logger } from '../../packages/contracts/logger.ts';
-import { sleep, succeedsWithin } from '../../packages/contracts/waiting.ts';
 import { type Log, LogUnavailableError, type Membership } from '../../packages/log/log.ts';
 import { type OwnerContext, PartitionOwner } from './owner.ts';
 import { offsetAfter, recover } from './recovery.ts';

@@ -1,10 +1,10 @@
+import { messageOf } from '../../packages/base/errors.ts';
+import type { Logger } from '../../packages/base/logger.ts';
 import { handleCommand, overdueCells } from '../../packages/cells/partition.ts';
 import { encodeState, stateSize } from '../../packages/cells/snapshot.ts';
 import type { PartitionState } from '../../packages/cells/state.ts';
 import { PARTITION_CELL, partitionOf } from '../../packages/contracts/cell-ids.ts';
 import { COMMAND_VERSION, type Command } from '../../packages/contracts/commands.ts';
-import { messageOf } from '../../packages/contracts/errors.ts';
-import type { Logger } from '../../packages/contracts/logger.ts';
 import { type ReadCommand, readCommand } from '../../packages/contracts/read-command.ts';
 import type { Log, LogRecord, Tail } from '../../packages/log/log.ts';
 import { EventWriter } from './event-writer.ts';

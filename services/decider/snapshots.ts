@@ -1,9 +1,9 @@
 import { hash } from 'node:crypto';
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
+import { sleep } from '../../packages/base/waiting.ts';
 import { decodeState, SNAPSHOT_VERSION } from '../../packages/cells/snapshot.ts';
 import type { PartitionState } from '../../packages/cells/state.ts';
-import { sleep } from '../../packages/contracts/waiting.ts';
 import { type Log, MAX_VALUE_BYTES, MissingOffsetError, readToEnd } from '../../packages/log/log.ts';
 
 /** How far back from the end of `snapshots` to look for a whole one. */

@@ -1,5 +1,5 @@
-import type { Config } from '../../packages/contracts/config/config.ts';
-import { type CallError, gatewayError } from '../../packages/contracts/errors.ts';
+import { type CallError, gatewayError } from '../../packages/base/errors.ts';
+import type { Config } from '../../packages/config/schema/config.ts';
 import { Cancellation } from '../../packages/pipeline/cancellation.ts';
 
 type Bounds = Pick<Config, 'maxConcurrentCalls' | 'maxBufferedMegabytes'>;

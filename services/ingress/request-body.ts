@@ -1,9 +1,9 @@
 import type { IncomingMessage } from 'node:http';
 import { promisify } from 'node:util';
 import { brotliDecompress, gunzip, inflate } from 'node:zlib';
-import { type CallError, gatewayError, messageOf } from '../../packages/contracts/errors.ts';
-import { cleanLabel } from '../../packages/contracts/text.ts';
-import { decompressZstd } from '../../packages/contracts/zstd.ts';
+import { type CallError, gatewayError, messageOf } from '../../packages/base/errors.ts';
+import { cleanLabel } from '../../packages/base/text.ts';
+import { decompressZstd } from '../../packages/base/zstd.ts';
 import { MAX_BODY_BYTES } from '../../packages/dialects/wire.ts';
 import { CancelledError } from '../../packages/pipeline/cancellation.ts';
 import type { Slot } from './load.ts';

@@ -1,6 +1,6 @@
 import { hash, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
-import { gatewayError } from '../../packages/contracts/errors.ts';
+import { gatewayError } from '../../packages/base/errors.ts';
 import { type Caller, findCaller, knownCaller } from '../../packages/pipeline/callers/caller.ts';
 import type { IngressContext } from './context.ts';
 

@@ -1,8 +1,8 @@
+import { serveRequests } from '../../packages/base/threads.ts';
 import { ChainError, ChainReader } from '../../packages/contracts/chain.ts';
 import type { EventRecord } from '../../packages/contracts/events.ts';
 import { type EncodedRows, encodeRows, type Move } from '../../packages/ledger/projection/batch.ts';
 import { advance, type Position } from '../../packages/ledger/projection/positions.ts';
-import { serveRequests } from '../../packages/ledger/threads.ts';
 
 /** Stored records that follow a position. */
 export interface Run {

@@ -1,6 +1,7 @@
-import { messageOf } from '../../packages/contracts/errors.ts';
-import type { Logger } from '../../packages/contracts/logger.ts';
-import { Alarm } from '../../packages/ledger/alarm.ts';
+import { Alarm } from '../../packages/base/alarm.ts';
+import { messageOf } from '../../packages/base/errors.ts';
+import type { Logger } from '../../packages/base/logger.ts';
+import { Thread } from '../../packages/base/threads.ts';
 import type { Ledger } from '../../packages/ledger/index.ts';
 import { StalePositionError, writeBatch } from '../../packages/ledger/projection/batch.ts';
 import {
@@ -9,7 +10,6 @@ import {
   type Position,
   readPositions,
 } from '../../packages/ledger/projection/positions.ts';
-import { Thread } from '../../packages/ledger/threads.ts';
 import type { Log } from '../../packages/log/log.ts';
 import { Feed } from './feed.ts';
 import type { Projected, Run } from './project-thread.ts';

@@ -1,6 +1,6 @@
+import type { IntakeConfig } from '../../packages/config/schema/intakes.ts';
 import { tenantCell } from '../../packages/contracts/cell-ids.ts';
 import { INTAKE_PROOF } from '../../packages/contracts/commands.ts';
-import type { IntakeConfig } from '../../packages/contracts/config/intakes.ts';
 import type { LimitRow } from '../../packages/contracts/limits.ts';
 import type { Services } from '../../packages/pipeline/call.ts';
 import { isPersonal, type Obstacle } from './obstacles.ts';

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Config } from '../../packages/contracts/config/config.ts';
-import type { IntakeConfig } from '../../packages/contracts/config/intakes.ts';
-import { OperatorError } from '../../packages/contracts/errors.ts';
-import type { Logger } from '../../packages/contracts/logger.ts';
+import { OperatorError } from '../../packages/base/errors.ts';
+import type { Logger } from '../../packages/base/logger.ts';
+import type { Config } from '../../packages/config/schema/config.ts';
+import type { IntakeConfig } from '../../packages/config/schema/intakes.ts';
 import type { KafkaOptions } from '../../packages/log/kafka/options.ts';
 import type { Pipeline } from '../../packages/pipeline/pipeline.ts';
 import type { Intake } from './intake.ts';

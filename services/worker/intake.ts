@@ -1,7 +1,7 @@
+import type { Logger } from '../../packages/base/logger.ts';
+import { succeedsWithin } from '../../packages/base/waiting.ts';
+import type { IntakeConfig } from '../../packages/config/schema/intakes.ts';
 import { BATCH_URLS, type TopicSource } from '../../packages/contracts/batch.ts';
-import type { IntakeConfig } from '../../packages/contracts/config/intakes.ts';
-import type { Logger } from '../../packages/contracts/logger.ts';
-import { succeedsWithin } from '../../packages/contracts/waiting.ts';
 import type { Bytes } from '../../packages/dialects/wire.ts';
 import type { KafkaRecord } from '../../packages/log/kafka/intake/batches.ts';
 import { IntakeConsumer } from '../../packages/log/kafka/intake/consumer.ts';

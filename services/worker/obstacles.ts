@@ -1,4 +1,4 @@
-import { ERROR_STATUSES, type ErrorCode, type ErrorDetails } from '../../packages/contracts/errors.ts';
+import { ERROR_STATUSES, type ErrorCode, type ErrorDetails } from '../../packages/base/errors.ts';
 import type { LimitRow } from '../../packages/contracts/limits.ts';
 
 /** A refusal that time, or an operator, will lift. */

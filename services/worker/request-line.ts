@@ -1,4 +1,8 @@
 import { isUtf8 } from 'node:buffer';
+import { type CallError, gatewayError } from '../../packages/base/errors.ts';
+import { isRecord, JsonNode } from '../../packages/base/json/node.ts';
+import { JsonBoundError } from '../../packages/base/json/scan.ts';
+import { cleanLabel } from '../../packages/base/text.ts';
 import {
   BATCH_URLS,
   type BatchUrl,
@@ -7,10 +11,6 @@ import {
   MAX_CUSTOM_ID_LENGTH,
   type RecordError,
 } from '../../packages/contracts/batch.ts';
-import { type CallError, gatewayError } from '../../packages/contracts/errors.ts';
-import { cleanLabel } from '../../packages/contracts/text.ts';
-import { isRecord, JsonNode } from '../../packages/dialects/json/node.ts';
-import { JsonBoundError } from '../../packages/dialects/json/scan.ts';
 import { MAX_BODY_BYTES } from '../../packages/dialects/wire.ts';
 
 const BYTE_ORDER_MARK = /^\xef\xbb\xbf/;

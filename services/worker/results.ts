@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import { CallError } from '../../packages/base/errors.ts';
 import {
   BATCH_URLS,
   errorLine,
@@ -7,7 +8,6 @@ import {
   sourceText,
   type TopicSource,
 } from '../../packages/contracts/batch.ts';
-import { CallError } from '../../packages/contracts/errors.ts';
 import { errorBody } from '../../packages/dialects/index.ts';
 import type { Bytes } from '../../packages/dialects/wire.ts';
 import { type OutgoingRecord, RecordTooLargeError, type TopicWriter } from '../../packages/log/kafka/intake/writer.ts';

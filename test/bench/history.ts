@@ -1,9 +1,9 @@
+import { countRecords, verifyChains } from '../../packages/audit/backup/chains.ts';
 import { partitionOf } from '../../packages/contracts/cell-ids.ts';
 import type { Command as CellCommand } from '../../packages/contracts/commands.ts';
 import type { EventRecord } from '../../packages/contracts/events.ts';
 import { openEmbeddedLog } from '../../packages/log/embedded/index.ts';
 import type { Log, NewRecord } from '../../packages/log/log.ts';
-import { countRecords, verifyChains } from '../../services/cli/backup/chains.ts';
 import { startDecider } from '../../services/decider/index.ts';
 import { untilLedgerIsCurrent } from '../operations/ledger-lag.ts';
 import { ask, configOf } from '../support/cases.ts';

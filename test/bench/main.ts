@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
-import { messageOf } from '../../packages/contracts/errors.ts';
+import { messageOf } from '../../packages/base/errors.ts';
 import { chartOf } from './chart.ts';
 import { type Contestant, type ContestantName, startContestant } from './contestants.ts';
 import { readOptions } from './options.ts';

@@ -1,9 +1,9 @@
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 import { startPostgres } from '../../infra/local/postgres.ts';
+import { indexFor, MAX_SCANNED_VECTORS, Vectors } from '../../packages/features/cache/semantic/vectors.ts';
+import { ENTRY_TABLES, SEMANTIC_TABLES } from '../../packages/features/cache/tables.ts';
 import { type Ledger, openLedger } from '../../packages/ledger/index.ts';
-import { indexFor, MAX_SCANNED_VECTORS, Vectors } from '../../packages/pipeline/cache/semantic/vectors.ts';
-import { ENTRY_TABLES, SEMANTIC_TABLES } from '../../packages/pipeline/cache/tables.ts';
 import { tempFolder } from '../support/processes.ts';
 import { plant, SyntheticVectors } from './semantic-vectors.ts';
 import { percentile } from './statistics.ts';

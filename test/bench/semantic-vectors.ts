@@ -1,4 +1,4 @@
-import type { Sql } from '../../packages/ledger/sql.ts';
+import type { Sql } from '../../packages/database/sql.ts';
 
 const TOPICS = 50;
 const SUBJECTS_PER_TOPIC = 40;

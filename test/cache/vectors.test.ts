@@ -1,9 +1,9 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import type { Sql } from '../../packages/database/sql.ts';
+import { purgeCache } from '../../packages/features/cache/purge.ts';
+import { MAX_SCANNED_VECTORS, Vectors } from '../../packages/features/cache/semantic/vectors.ts';
+import { ENTRY_TABLES, SEMANTIC_TABLES } from '../../packages/features/cache/tables.ts';
 import { type Ledger, openLedger } from '../../packages/ledger/index.ts';
-import type { Sql } from '../../packages/ledger/sql.ts';
-import { purgeCache } from '../../packages/pipeline/cache/purge.ts';
-import { MAX_SCANNED_VECTORS, Vectors } from '../../packages/pipeline/cache/semantic/vectors.ts';
-import { ENTRY_TABLES, SEMANTIC_TABLES } from '../../packages/pipeline/cache/tables.ts';
 import { plant, SyntheticVectors } from '../bench/semantic-vectors.ts';
 import { tempFolder } from '../support/processes.ts';
 import { freshDatabase, postgresUrl } from '../support/services.ts';

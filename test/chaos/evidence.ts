@@ -1,5 +1,5 @@
-import { messageOf } from '../../packages/contracts/errors.ts';
-import { countRecords, verifyChains } from '../../services/cli/backup/chains.ts';
+import { countRecords, verifyChains } from '../../packages/audit/backup/chains.ts';
+import { messageOf } from '../../packages/base/errors.ts';
 import { untilLedgerIsCurrent } from '../operations/ledger-lag.ts';
 import { keyOf } from '../support/cases.ts';
 import type { Gateway } from '../support/gateway.ts';

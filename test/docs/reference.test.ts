@@ -2,8 +2,8 @@ import { existsSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
-import { configSchema } from '../../packages/contracts/config/config.ts';
-import { ERROR_STATUSES } from '../../packages/contracts/errors.ts';
+import { ERROR_STATUSES } from '../../packages/base/errors.ts';
+import { configSchema } from '../../packages/config/schema/config.ts';
 import { tollgate } from '../support/gateway.ts';
 import { PAGES, ROOT, textOf } from './pages.ts';
 

@@ -1,8 +1,8 @@
 import Fastify from 'fastify';
-import { CallError } from '../../packages/contracts/errors.ts';
+import { CallError } from '../../packages/base/errors.ts';
 import { openLedger } from '../../packages/ledger/index.ts';
 import { openEmbeddedLog } from '../../packages/log/embedded/index.ts';
-import { ledgerRoutes } from '../../services/ingress/routes/ledger.ts';
+import { ledgerRoutes } from '../../services/admin/routes/ledger.ts';
 import { startProjector } from '../../services/projector/index.ts';
 import { tempFolder } from '../support/processes.ts';
 import { freshDatabase, postgresUrl } from '../support/services.ts';

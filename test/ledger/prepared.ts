@@ -1,7 +1,7 @@
 import { cp, mkdtemp, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { EmbeddedDriver } from '../../packages/ledger/database/embedded.ts';
+import { EmbeddedDriver } from '../../packages/database/embedded.ts';
 
 const DIST = fileURLToPath(new URL('../../dist', import.meta.url));
 const PREPARED = join(DIST, 'empty-ledger');

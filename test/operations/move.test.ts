@@ -1,10 +1,10 @@
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
+import { verifyChains } from '../../packages/audit/backup/chains.ts';
 import { partitionOf, tenantCell } from '../../packages/contracts/cell-ids.ts';
 import { openEmbeddedLog } from '../../packages/log/embedded/index.ts';
 import { openKafkaLog } from '../../packages/log/kafka/index.ts';
-import { verifyChains } from '../../services/cli/backup/chains.ts';
 import { FREE_INPUT, outcomeOf } from '../support/cases.ts';
 import { freshCluster } from '../support/deployments.ts';
 import { startGateway, tollgate } from '../support/gateway.ts';

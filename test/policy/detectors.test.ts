@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { policySchema } from '../../packages/contracts/config/policy.ts';
-import { WINDOW_LENGTH } from '../../packages/pipeline/policy/redaction/find.ts';
-import { redactBody } from '../../packages/pipeline/policy/redaction/json.ts';
-import { Vault } from '../../packages/pipeline/policy/redaction/placeholders.ts';
-import { Redactor } from '../../packages/pipeline/policy/redaction/redactor.ts';
-import { rulesOf } from '../../packages/pipeline/policy/redaction/rules.ts';
-import { inSlices } from '../../packages/pipeline/policy/redaction/work.ts';
+import { policySchema } from '../../packages/config/schema/policy.ts';
+import { WINDOW_LENGTH } from '../../packages/features/policy/redaction/find.ts';
+import { redactBody } from '../../packages/features/policy/redaction/json.ts';
+import { Vault } from '../../packages/features/policy/redaction/placeholders.ts';
+import { Redactor } from '../../packages/features/policy/redaction/redactor.ts';
+import { rulesOf } from '../../packages/features/policy/redaction/rules.ts';
+import { inSlices } from '../../packages/features/policy/redaction/work.ts';
 import { EMAIL, PLANTED, plantedIn, VALUES } from './planted.ts';
 
 const rulesFor = (redaction: object) => rulesOf(policySchema.parse({ redaction }).redaction);

@@ -19,4 +19,4 @@ export const { handleCommand } = await load('packages/cells/partition');
 export const { initialState } = await load('packages/cells/state');
 export const { partitionOf } = await load('packages/contracts/cell-ids');
 export const { readCommand } = await load('packages/contracts/read-command');
-export const { sleep } = await load('packages/contracts/waiting');
+export const { sleep } = await load('packages/base/waiting');

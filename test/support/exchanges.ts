@@ -1,9 +1,10 @@
 import Anthropic from '@anthropic-ai/sdk';
 import OpenAI from 'openai';
-import { targetSchema } from '../../packages/contracts/config/models.ts';
-import { providerSchema } from '../../packages/contracts/config/providers.ts';
-import { gatewayError } from '../../packages/contracts/errors.ts';
-import { planExchange, readRequest } from '../../packages/dialects/index.ts';
+import { gatewayError } from '../../packages/base/errors.ts';
+import { targetSchema } from '../../packages/config/schema/models.ts';
+import { providerSchema } from '../../packages/config/schema/providers.ts';
+import { readRequest } from '../../packages/dialects/index.ts';
+import { planExchange } from '../../packages/providers/plan.ts';
 
 /* Drives packages/dialects without a server. */
 

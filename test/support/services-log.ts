@@ -1,4 +1,4 @@
-import type { Logger } from '../../packages/contracts/logger.ts';
+import type { Logger } from '../../packages/base/logger.ts';
 import { type Log, type LogRecord, type NewRecord, readToEnd, type Topic } from '../../packages/log/log.ts';
 
 /** Keeps everything but debug messages. */

@@ -1,5 +1,5 @@
+import type { JsonNode } from '../../base/json/node.ts';
 import type { Inspect } from '../dialect.ts';
-import type { JsonNode } from '../json/node.ts';
 
 const MAX_CHOICES = 128;
 export const OUTPUT_LIMIT_FIELDS = ['max_completion_tokens', 'max_tokens'] as const;

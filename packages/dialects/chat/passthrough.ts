@@ -1,4 +1,4 @@
-import type { Splice } from '../json/splice.ts';
+import type { Splice } from '../../base/json/splice.ts';
 import { isWrapped } from '../neutral/signatures.ts';
 import { type Endpoint, passthroughExchange, repairToolId } from '../passthrough/exchange.ts';
 import type { Adjust } from '../provider.ts';

@@ -1,5 +1,5 @@
+import { unlessEmpty } from '../../base/json/write.ts';
 import type { AnswerContext, PartWriter } from '../dialect.ts';
-import { unlessEmpty } from '../json/write.ts';
 import { writeThinkingBlock } from '../messages/thinking.ts';
 import type { Finish, FinishReason, NeutralAnswer } from '../neutral/answer.ts';
 import type { AssistantPart, ReasoningPart, ToolCallPart } from '../neutral/request.ts';

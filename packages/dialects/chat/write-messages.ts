@@ -1,4 +1,4 @@
-import { unlessEmpty } from '../json/write.ts';
+import { unlessEmpty } from '../../base/json/write.ts';
 import type {
   AssistantPart,
   ContentPart,

@@ -1,5 +1,5 @@
-import { isRecord } from '../json/node.ts';
-import { embed, type RawJson, unlessEmpty } from '../json/write.ts';
+import { isRecord } from '../../base/json/node.ts';
+import { embed, type RawJson, unlessEmpty } from '../../base/json/write.ts';
 import { reasoningEffort } from '../neutral/reasoning.ts';
 import type { NeutralRequest, OutputFormat, Tool } from '../neutral/request.ts';
 import type { Adjust } from '../provider.ts';

@@ -1,4 +1,4 @@
-import type { JsonNode } from '../json/node.ts';
+import type { JsonNode } from '../../base/json/node.ts';
 import { assembleExchange } from '../shared/exchange.ts';
 import type { AnswerFacts, CallerRequest, Exchange, UpstreamRequest, WireTarget } from '../wire.ts';
 

@@ -1,5 +1,5 @@
-import type { JsonNode } from '../json/node.ts';
-import type { Splice } from '../json/splice.ts';
+import type { JsonNode } from '../../base/json/node.ts';
+import type { Splice } from '../../base/json/splice.ts';
 import { thinkingBudget } from '../neutral/reasoning.ts';
 import { isWrapped } from '../neutral/signatures.ts';
 import { type Endpoint, passthroughExchange, repairToolId, spliceFor } from '../passthrough/exchange.ts';

@@ -1,4 +1,4 @@
-import type { JsonNode } from '../json/node.ts';
+import type { JsonNode } from '../../base/json/node.ts';
 import type { Finish, FinishReason } from '../neutral/answer.ts';
 import { reportedError, throwIfReported, unreadable } from '../shared/failures.ts';
 import type { EventRole, Progress } from '../shared/progress.ts';

@@ -1,4 +1,4 @@
-import type { JsonNode } from '../json/node.ts';
+import type { JsonNode } from '../../base/json/node.ts';
 import type { Emit, NeutralAnswer, StreamDecoder } from '../neutral/answer.ts';
 import { eventsOf } from '../neutral/sequencer.ts';
 import { unwrapSignature } from '../neutral/signatures.ts';

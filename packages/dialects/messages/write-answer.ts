@@ -1,5 +1,5 @@
+import { embed, writeJson } from '../../base/json/write.ts';
 import type { AnswerContext, PartWriter } from '../dialect.ts';
-import { embed, writeJson } from '../json/write.ts';
 import type { Finish, FinishReason, NeutralAnswer } from '../neutral/answer.ts';
 import type { AssistantPart, ReasoningPart } from '../neutral/request.ts';
 import { callerToolId, wrapSignature } from '../neutral/signatures.ts';

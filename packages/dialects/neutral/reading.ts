@@ -1,5 +1,5 @@
-import type { JsonNode } from '../json/node.ts';
-import type { RawJson } from '../json/write.ts';
+import type { JsonNode } from '../../base/json/node.ts';
+import type { RawJson } from '../../base/json/write.ts';
 import type { Adjust } from '../provider.ts';
 import { UnsupportedError } from '../wire.ts';
 import type {

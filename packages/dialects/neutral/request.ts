@@ -1,4 +1,4 @@
-import type { RawJson } from '../json/write.ts';
+import type { RawJson } from '../../base/json/write.ts';
 
 /** Asks for the prompt up to and including this part to be cached for that long. */
 export type CacheMarker = '5m' | '1h';

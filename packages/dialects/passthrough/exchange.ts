@@ -1,5 +1,5 @@
-import type { JsonNode } from '../json/node.ts';
-import type { Splice } from '../json/splice.ts';
+import type { JsonNode } from '../../base/json/node.ts';
+import type { Splice } from '../../base/json/splice.ts';
 import { repairedToolId } from '../neutral/signatures.ts';
 import type { Adjust } from '../provider.ts';
 import type { RequestBody } from '../request/body.ts';

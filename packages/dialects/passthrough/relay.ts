@@ -1,4 +1,4 @@
-import { closingQuote } from '../json/scan.ts';
+import { closingQuote } from '../../base/json/scan.ts';
 import { endedEarly, unreadable } from '../shared/failures.ts';
 import { type EventRole, type Progress, readEvent } from '../shared/progress.ts';
 import { Relay } from '../shared/relay.ts';

@@ -1,7 +1,7 @@
 import { isAscii, isUtf8 } from 'node:buffer';
-import { JsonNode, ShapeError } from '../json/node.ts';
-import { JsonBoundError } from '../json/scan.ts';
-import { Splice } from '../json/splice.ts';
+import { JsonNode, ShapeError } from '../../base/json/node.ts';
+import { JsonBoundError } from '../../base/json/scan.ts';
+import { Splice } from '../../base/json/splice.ts';
 import { Survey } from './survey.ts';
 
 const MAX_FIELDS = 256;

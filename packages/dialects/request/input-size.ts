@@ -1,4 +1,4 @@
-import { isRecord } from '../json/node.ts';
+import { isRecord } from '../../base/json/node.ts';
 import type { CallerRequest, Exchange, WireTarget } from '../wire.ts';
 
 /** Settings that no model reads. Every other field counts as prompt, the unknown ones too. */

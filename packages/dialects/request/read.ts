@@ -1,8 +1,8 @@
-import { gatewayError } from '../../contracts/errors.ts';
+import { gatewayError } from '../../base/errors.ts';
+import { ShapeError } from '../../base/json/node.ts';
 import { inspectChat } from '../chat/inspect.ts';
 import type { Inspect } from '../dialect.ts';
 import { inspectEmbeddings } from '../embeddings/request.ts';
-import { ShapeError } from '../json/node.ts';
 import { inspectMessages } from '../messages/inspect.ts';
 import { inspectResponses } from '../responses/inspect.ts';
 import type { CallerRequest, DialectName, HeaderMap } from '../wire.ts';

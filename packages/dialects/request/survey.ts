@@ -1,5 +1,5 @@
+import type { JsonNode } from '../../base/json/node.ts';
 import type { PriceReach } from '../../pricing/price-sheet.ts';
-import type { JsonNode } from '../json/node.ts';
 
 /** For what the request does not show: a file by URL or id, a provider-run tool, a stored conversation. */
 const UNSEEN_PART_TOKENS = 20_000;

@@ -1,5 +1,5 @@
+import { ShapeError } from '../../base/json/node.ts';
 import type { Inspect } from '../dialect.ts';
-import { ShapeError } from '../json/node.ts';
 
 export const inspectResponses: Inspect = (body) => {
   const { outline: fields, survey } = body;

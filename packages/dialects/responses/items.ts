@@ -1,4 +1,4 @@
-import { JsonNode } from '../json/node.ts';
+import { JsonNode } from '../../base/json/node.ts';
 import type { AssistantPart, ReasoningPart, Tool, ToolCallPart } from '../neutral/request.ts';
 import { callerToolId, splitToolId, unwrapSignature, wrapSignature } from '../neutral/signatures.ts';
 import { argumentsObject, freshId } from '../shared/tools.ts';

@@ -1,4 +1,4 @@
-import type { JsonNode } from '../json/node.ts';
+import type { JsonNode } from '../../base/json/node.ts';
 import {
   addAssistantParts,
   addUserParts,

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import type { JsonNode } from '../json/node.ts';
+import type { JsonNode } from '../../base/json/node.ts';
 import { readTool, untranslatable } from '../neutral/reading.ts';
 import type { Tool, ToolChoice } from '../neutral/request.ts';
 import type { Adjust } from '../provider.ts';

@@ -1,5 +1,5 @@
+import { embed, writeJson } from '../../base/json/write.ts';
 import type { AnswerContext, PartWriter } from '../dialect.ts';
-import { embed, writeJson } from '../json/write.ts';
 import type { Finish, NeutralAnswer } from '../neutral/answer.ts';
 import type { AssistantPart, Tool } from '../neutral/request.ts';
 import { RESPONSES_NAMES, writeOpenAiUsage } from '../shared/openai-usage.ts';

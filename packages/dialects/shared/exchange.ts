@@ -1,4 +1,4 @@
-import { JsonNode } from '../json/node.ts';
+import { JsonNode } from '../../base/json/node.ts';
 import type { Adjust } from '../provider.ts';
 import { countable, inputTokenBound } from '../request/input-size.ts';
 import type { CallerRequest, CountExchange, Exchange, StreamRelay, WireTarget } from '../wire.ts';

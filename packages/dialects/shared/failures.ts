@@ -1,5 +1,5 @@
-import { credentialsOf } from '../../contracts/config/providers.ts';
-import { JsonNode } from '../json/node.ts';
+import { JsonNode } from '../../base/json/node.ts';
+import { credentialsOf } from '../../config/schema/providers.ts';
 import { AnswerError, type HeaderMap, type ProviderFailure, type WireTarget } from '../wire.ts';
 import { headerValue } from './headers.ts';
 

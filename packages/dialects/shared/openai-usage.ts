@@ -1,5 +1,5 @@
+import type { JsonNode } from '../../base/json/node.ts';
 import type { Usage } from '../../contracts/usage.ts';
-import type { JsonNode } from '../json/node.ts';
 import type { AnswerFacts } from '../wire.ts';
 import { reportedUsage, tokensAt } from './usage.ts';
 

@@ -1,4 +1,4 @@
-import { JsonNode } from '../json/node.ts';
+import { JsonNode } from '../../base/json/node.ts';
 import type { Finish, StreamDecoder } from '../neutral/answer.ts';
 import type { AnswerFacts } from '../wire.ts';
 import { reportedError, throwIfReported, unreadable } from './failures.ts';

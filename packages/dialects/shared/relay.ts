@@ -1,4 +1,4 @@
-import type { CallError } from '../../contracts/errors.ts';
+import type { CallError } from '../../base/errors.ts';
 import { errorEvent } from '../errors.ts';
 import type { AnswerError, DialectName, WireTarget } from '../wire.ts';
 import { asAnswerError } from './failures.ts';

@@ -1,4 +1,4 @@
-import { writeJson } from '../json/write.ts';
+import { writeJson } from '../../base/json/write.ts';
 import { MAX_BODY_BYTES } from '../wire.ts';
 import { unreadable } from './failures.ts';
 

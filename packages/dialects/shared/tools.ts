@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto';
-import { isRecord, JsonNode } from '../json/node.ts';
-import type { RawJson } from '../json/write.ts';
+import { isRecord, JsonNode } from '../../base/json/node.ts';
+import type { RawJson } from '../../base/json/write.ts';
 
 /** What every provider accepts: OpenAI limits the length, and Anthropic the alphabet. */
 const PORTABLE_ID = /^[A-Za-z0-9_-]{1,40}$/;

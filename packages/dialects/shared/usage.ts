@@ -1,5 +1,5 @@
+import type { JsonNode } from '../../base/json/node.ts';
 import { MAX_TOKENS, type Usage } from '../../contracts/usage.ts';
-import type { JsonNode } from '../json/node.ts';
 
 /** A provider's count; 0 for anything that is not one. */
 export function tokensAt(node: JsonNode): number {

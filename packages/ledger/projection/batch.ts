@@ -1,6 +1,6 @@
 import type { EventRecord } from '../../contracts/events.ts';
+import { columnOf, type Queryable, type Sql, timeOf } from '../../database/sql.ts';
 import { MEASURE_NAMES, MEASURES, ROLLUP_DIMENSIONS } from '../measures.ts';
-import { columnOf, type Queryable, type Sql, timeOf } from '../sql.ts';
 import { type Columns, encodeColumns, insertStatement, storableJson } from './columns.ts';
 import { type Entry, entriesOf, isLate } from './entries.ts';
 import { type JournalRow, journalOf } from './journal.ts';

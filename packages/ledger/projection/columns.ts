@@ -1,4 +1,4 @@
-import { timeOf } from '../sql.ts';
+import { timeOf } from '../../database/sql.ts';
 
 type ColumnType = 'text' | 'bigint' | 'boolean' | 'jsonb' | 'time';
 

@@ -1,6 +1,6 @@
 import { isTenantCell } from '../../contracts/cell-ids.ts';
 import type { EventRecord, Head } from '../../contracts/events.ts';
-import type { Queryable, Sql } from '../sql.ts';
+import type { Queryable, Sql } from '../../database/sql.ts';
 
 /** How far one partition of `events` has been read. */
 export interface Progress extends Head {

@@ -1,5 +1,5 @@
 import { CALL_STATUSES, type Call } from '../../contracts/calls.ts';
-import { columnOf, Parameters, type Queryable } from '../sql.ts';
+import { columnOf, Parameters, type Queryable } from '../../database/sql.ts';
 import { NAMED_DIMENSIONS } from './dimensions.ts';
 import { PAGE_OPTIONS, type Page, type Paging, queryPage, readPaging } from './pages.ts';
 import { invalidParameter, type QueryParameters, QueryReader, type Selection, selectionSql } from './query.ts';

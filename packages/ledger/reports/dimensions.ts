@@ -1,6 +1,6 @@
-import type { Tags } from '../../contracts/text.ts';
+import type { Tags } from '../../base/text.ts';
+import { columnOf, type Parameters } from '../../database/sql.ts';
 import type { Entry } from '../projection/entries.ts';
-import { columnOf, type Parameters } from '../sql.ts';
 
 const LABELS = ['tenant', 'key', 'user', 'session', 'run', 'model', 'provider', 'providerModel'] as const;
 const TAG_PREFIX = 'tag:';

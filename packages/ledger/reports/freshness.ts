@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { within } from '../../base/alarm.ts';
 import type { PartitionHead } from '../../contracts/replies.ts';
-import { within } from '../alarm.ts';
+import type { Queryable, Sql } from '../../database/sql.ts';
 import { completeThroughOf, type Position, readPositions } from '../projection/positions.ts';
-import type { Queryable, Sql } from '../sql.ts';
 
 const HEADS_WAIT_MS = 3_000;
 const CATCH_UP_WAIT_MS = 5_000;

@@ -1,5 +1,5 @@
+import { Parameters, type Queryable } from '../../database/sql.ts';
 import type { JournalKind } from '../projection/journal.ts';
-import { Parameters, type Queryable } from '../sql.ts';
 import { filterSql } from './dimensions.ts';
 import { PAGE_OPTIONS, type Page, type Paging, queryPage, readPaging } from './pages.ts';
 import { type QueryParameters, QueryReader, type Selection, selectionSql } from './query.ts';

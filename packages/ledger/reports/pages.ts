@@ -1,4 +1,4 @@
-import type { Parameters, Queryable } from '../sql.ts';
+import type { Parameters, Queryable } from '../../database/sql.ts';
 import { invalidParameter, type QueryReader } from './query.ts';
 
 const DEFAULT_PAGE_ROWS = 100;

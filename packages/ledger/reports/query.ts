@@ -1,6 +1,6 @@
-import { type CallError, gatewayError } from '../../contracts/errors.ts';
-import { labelSchema, MAX_LABEL_LENGTH } from '../../contracts/text.ts';
-import type { Parameters } from '../sql.ts';
+import { type CallError, gatewayError } from '../../base/errors.ts';
+import { labelSchema, MAX_LABEL_LENGTH } from '../../base/text.ts';
+import type { Parameters } from '../../database/sql.ts';
 import { Calendar, midnightOf, type Span } from './calendar.ts';
 import { type Filter, fieldSql, filterSql, isTagDimension } from './dimensions.ts';
 

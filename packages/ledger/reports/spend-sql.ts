@@ -1,5 +1,5 @@
+import { columnOf, Parameters, type Queryable, timeOf } from '../../database/sql.ts';
 import { MEASURE_NAMES, MEASURES, ROLLUP_DIMENSIONS } from '../measures.ts';
-import { columnOf, Parameters, type Queryable, timeOf } from '../sql.ts';
 import { DAY_MS, floorTo } from './calendar.ts';
 import { type DimensionValue, fieldSql, filterSql, isTimeDimension } from './dimensions.ts';
 import { MAX_SPEND_ROWS, periodOf, type SpendQuery, type SpendReport, SpendTotals, tooManyRows } from './spend.ts';

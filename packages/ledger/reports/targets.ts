@@ -1,4 +1,4 @@
-import { Parameters, type Queryable } from '../sql.ts';
+import { Parameters, type Queryable } from '../../database/sql.ts';
 import { CALL_FILTERS, IS_CALL } from './calls.ts';
 import { type QueryParameters, QueryReader, type Selection, selectionSql } from './query.ts';
 

@@ -1,5 +1,5 @@
 import { open } from 'lmdb';
-import { messageOf, OperatorError } from '../../contracts/errors.ts';
+import { messageOf, OperatorError } from '../../base/errors.ts';
 import { logFileOf, requireIntact } from './log-file.ts';
 
 /** Copies the log as it was after one commit, whether or not a gateway is writing to it. The copy is not synced. */

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../contracts/errors.ts';
-import type { Logger } from '../../contracts/logger.ts';
+import { messageOf } from '../../base/errors.ts';
+import type { Logger } from '../../base/logger.ts';
 import { AppendQueue } from '../append-queue.ts';
 import {
   type Appended,

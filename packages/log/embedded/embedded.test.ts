@@ -5,7 +5,7 @@ import { describe, expect, it } from 'vitest';
 import { startProcess, tempFolder } from '../../../test/support/processes.ts';
 import { numbered, readAll, recordingLogger, watch } from '../../../test/support/services-log.ts';
 import { until } from '../../../test/support/waiting.ts';
-import { OperatorError } from '../../contracts/errors.ts';
+import { OperatorError } from '../../base/errors.ts';
 import { MissingOffsetError } from '../log.ts';
 import { openEmbeddedLog } from './index.ts';
 

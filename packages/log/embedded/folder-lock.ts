@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { open } from 'lmdb';
-import { OperatorError } from '../../contracts/errors.ts';
+import { OperatorError } from '../../base/errors.ts';
 
 /**
  * Node has no file locks, but LMDB backs its table of readers with the kernel's. So the lock is a read transaction

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
-import { OperatorError } from '../../contracts/errors.ts';
-import type { Logger } from '../../contracts/logger.ts';
+import { OperatorError } from '../../base/errors.ts';
+import type { Logger } from '../../base/logger.ts';
 import {
   decodeInstallation,
   encodeInstallation,

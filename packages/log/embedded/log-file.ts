@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { closeSync, existsSync, openSync, readSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { OperatorError } from '../../contracts/errors.ts';
+import { OperatorError } from '../../base/errors.ts';
 
 export const LOG_FILE = 'log.mdb';
 

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { OperatorError } from '../../contracts/errors.ts';
+import { OperatorError } from '../../base/errors.ts';
 
 /** A data folder that holds this file must not be served. Its text says why. */
 export const RETIREMENT_FILE = 'DO-NOT-SERVE';

@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import { Worker } from 'node:worker_threads';
-import { messageOf } from '../../contracts/errors.ts';
+import { messageOf } from '../../base/errors.ts';
 import { LogUnavailableError } from '../log.ts';
 import type { Store, StoreOptions } from './store.ts';
 import type { StoreAnswer, StoreRequest } from './store-worker.ts';

@@ -1,6 +1,6 @@
 import { constants } from 'node:os';
 import { parentPort, workerData } from 'node:worker_threads';
-import { messageOf, OperatorError } from '../../contracts/errors.ts';
+import { messageOf, OperatorError } from '../../base/errors.ts';
 import { damagedLog } from './log-file.ts';
 import { Store, type StoreOptions } from './store.ts';
 

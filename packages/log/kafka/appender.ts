@@ -1,4 +1,4 @@
-import { messageOf } from '../../contracts/errors.ts';
+import { messageOf } from '../../base/errors.ts';
 import { AppendQueue, type Lane } from '../append-queue.ts';
 import type { Installation, Topic } from '../log.ts';
 import { Outage } from '../outage.ts';

@@ -1,7 +1,7 @@
 import net from 'node:net';
 import tls from 'node:tls';
 import kafkajs, { type ISocketFactoryArgs, type Kafka, type KafkaConfig, type SASLOptions } from 'kafkajs';
-import type { Logger } from '../../contracts/logger.ts';
+import type { Logger } from '../../base/logger.ts';
 import './internals.ts';
 import type { KafkaConnection } from './options.ts';
 

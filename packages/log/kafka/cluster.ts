@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Logger } from '../../contracts/logger.ts';
+import type { Logger } from '../../base/logger.ts';
 import { TOPICS } from '../installation.ts';
 import type { Topic } from '../log.ts';
 import type { Metadata } from './internals.ts';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import kafkajs, { type GroupMemberAssignment, type GroupMember as JoinedMember } from 'kafkajs';
-import { OperatorError } from '../../contracts/errors.ts';
+import { OperatorError } from '../../base/errors.ts';
 import type { Membership } from '../log.ts';
 import { Outage } from '../outage.ts';
 import { sharePartitions } from './assignment.ts';

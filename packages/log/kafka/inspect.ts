@@ -1,4 +1,4 @@
-import type { Logger } from '../../contracts/logger.ts';
+import type { Logger } from '../../base/logger.ts';
 import type { Installation } from '../log.ts';
 import { Cluster } from './cluster.ts';
 import type { KafkaOptions } from './options.ts';

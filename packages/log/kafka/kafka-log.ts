@@ -1,5 +1,5 @@
-import { messageOf, OperatorError } from '../../contracts/errors.ts';
-import type { Logger } from '../../contracts/logger.ts';
+import { messageOf, OperatorError } from '../../base/errors.ts';
+import type { Logger } from '../../base/logger.ts';
 import {
   type Appended,
   type Bounds,

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import type { ISocketFactoryArgs } from 'kafkajs';
-import { messageOf } from '../../contracts/errors.ts';
-import type { Logger } from '../../contracts/logger.ts';
+import { messageOf } from '../../base/errors.ts';
+import type { Logger } from '../../base/logger.ts';
 import { LogUnavailableError } from '../log.ts';
 import { CONNECT_TIMEOUT_MS, createKafka, openSocket, REQUEST_TIMEOUT_MS } from './client.ts';
 import { connectToSeed, protocolErrorOf, type RawBroker } from './internals.ts';

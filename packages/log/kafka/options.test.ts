@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { expect, it } from 'vitest';
-import { OperatorError } from '../../contracts/errors.ts';
+import { OperatorError } from '../../base/errors.ts';
 import { kafkaOptionsFromEnv } from './index.ts';
 
 const read = (env) => kafkaOptionsFromEnv({ TOLLGATE_KAFKA_BROKERS: 'kafka:9092', ...env });

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
-import { messageOf, OperatorError } from '../../contracts/errors.ts';
+import { messageOf, OperatorError } from '../../base/errors.ts';
 import { type InstallationOptions, MAX_PARTITIONS } from '../installation.ts';
 
 const SASL_MECHANISMS = ['plain', 'scram-sha-256', 'scram-sha-512'] as const;

@@ -1,4 +1,4 @@
-import { messageOf } from '../../contracts/errors.ts';
+import { messageOf } from '../../base/errors.ts';
 import { type Bounds, type LogRecord, LogUnavailableError, MissingOffsetError } from '../log.ts';
 import type { Cluster, Place } from './cluster.ts';
 import { fetchFrom, READ_UNCOMMITTED, recordsOf } from './fetch.ts';

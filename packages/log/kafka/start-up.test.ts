@@ -4,7 +4,7 @@ import { freePorts } from '../../../infra/local/host.ts';
 import { describeCluster, freshTopicPrefix, kafkaBrokers } from '../../../test/support/services.ts';
 import { numbered, recordingLogger } from '../../../test/support/services-log.ts';
 import { times, until } from '../../../test/support/waiting.ts';
-import { OperatorError } from '../../contracts/errors.ts';
+import { OperatorError } from '../../base/errors.ts';
 import { createKafka } from './client.ts';
 import { openKafkaLog } from './index.ts';
 import { settingsOf } from './topic-settings.ts';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, OperatorError } from '../../contracts/errors.ts';
+import { messageOf, OperatorError } from '../../base/errors.ts';
 import {
   decodeInstallation,
   encodeInstallation,

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, OperatorError } from '../../contracts/errors.ts';
+import { messageOf, OperatorError } from '../../base/errors.ts';
 import type { Cluster, KafkaTopic } from './cluster.ts';
 import { protocolErrorOf, TOPIC_AUTHORIZATION_FAILED, TOPIC_RESOURCE, type TopicMetadata } from './internals.ts';
 import type { BrokerCall } from './link.ts';

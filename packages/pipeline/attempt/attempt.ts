@@ -1,10 +1,10 @@
-import { endOfTurn } from '../../contracts/waiting.ts';
+import { endOfTurn } from '../../base/waiting.ts';
 import { AnswerError, type Bytes, type Exchange, type ProviderFailure, type StreamRelay } from '../../dialects/wire.ts';
+import { answerAsDemo } from '../../providers/demo/answer.ts';
 import type { Answer, ModelCall, Services } from '../call.ts';
 import { CancelledError } from '../cancellation.ts';
 import { logUnavailable } from '../refusals.ts';
-import type { Target } from '../routing/routes.ts';
-import { answerAsDemo } from '../upstream/demo.ts';
+import type { Target } from '../resolve/routes.ts';
 import { post, UpstreamBreak, UpstreamResponse } from '../upstream/response.ts';
 import { AttemptBooks } from './books.ts';
 import { type Failure, failureOf } from './failure.ts';

@@ -1,9 +1,9 @@
+import { cleanLabel } from '../../base/text.ts';
 import type { Ending, Meter } from '../../contracts/calls.ts';
-import { cleanLabel } from '../../contracts/text.ts';
 import { MAX_TOKENS, type Usage } from '../../contracts/usage.ts';
 import type { AnswerFacts, HeaderMap, StreamRelay } from '../../dialects/wire.ts';
 import type { ModelCall, Services } from '../call.ts';
-import type { Target } from '../routing/routes.ts';
+import type { Target } from '../resolve/routes.ts';
 import type { AttemptPlan } from './attempt.ts';
 import { reachAt } from './demand.ts';
 import type { Hold } from './hold.ts';

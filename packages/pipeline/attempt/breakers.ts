@@ -1,7 +1,7 @@
 import { providerCell } from '../../contracts/cell-ids.ts';
 import type { Draft } from '../../contracts/commands.ts';
 import type { Services } from '../call.ts';
-import type { Target } from '../routing/routes.ts';
+import type { Target } from '../resolve/routes.ts';
 
 const REPORT_SUCCESSES_AFTER_MS = 1_000;
 

@@ -3,7 +3,7 @@ import { MAX_TOKENS } from '../../contracts/usage.ts';
 import type { Exchange } from '../../dialects/wire.ts';
 import type { PriceReach } from '../../pricing/price-sheet.ts';
 import type { ModelCall } from '../call.ts';
-import type { Target } from '../routing/routes.ts';
+import type { Target } from '../resolve/routes.ts';
 
 /** For a call that sets no output limit, at a model whose maximum is not known. */
 const DEFAULT_OUTPUT_TOKENS = 4_096;

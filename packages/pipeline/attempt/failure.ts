@@ -1,4 +1,4 @@
-import { CallError, gatewayError } from '../../contracts/errors.ts';
+import { CallError, gatewayError } from '../../base/errors.ts';
 import type { ProviderFailure } from '../../dialects/wire.ts';
 
 /** Why an attempt gave no answer. */

@@ -1,6 +1,6 @@
+import { succeedsWithin } from '../../base/waiting.ts';
 import type { CellClient } from '../../cell-client/client.ts';
 import type { Ending, Meter } from '../../contracts/calls.ts';
-import { succeedsWithin } from '../../contracts/waiting.ts';
 import { costMicros } from '../../pricing/cost.ts';
 
 /** A lease is renewed this many times in its length, so that one lost renewal does not end it. */

@@ -1,14 +1,14 @@
+import { cleanLabel } from '../../base/text.ts';
+import { succeedsWithin } from '../../base/waiting.ts';
 import type { CallLabels, Ending } from '../../contracts/calls.ts';
 import { ORGANISATION_CELL, tenantCell } from '../../contracts/cell-ids.ts';
 import type { Demand } from '../../contracts/commands.ts';
 import type { Grant, Refusal, Refused } from '../../contracts/replies.ts';
-import { cleanLabel } from '../../contracts/text.ts';
-import { succeedsWithin } from '../../contracts/waiting.ts';
 import type { Exchange } from '../../dialects/wire.ts';
 import { LogUnavailableError } from '../../log/log.ts';
 import type { ModelCall, Services } from '../call.ts';
 import { errorOfRefusal, logUnavailable, setAllowance } from '../refusals.ts';
-import type { Target } from '../routing/routes.ts';
+import type { Target } from '../resolve/routes.ts';
 import { countClosely } from '../upstream/count.ts';
 import { demandOf } from './demand.ts';
 import { GrantedHold, type Hold, type Stake } from './hold.ts';

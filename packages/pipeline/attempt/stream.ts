@@ -1,9 +1,9 @@
-import { gatewayError } from '../../contracts/errors.ts';
+import { gatewayError } from '../../base/errors.ts';
 import type { Bytes, StreamRelay } from '../../dialects/wire.ts';
 import type { AnswerStream } from '../call.ts';
 import type { Cancellation } from '../cancellation.ts';
 import { logUnavailable } from '../refusals.ts';
-import type { Target } from '../routing/routes.ts';
+import type { Target } from '../resolve/routes.ts';
 import type { UpstreamBreak, UpstreamResponse } from '../upstream/response.ts';
 import type { AttemptBooks } from './books.ts';
 import { failureOf } from './failure.ts';

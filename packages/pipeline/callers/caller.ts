@@ -1,9 +1,9 @@
+import { type CallError, gatewayError } from '../../base/errors.ts';
 import type { Cells } from '../../cell-client/cells.ts';
 import { acceptsProof, PROOF_LENGTH } from '../../cells/access.ts';
 import { tenantCell } from '../../contracts/cell-ids.ts';
 import { INTAKE_PROOF } from '../../contracts/commands.ts';
 import type { KeyEntry } from '../../contracts/directory.ts';
-import { type CallError, gatewayError } from '../../contracts/errors.ts';
 import type { KeySettings, TenantSettings } from '../../contracts/settings.ts';
 
 export interface Caller {

@@ -1,11 +1,11 @@
 import { isUtf8 } from 'node:buffer';
 import { hash } from 'node:crypto';
+import { gatewayError } from '../../base/errors.ts';
+import { cleanLabel, MAX_LABEL_LENGTH, MAX_TAGS, type Tags } from '../../base/text.ts';
 import type { CallLabels } from '../../contracts/calls.ts';
-import { gatewayError } from '../../contracts/errors.ts';
-import { cleanLabel, MAX_LABEL_LENGTH, MAX_TAGS, type Tags } from '../../contracts/text.ts';
 import type { HeaderMap } from '../../dialects/wire.ts';
+import { loggedUser } from '../../features/policy/user-label.ts';
 import type { Services } from '../call.ts';
-import { loggedUser } from '../policy/user-label.ts';
 import type { Caller } from './caller.ts';
 
 /** The gateway's own, then those of Claude Code, Codex and others. */

@@ -1,9 +1,9 @@
-import { CallError } from '../../contracts/errors.ts';
+import { CallError } from '../../base/errors.ts';
 import type { Exchange } from '../../dialects/wire.ts';
 import { countTokens } from '../../pricing/index.ts';
 import { failureOf } from '../attempt/failure.ts';
 import type { Services } from '../call.ts';
-import type { Target } from '../routing/routes.ts';
+import type { Target } from '../resolve/routes.ts';
 import { post, UpstreamResponse } from './response.ts';
 
 const COUNT_WAIT_MS = 10_000;

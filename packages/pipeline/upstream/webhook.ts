@@ -1,6 +1,6 @@
 import { createHmac } from 'node:crypto';
 import { type Dispatcher, request } from 'undici';
-import { signingKeyOf } from '../../contracts/config/endpoints.ts';
+import { signingKeyOf } from '../../config/schema/endpoints.ts';
 
 export interface BoundedRequest {
   url: string;

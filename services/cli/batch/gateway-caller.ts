@@ -1,7 +1,7 @@
 import { Agent, request } from 'undici';
-import { messageOf, OperatorError } from '../../../packages/contracts/errors.ts';
+import { messageOf, OperatorError } from '../../../packages/base/errors.ts';
+import { JsonNode } from '../../../packages/base/json/node.ts';
 import type { LimitRow } from '../../../packages/contracts/limits.ts';
-import { JsonNode } from '../../../packages/dialects/json/node.ts';
 import { type HeaderMap, MAX_BODY_BYTES } from '../../../packages/dialects/wire.ts';
 import { type Obstacle, obstacleOf } from '../../worker/obstacles.ts';
 import { gatewayUrl } from '../admin-client.ts';

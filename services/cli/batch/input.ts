@@ -1,6 +1,6 @@
-import { OperatorError } from '../../../packages/contracts/errors.ts';
+import { OperatorError } from '../../../packages/base/errors.ts';
+import { linesOf, MAX_LINE_BYTES } from '../../../packages/base/lines.ts';
 import { type BadLine, type RequestLine, readRequestLine } from '../../worker/request-line.ts';
-import { linesOf, MAX_LINE_BYTES } from './lines.ts';
 
 /** Their ids are held in memory. */
 const MAX_REQUESTS = 5_000_000;

@@ -1,9 +1,9 @@
 import { appendFileSync, closeSync, fsyncSync, openSync, realpathSync, renameSync, rmSync, statSync } from 'node:fs';
+import { OperatorError } from '../../../packages/base/errors.ts';
+import { isRecord, JsonNode } from '../../../packages/base/json/node.ts';
+import { fileFault, type Line, linesOf, MAX_LINE_BYTES } from '../../../packages/base/lines.ts';
 import type { BatchResult } from '../../../packages/contracts/batch.ts';
-import { OperatorError } from '../../../packages/contracts/errors.ts';
-import { isRecord, JsonNode } from '../../../packages/dialects/json/node.ts';
 import type { Survey } from './input.ts';
-import { fileFault, type Line, linesOf, MAX_LINE_BYTES } from './lines.ts';
 
 /** An answer in another dialect may be larger than the provider's. */
 const MAX_RESULT_BYTES = 2 * MAX_LINE_BYTES;

@@ -1,4 +1,4 @@
-import { cleanLabel } from '../../../packages/contracts/text.ts';
+import { cleanLabel } from '../../../packages/base/text.ts';
 import type { Obstacle } from '../../worker/obstacles.ts';
 
 const REDRAW_MS = 250;

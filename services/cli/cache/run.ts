@@ -1,9 +1,9 @@
 import { createInterface } from 'node:readline';
-import { OperatorError } from '../../../packages/contracts/errors.ts';
+import { OperatorError } from '../../../packages/base/errors.ts';
+import { intervalText } from '../../../packages/features/cache/semantic/interval.ts';
+import type { ReviewReport, Sample } from '../../../packages/features/cache/semantic/review.ts';
+import type { CacheStatus } from '../../../packages/features/cache/status.ts';
 import { toTable } from '../../../packages/ledger/formats/cells.ts';
-import { intervalText } from '../../../packages/pipeline/cache/semantic/interval.ts';
-import type { ReviewReport, Sample } from '../../../packages/pipeline/cache/semantic/review.ts';
-import type { CacheStatus } from '../../../packages/pipeline/cache/status.ts';
 import { AdminClient, type AdminOptions } from '../admin-client.ts';
 
 const PROMPT = 'Is the stored answer right for what was asked? [y]es, [n]o, [s]kip, [q]uit: ';

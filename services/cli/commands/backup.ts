@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import { OperatorError } from '../../../packages/contracts/errors.ts';
-import { explainFailure } from '../backup/files.ts';
+import { explainFailure } from '../../../packages/audit/backup/files.ts';
+import { OperatorError } from '../../../packages/base/errors.ts';
 
 interface Options {
   dataDir: string;
@@ -26,7 +26,10 @@ async function backup(folder: string, { dataDir }: Options): Promise<void> {
   if (process.env.TOLLGATE_KAFKA_BROKERS) {
     throw new OperatorError('TOLLGATE_KAFKA_BROKERS is set, and only an embedded log can be backed up. Unset it');
   }
-  const [{ takeBackup }, { newLogger }] = await Promise.all([import('../backup/take.ts'), import('../serve/run.ts')]);
+  const [{ takeBackup }, { newLogger }] = await Promise.all([
+    import('../../../packages/audit/backup/take.ts'),
+    import('../serve/run.ts'),
+  ]);
   const { records } = await takeBackup(resolve(dataDir), resolve(folder), newLogger()).catch(
     explainFailure('The backup'),
   );
@@ -34,7 +37,7 @@ async function backup(folder: string, { dataDir }: Options): Promise<void> {
 }
 
 async function restore(folder: string, { dataDir }: Options): Promise<void> {
-  const { restoreBackup } = await import('../backup/restore.ts');
+  const { restoreBackup } = await import('../../../packages/audit/backup/restore.ts');
   const { records, takenAt } = await restoreBackup(resolve(folder), resolve(dataDir)).catch(
     explainFailure('The restore'),
   );

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import type { Erasure } from '../../../packages/pipeline/policy/retention/erase.ts';
+import type { Erasure } from '../../../packages/features/policy/retention/erase.ts';
 import { AdminClient, type AdminOptions, withAdminOptions } from '../admin-client.ts';
 
 interface EraseOptions extends AdminOptions {

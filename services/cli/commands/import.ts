@@ -13,7 +13,7 @@ function parsePrice(written: string): Price {
 }
 
 async function importLitellm(path: string, { defaultPrice }: { defaultPrice?: Price }): Promise<void> {
-  const { readTextFile } = await import('../config/text-file.ts');
+  const { readTextFile } = await import('../../../packages/base/text-file.ts');
   const { convertLitellm } = await import('../litellm/convert.ts');
   const { text, variables, notes } = convertLitellm(readTextFile(path), path, defaultPrice);
   process.stdout.write(text);

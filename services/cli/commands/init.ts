@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Command } from 'commander';
-import { messageOf, OperatorError } from '../../../packages/contracts/errors.ts';
+import { messageOf, OperatorError } from '../../../packages/base/errors.ts';
 
 const SCHEMA_FILE = 'tollgate.schema.json';
 const KEY_FILE = 'tollgate.key';
@@ -23,14 +23,14 @@ function writeUnlessPresent(path: string, text: string, mode?: number): void {
 }
 
 async function init({ config: path, schemaOnly }: { config: string; schemaOnly?: boolean }): Promise<void> {
-  const { configJsonSchema } = await import('../config/json-schema.ts');
+  const { configJsonSchema } = await import('../../../packages/config/json-schema.ts');
   const schema = `${JSON.stringify(configJsonSchema(), null, 2)}\n`;
   const schemaPath = join(dirname(path), SCHEMA_FILE);
   if (schemaOnly) return write(schemaPath, schema, { flag: 'w' });
   if (existsSync(path))
     throw new OperatorError(`${path} already exists; move it away, or name another file with --config`);
 
-  const { starterConfig } = await import('../config/starter.ts');
+  const { starterConfig } = await import('../../../packages/config/starter.ts');
   const keyPath = join(dirname(path), KEY_FILE);
   write(path, starterConfig(SCHEMA_FILE, KEY_FILE), { flag: 'wx' });
   writeUnlessPresent(schemaPath, schema);

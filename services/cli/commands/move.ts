@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import { explainFailure } from '../backup/files.ts';
+import { explainFailure } from '../../../packages/audit/backup/files.ts';
 
 export function register(program: Command): void {
   program

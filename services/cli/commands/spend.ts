@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { OperatorError } from '../../../packages/contracts/errors.ts';
+import { OperatorError } from '../../../packages/base/errors.ts';
 import { AdminClient, type AdminOptions, warnOfLag, withAdminOptions } from '../admin-client.ts';
 import type { ReconcileOptions } from '../reconcile/run.ts';
 import {

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
-import type { Config } from '../../../packages/contracts/config/config.ts';
+import { firstRunConfig } from '../../../packages/config/first-run.ts';
+import { loadConfig } from '../../../packages/config/load.ts';
+import type { Config } from '../../../packages/config/schema/config.ts';
 import { kafkaOptionsFromEnv } from '../../../packages/log/kafka/index.ts';
+import { DEFAULT_CONFIG_FILE } from '../../gateway/configuration.ts';
 import { checkIntakesCanRun } from '../../worker/index.ts';
-import { firstRunConfig } from '../config/first-run.ts';
-import { loadConfig } from '../config/load.ts';
-import { DEFAULT_CONFIG_FILE } from '../serve/configuration.ts';
 import { type Finding, ok, warn } from './findings.ts';
 
 /** A first run's configuration needs a key, and no check uses it. */

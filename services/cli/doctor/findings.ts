@@ -1,5 +1,5 @@
-import { messageOf } from '../../../packages/contracts/errors.ts';
-import { within } from '../../../packages/ledger/alarm.ts';
+import { within } from '../../../packages/base/alarm.ts';
+import { messageOf } from '../../../packages/base/errors.ts';
 
 /** Longer than any check's own waits, which give better advice. */
 const CHECK_WAIT_MS = 30_000;

@@ -1,6 +1,6 @@
 import pg from 'pg';
-import { messageOf } from '../../../packages/contracts/errors.ts';
-import { sqlStateOf } from '../../../packages/ledger/database/driver.ts';
+import { messageOf } from '../../../packages/base/errors.ts';
+import { sqlStateOf } from '../../../packages/database/driver.ts';
 import { type Finding, fail, ok, warn } from './findings.ts';
 
 const ANSWER_WAIT_MS = 5_000;

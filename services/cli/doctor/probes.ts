@@ -1,10 +1,11 @@
 import type { Dispatcher } from 'undici';
-import { post as bedrockPost } from '../../../packages/dialects/bedrock/endpoint.ts';
-import { foundationModel } from '../../../packages/dialects/bedrock/families.ts';
-import { planExchange, readRequest } from '../../../packages/dialects/index.ts';
-import { JsonNode } from '../../../packages/dialects/json/node.ts';
+import { JsonNode } from '../../../packages/base/json/node.ts';
+import { readRequest } from '../../../packages/dialects/index.ts';
 import type { Exchange, ProviderFailure, UpstreamRequest, WireTarget } from '../../../packages/dialects/wire.ts';
 import { boundedRequest } from '../../../packages/pipeline/upstream/webhook.ts';
+import { post as bedrockPost } from '../../../packages/providers/bedrock/endpoint.ts';
+import { foundationModel } from '../../../packages/providers/bedrock/families.ts';
+import { planExchange } from '../../../packages/providers/plan.ts';
 
 const ANSWER_WAIT_MS = 10_000;
 const MAX_ANSWER_BYTES = 8 * 1024 * 1024;

@@ -1,8 +1,8 @@
 import type { Dispatcher } from 'undici';
-import type { Config } from '../../../packages/contracts/config/config.ts';
-import { baseUrlOf, type ProviderConfig } from '../../../packages/contracts/config/providers.ts';
-import { messageOf } from '../../../packages/contracts/errors.ts';
-import { cleanLabel } from '../../../packages/contracts/text.ts';
+import { messageOf } from '../../../packages/base/errors.ts';
+import { cleanLabel } from '../../../packages/base/text.ts';
+import type { Config } from '../../../packages/config/schema/config.ts';
+import { baseUrlOf, type ProviderConfig } from '../../../packages/config/schema/providers.ts';
 import type { ProviderFailure, WireTarget } from '../../../packages/dialects/wire.ts';
 import { type Finding, fail, ok, warn } from './findings.ts';
 import { type Probed, probe } from './probes.ts';

@@ -1,6 +1,6 @@
-import type { Config } from '../../../packages/contracts/config/config.ts';
+import type { Config } from '../../../packages/config/schema/config.ts';
+import { telemetrySettings } from '../../../packages/features/telemetry/settings.ts';
 import { newDispatcher } from '../../../packages/pipeline/pipeline.ts';
-import { telemetrySettings } from '../../../packages/pipeline/telemetry/settings.ts';
 import { checkConfiguration } from './configuration.ts';
 import { checkDataFolder } from './data-folder.ts';
 import { examine, type Finding, ok } from './findings.ts';

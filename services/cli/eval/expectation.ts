@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { oneOrMore } from '../../../packages/contracts/config/endpoints.ts';
-import { messageOf } from '../../../packages/contracts/errors.ts';
+import { messageOf } from '../../../packages/base/errors.ts';
+import { isRecord, JsonNode } from '../../../packages/base/json/node.ts';
+import { oneOrMore } from '../../../packages/config/schema/endpoints.ts';
 import { textOf } from '../../../packages/dialects/chat/write-messages.ts';
-import { isRecord, JsonNode } from '../../../packages/dialects/json/node.ts';
 import type { NeutralAnswer } from '../../../packages/dialects/neutral/answer.ts';
-import { compileSchema } from '../../../packages/pipeline/tools/compile-schema.ts';
+import { compileSchema } from '../../../packages/features/tools/compile-schema.ts';
 
 const MAX_TEXTS = 100;
 

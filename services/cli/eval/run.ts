@@ -1,6 +1,6 @@
-import { OperatorError } from '../../../packages/contracts/errors.ts';
-import { PIN_HEADER } from '../../../packages/pipeline/routing/pinning.ts';
-import type { Pins } from '../../ingress/routes/model-changes.ts';
+import { OperatorError } from '../../../packages/base/errors.ts';
+import { PIN_HEADER } from '../../../packages/features/routing/pinning.ts';
+import type { Pins } from '../../admin/routes/model-changes.ts';
 import { AdminClient, type AdminOptions } from '../admin-client.ts';
 import { percent } from '../models/tables.ts';
 import { points, printed, type Report } from './print.ts';

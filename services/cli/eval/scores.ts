@@ -1,4 +1,4 @@
-import { type CascadeEconomics, economicsOf } from '../../../packages/pipeline/cascade/economics.ts';
+import { type CascadeEconomics, economicsOf } from '../../../packages/features/cascade/economics.ts';
 import { type Estimate, leadEstimate, meanEstimate, meanOf, rateEstimate, sumOf } from './statistics.ts';
 import type { Trial } from './trials.ts';
 

@@ -1,14 +1,14 @@
 import { isUtf8 } from 'node:buffer';
+import { CallError, OperatorError } from '../../../packages/base/errors.ts';
+import { isRecord, JsonNode } from '../../../packages/base/json/node.ts';
+import { linesOf, MAX_LINE_BYTES } from '../../../packages/base/lines.ts';
+import { cleanLabel } from '../../../packages/base/text.ts';
+import { fileError, type PlacedProblem, pathText } from '../../../packages/config/problems.ts';
 import { BATCH_URLS, type BatchUrl, DEFAULT_BATCH_URL } from '../../../packages/contracts/batch.ts';
-import { CallError, OperatorError } from '../../../packages/contracts/errors.ts';
-import { cleanLabel } from '../../../packages/contracts/text.ts';
 import { readRequest } from '../../../packages/dialects/index.ts';
-import { isRecord, JsonNode } from '../../../packages/dialects/json/node.ts';
 import { RequestBody } from '../../../packages/dialects/request/body.ts';
 import { blamingCaller } from '../../../packages/dialects/request/read.ts';
 import type { DialectName } from '../../../packages/dialects/wire.ts';
-import { linesOf, MAX_LINE_BYTES } from '../batch/lines.ts';
-import { fileError, type PlacedProblem, pathText } from '../config/problems.ts';
 import { type Expectation, expectationSchema } from './expectation.ts';
 
 /** A suite is held in memory. */

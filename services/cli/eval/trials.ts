@@ -1,6 +1,6 @@
-import { OperatorError } from '../../../packages/contracts/errors.ts';
+import { OperatorError } from '../../../packages/base/errors.ts';
+import { JsonNode } from '../../../packages/base/json/node.ts';
 import { neutralAnswer } from '../../../packages/dialects/index.ts';
-import { JsonNode } from '../../../packages/dialects/json/node.ts';
 import { type Attempt, Scheduler } from '../../worker/scheduler.ts';
 import { GatewayCaller, type Reply } from '../batch/gateway-caller.ts';
 import { meets } from './expectation.ts';

@@ -1,5 +1,5 @@
-import { OperatorError } from '../../../packages/contracts/errors.ts';
-import { nameSchema } from '../../../packages/contracts/text.ts';
+import { OperatorError } from '../../../packages/base/errors.ts';
+import { nameSchema } from '../../../packages/base/text.ts';
 import { toTable } from '../../../packages/ledger/formats/cells.ts';
 import { AdminClient, type AdminOptions, type AdminRequest } from '../admin-client.ts';
 import { type SettingOptions, settingsOf, timeOf } from './settings.ts';

@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { parse } from 'yaml';
-import { duration } from '../../../packages/contracts/config/values.ts';
-import { OperatorError } from '../../../packages/contracts/errors.ts';
+import { OperatorError } from '../../../packages/base/errors.ts';
+import { duration } from '../../../packages/config/schema/values.ts';
 import { pairsOf } from '../spend-options.ts';
 
 export type SettingOptions = Partial<Record<'models' | 'tools' | 'regions' | 'tag' | 'limit' | 'unset', string[]>> & {

@@ -1,9 +1,9 @@
-import type { PriceConfig } from '../../../packages/contracts/config/prices.ts';
-import { timeZone } from '../../../packages/contracts/config/values.ts';
-import { OperatorError } from '../../../packages/contracts/errors.ts';
-import { cleanLabel } from '../../../packages/contracts/text.ts';
-import { parseSource } from '../config/document.ts';
-import { isRecord, problemLines } from '../config/problems.ts';
+import { OperatorError } from '../../../packages/base/errors.ts';
+import { cleanLabel } from '../../../packages/base/text.ts';
+import { parseSource } from '../../../packages/config/document.ts';
+import { isRecord, problemLines } from '../../../packages/config/problems.ts';
+import type { PriceConfig } from '../../../packages/config/schema/prices.ts';
+import { timeZone } from '../../../packages/config/schema/values.ts';
 import { type ImportContext, readDeployments } from './deployments.ts';
 import { organisationLimits, tenantLimits } from './limits.ts';
 import { renderConfig } from './render.ts';

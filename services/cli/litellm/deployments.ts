@@ -1,8 +1,8 @@
-import { type TargetConfig, targetSchema } from '../../../packages/contracts/config/models.ts';
-import type { PriceConfig } from '../../../packages/contracts/config/prices.ts';
-import type { ProviderConfig } from '../../../packages/contracts/config/providers.ts';
+import { pathText } from '../../../packages/config/problems.ts';
+import { type TargetConfig, targetSchema } from '../../../packages/config/schema/models.ts';
+import type { PriceConfig } from '../../../packages/config/schema/prices.ts';
+import type { ProviderConfig } from '../../../packages/config/schema/providers.ts';
 import { priceSheetFor } from '../../../packages/pricing/index.ts';
-import { pathText } from '../config/problems.ts';
 import { baseModelPrice, writtenPrice } from './price.ts';
 import { checkedProvider, type Defaults, type ProviderSource, providerOf, type WrittenProvider } from './provider.ts';
 import { aliasNameFault } from './routes.ts';

@@ -1,4 +1,4 @@
-import type { WrittenLimit } from '../../../packages/contracts/config/limits.ts';
+import type { WrittenLimit } from '../../../packages/config/schema/limits.ts';
 import type { Window } from '../../../packages/contracts/limits.ts';
 import type { Deployment } from './deployments.ts';
 import { aliasOf } from './routes.ts';

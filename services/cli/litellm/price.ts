@@ -1,5 +1,5 @@
-import type { PriceConfig } from '../../../packages/contracts/config/prices.ts';
-import type { ProviderConfig } from '../../../packages/contracts/config/providers.ts';
+import type { PriceConfig } from '../../../packages/config/schema/prices.ts';
+import type { ProviderConfig } from '../../../packages/config/schema/providers.ts';
 import type { Rates } from '../../../packages/contracts/usage.ts';
 import { catalogueEntry } from '../../../packages/pricing/catalogue.ts';
 import { catalogueTariff, isPriceable } from '../../../packages/pricing/catalogue-tariff.ts';

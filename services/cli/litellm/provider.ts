@@ -1,6 +1,6 @@
-import { type ProviderApi, type ProviderConfig, providerSchema } from '../../../packages/contracts/config/providers.ts';
+import { pathText } from '../../../packages/config/problems.ts';
+import { type ProviderApi, type ProviderConfig, providerSchema } from '../../../packages/config/schema/providers.ts';
 import { openAiEncodingOf } from '../../../packages/pricing/model-ids.ts';
-import { pathText } from '../config/problems.ts';
 import type { Settings } from './settings.ts';
 import { asReference, type Secrets, withSamples } from './variables.ts';
 import type { Vendor } from './vendors.ts';

@@ -1,5 +1,5 @@
-import type { TargetConfig } from '../../../packages/contracts/config/models.ts';
-import { labelSchema } from '../../../packages/contracts/text.ts';
+import { labelSchema } from '../../../packages/base/text.ts';
+import type { TargetConfig } from '../../../packages/config/schema/models.ts';
 import type { Deployment } from './deployments.ts';
 import type { Settings } from './settings.ts';
 import { hasReference } from './variables.ts';

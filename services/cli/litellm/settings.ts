@@ -1,5 +1,5 @@
-import { cleanLabel } from '../../../packages/contracts/text.ts';
-import { isRecord, type Path, type Problem } from '../config/problems.ts';
+import { cleanLabel } from '../../../packages/base/text.ts';
+import { isRecord, type Path, type Problem } from '../../../packages/config/problems.ts';
 
 const DECIMAL = /^\d*\.?\d+(?:e[+-]?\d+)?$/i;
 

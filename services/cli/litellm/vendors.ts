@@ -1,4 +1,4 @@
-import type { ProviderApi } from '../../../packages/contracts/config/providers.ts';
+import type { ProviderApi } from '../../../packages/config/schema/providers.ts';
 
 /** One of LiteLLM's provider prefixes, with the address and key variable that LiteLLM assumes for it. */
 export interface Vendor {

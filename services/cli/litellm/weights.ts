@@ -1,4 +1,4 @@
-import { MAX_WEIGHT, type TargetConfig } from '../../../packages/contracts/config/models.ts';
+import { MAX_WEIGHT, type TargetConfig } from '../../../packages/config/schema/models.ts';
 import type { Deployment } from './deployments.ts';
 
 /** LiteLLM's default strategy shuffles by the first of these that a group has, and evenly if it has none. */

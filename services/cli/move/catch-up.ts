@@ -1,12 +1,12 @@
-import { OperatorError } from '../../../packages/contracts/errors.ts';
-import type { Logger } from '../../../packages/contracts/logger.ts';
-import { sleep } from '../../../packages/contracts/waiting.ts';
+import { type ChainEnds, verifyChains } from '../../../packages/audit/backup/chains.ts';
+import { OperatorError } from '../../../packages/base/errors.ts';
+import type { Logger } from '../../../packages/base/logger.ts';
+import { sleep } from '../../../packages/base/waiting.ts';
 import type { Ledger } from '../../../packages/ledger/index.ts';
 import { readPositions } from '../../../packages/ledger/projection/positions.ts';
 import type { Log } from '../../../packages/log/log.ts';
 import { startDecider } from '../../decider/index.ts';
 import { startProjector } from '../../projector/index.ts';
-import { type ChainEnds, verifyChains } from '../backup/chains.ts';
 
 const POLL_MS = 100;
 const MAX_DECIDING_ROUNDS = 3;

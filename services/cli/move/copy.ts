@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
-import { OperatorError } from '../../../packages/contracts/errors.ts';
+import { OperatorError } from '../../../packages/base/errors.ts';
 import { type Log, type LogRecord, readToEnd, type Topic } from '../../../packages/log/log.ts';
 
 const APPEND_WAIT_MS = 60_000;

@@ -1,6 +1,8 @@
 import { join } from 'node:path';
-import { CallError, OperatorError } from '../../../packages/contracts/errors.ts';
-import type { Logger } from '../../../packages/contracts/logger.ts';
+import { type ChainEnds, countRecords, verifyChains } from '../../../packages/audit/backup/chains.ts';
+import { writeDurably } from '../../../packages/audit/backup/files.ts';
+import { CallError, OperatorError } from '../../../packages/base/errors.ts';
+import type { Logger } from '../../../packages/base/logger.ts';
 import { type Ledger, openLedger } from '../../../packages/ledger/index.ts';
 import { openEmbeddedLog } from '../../../packages/log/embedded/index.ts';
 import { requireLogFile } from '../../../packages/log/embedded/log-file.ts';
@@ -8,8 +10,6 @@ import { RETIREMENT_FILE, retirementOf } from '../../../packages/log/embedded/re
 import { type KafkaOptions, kafkaOptionsFromEnv, openKafkaLog } from '../../../packages/log/kafka/index.ts';
 import type { KafkaLog } from '../../../packages/log/kafka/kafka-log.ts';
 import { type Log, LogUnavailableError } from '../../../packages/log/log.ts';
-import { type ChainEnds, countRecords, verifyChains } from '../backup/chains.ts';
-import { writeDurably } from '../backup/files.ts';
 import { decideEverything, fillLedger } from './catch-up.ts';
 import { copyHistory } from './copy.ts';
 

@@ -1,4 +1,4 @@
-import { OperatorError } from '../../../packages/contracts/errors.ts';
+import { OperatorError } from '../../../packages/base/errors.ts';
 import type { SheetRow } from './sheet.ts';
 
 export type DecimalMark = 'point' | 'comma';

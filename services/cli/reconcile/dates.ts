@@ -1,4 +1,4 @@
-import { OperatorError } from '../../../packages/contracts/errors.ts';
+import { OperatorError } from '../../../packages/base/errors.ts';
 import { type Calendar, DAY_MS, midnightOf } from '../../../packages/ledger/reports/calendar.ts';
 import type { SheetRow } from './sheet.ts';
 

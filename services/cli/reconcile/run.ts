@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
-import { messageOf, OperatorError } from '../../../packages/contracts/errors.ts';
+import { messageOf, OperatorError } from '../../../packages/base/errors.ts';
 import { type Cell, toCsv, toTable, usdOf } from '../../../packages/ledger/formats/cells.ts';
 import type { Calendar } from '../../../packages/ledger/reports/calendar.ts';
 import { readCalendar } from '../../../packages/ledger/reports/query.ts';

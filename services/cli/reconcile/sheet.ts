@@ -1,5 +1,5 @@
 import { parse } from 'csv-parse/sync';
-import { messageOf, OperatorError } from '../../../packages/contracts/errors.ts';
+import { messageOf, OperatorError } from '../../../packages/base/errors.ts';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const MAX_TITLE_LINES = 50;

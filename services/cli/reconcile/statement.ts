@@ -1,4 +1,4 @@
-import { OperatorError } from '../../../packages/contracts/errors.ts';
+import { OperatorError } from '../../../packages/base/errors.ts';
 import type { Calendar } from '../../../packages/ledger/reports/calendar.ts';
 import { type DecimalMark, readAmounts } from './amounts.ts';
 import { type DateOrder, readDays } from './dates.ts';

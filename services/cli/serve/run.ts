@@ -1,8 +1,8 @@
 import { pino } from 'pino';
-import { OperatorError } from '../../../packages/contracts/errors.ts';
-import type { Logger } from '../../../packages/contracts/logger.ts';
-import { suitEngineToMachine } from './engine.ts';
-import { Gateway, type ServeOptions } from './gateway.ts';
+import { OperatorError } from '../../../packages/base/errors.ts';
+import type { Logger } from '../../../packages/base/logger.ts';
+import { Gateway, type ServeOptions } from '../../gateway/gateway.ts';
+import { tuneV8 } from './engine.ts';
 
 const LEVELS = ['debug', 'info', 'warn', 'error'];
 const STANDARD_ERROR = 2;
@@ -27,7 +27,7 @@ function stopSignal(): Promise<string> {
 
 /** Runs a gateway until it is told to stop, and drains it. */
 export async function serve(options: ServeOptions): Promise<void> {
-  suitEngineToMachine();
+  tuneV8();
   const logger = newLogger();
   const gateway = new Gateway(options, logger);
   process.on('SIGHUP', () => gateway.reload());

@@ -1,5 +1,5 @@
-import type { Config } from '../../../packages/contracts/config/config.ts';
-import { FIRST_RUN_MONTHLY_USD } from '../config/first-run.ts';
+import { FIRST_RUN_MONTHLY_USD } from '../../../packages/config/first-run.ts';
+import type { Config } from '../../../packages/config/schema/config.ts';
 
 /** What a first run prints: enough to make a call and see its cost. */
 export function welcome(url: string, key: string, { providers }: Config): string {

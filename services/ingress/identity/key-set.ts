@@ -1,9 +1,9 @@
 import { createLocalJWKSet, errors, type JWTVerifyGetKey } from 'jose';
 import { z } from 'zod';
-import { endpointUrl } from '../../../packages/contracts/config/endpoints.ts';
-import type { IssuerConfig } from '../../../packages/contracts/config/identity.ts';
-import { gatewayError, messageOf } from '../../../packages/contracts/errors.ts';
-import { cleanLabel } from '../../../packages/contracts/text.ts';
+import { gatewayError, messageOf } from '../../../packages/base/errors.ts';
+import { cleanLabel } from '../../../packages/base/text.ts';
+import { endpointUrl } from '../../../packages/config/schema/endpoints.ts';
+import type { IssuerConfig } from '../../../packages/config/schema/identity.ts';
 import type { Services } from '../../../packages/pipeline/call.ts';
 import { boundedRequest } from '../../../packages/pipeline/upstream/webhook.ts';
 

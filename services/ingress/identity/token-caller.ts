@@ -1,7 +1,7 @@
+import { cleanLabel } from '../../../packages/base/text.ts';
 import type { Directory } from '../../../packages/cell-client/directory.ts';
 import { acceptsProof } from '../../../packages/cells/access.ts';
 import { TOKEN_PROOF } from '../../../packages/contracts/commands.ts';
-import { cleanLabel } from '../../../packages/contracts/text.ts';
 import type { Caller } from '../../../packages/pipeline/callers/caller.ts';
 import type { Pipeline } from '../../../packages/pipeline/pipeline.ts';
 import { tokenRefused, type Verified, verifyToken } from './verify.ts';

@@ -1,6 +1,6 @@
 import { decodeJwt, errors, type JWTPayload, type JWTVerifyOptions, jwtVerify } from 'jose';
-import type { IssuerConfig } from '../../../packages/contracts/config/identity.ts';
-import { CallError, gatewayError } from '../../../packages/contracts/errors.ts';
+import { CallError, gatewayError } from '../../../packages/base/errors.ts';
+import type { IssuerConfig } from '../../../packages/config/schema/identity.ts';
 import type { Pipeline } from '../../../packages/pipeline/pipeline.ts';
 import { KeySet } from './key-set.ts';
 

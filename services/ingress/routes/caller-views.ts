@@ -2,7 +2,7 @@ import type { FastifyInstance } from 'fastify';
 import { tenantCell } from '../../../packages/contracts/cell-ids.ts';
 import { labelsOf } from '../../../packages/pipeline/callers/labels.ts';
 import { errorOfRefusal } from '../../../packages/pipeline/refusals.ts';
-import { aliasesFor, checkAllowed, findAlias } from '../../../packages/pipeline/routing/routes.ts';
+import { aliasesFor, checkAllowed, findAlias } from '../../../packages/pipeline/resolve/routes.ts';
 import type { IngressContext } from '../context.ts';
 import { signInCaller } from '../sign-in.ts';
 

@@ -1,5 +1,5 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
-import { endOfTurn } from '../../../packages/contracts/waiting.ts';
+import { endOfTurn } from '../../../packages/base/waiting.ts';
 import type { DialectName } from '../../../packages/dialects/wire.ts';
 import { asCallError, outgoingError } from '../../../packages/pipeline/outgoing.ts';
 import type { IngressContext } from '../context.ts';

@@ -1,7 +1,7 @@
 import type { Dispatcher } from 'undici';
-import type { WebhookConfig } from '../../../packages/contracts/config/alerts.ts';
-import { messageOf } from '../../../packages/contracts/errors.ts';
-import type { Logger } from '../../../packages/contracts/logger.ts';
+import { messageOf } from '../../../packages/base/errors.ts';
+import type { Logger } from '../../../packages/base/logger.ts';
+import type { WebhookConfig } from '../../../packages/config/schema/alerts.ts';
 import type { Ledger } from '../../../packages/ledger/index.ts';
 import { type Delivery, Outbox } from './outbox.ts';
 import { send } from './send.ts';

@@ -1,7 +1,7 @@
-import type { WebhookConfig } from '../../../packages/contracts/config/alerts.ts';
+import type { WebhookConfig } from '../../../packages/config/schema/alerts.ts';
 import type { BudgetRow } from '../../../packages/contracts/limits.ts';
+import { type Migration, type Sql, timeOf } from '../../../packages/database/sql.ts';
 import type { Ledger } from '../../../packages/ledger/index.ts';
-import { type Migration, type Sql, timeOf } from '../../../packages/ledger/sql.ts';
 
 /** A rebuild empties the projection and leaves these, so it sends nothing again. */
 const MIGRATIONS: Migration[] = [

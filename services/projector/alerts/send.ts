@@ -1,7 +1,7 @@
 import type { Dispatcher } from 'undici';
-import type { WebhookConfig } from '../../../packages/contracts/config/alerts.ts';
-import { messageOf } from '../../../packages/contracts/errors.ts';
-import { cleanLabel } from '../../../packages/contracts/text.ts';
+import { messageOf } from '../../../packages/base/errors.ts';
+import { cleanLabel } from '../../../packages/base/text.ts';
+import type { WebhookConfig } from '../../../packages/config/schema/alerts.ts';
 import { boundedRequest, signatureHeaders } from '../../../packages/pipeline/upstream/webhook.ts';
 import type { Delivery, Outcome } from './outbox.ts';
 

@@ -1,4 +1,4 @@
-import { messageOf } from '../../../contracts/errors.ts';
+import { messageOf } from '../../../base/errors.ts';
 import { AT, CODEC_MASK, MAGIC, wholeBatches } from '../batches.ts';
 import type { Fetched } from '../fetch.ts';
 import { Decoder } from '../internals.ts';

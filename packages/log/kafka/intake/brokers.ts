@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Logger } from '../../../contracts/logger.ts';
+import type { Logger } from '../../../base/logger.ts';
 import { Outage } from '../../outage.ts';
 import { errorFromCode, type Metadata } from '../internals.ts';
 import { type BrokerCall, Link } from '../link.ts';

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
-import { decompressZstd } from '../../../contracts/zstd.ts';
+import { decompressZstd } from '../../../base/zstd.ts';
 
 const require = createRequire(import.meta.url);
 const snappy: { uncompress(bytes: Buffer, maxBytes: number): Buffer } = require('snappyjs');

@@ -1,5 +1,5 @@
-import type { Logger } from '../../../contracts/logger.ts';
-import { succeedsWithin } from '../../../contracts/waiting.ts';
+import type { Logger } from '../../../base/logger.ts';
+import { succeedsWithin } from '../../../base/waiting.ts';
 import type { KafkaOptions } from '../options.ts';
 import { Brokers } from './brokers.ts';
 import { Group } from './group.ts';

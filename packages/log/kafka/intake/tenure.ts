@@ -1,5 +1,5 @@
+import { messageOf } from '../../../base/errors.ts';
 import { SOURCE_HEADER, sourceText, type TopicSource } from '../../../contracts/batch.ts';
-import { messageOf } from '../../../contracts/errors.ts';
 import { type KafkaRecord, recordsOf } from './batches.ts';
 import { type Brokers, pause } from './brokers.ts';
 import type { Group } from './group.ts';

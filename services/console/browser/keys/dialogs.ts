@@ -1,4 +1,4 @@
-import type { WrittenLimit } from '../../../../packages/contracts/config/limits.ts';
+import type { WrittenLimit } from '../../../../packages/config/schema/limits.ts';
 import { get, type Page, post } from '../api.ts';
 import { box, type Child, fill, h } from '../dom.ts';
 import { periodOf } from '../format.ts';

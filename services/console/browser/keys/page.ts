@@ -1,4 +1,4 @@
-import type { WrittenLimit } from '../../../../packages/contracts/config/limits.ts';
+import type { WrittenLimit } from '../../../../packages/config/schema/limits.ts';
 import type { Admin } from '../api.ts';
 import { box, type Child, h, icon } from '../dom.ts';
 import { tenantNames } from '../filters.ts';

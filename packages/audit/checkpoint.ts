@@ -1,0 +1,32 @@
+import { z } from 'zod';
+import { OperatorError } from '../base/errors.ts';
+import { readTextFile } from '../base/text-file.ts';
+import type { Checkpoint } from '../contracts/events.ts';
+
+const checkpointSchema = z.object({
+  checkpoint: z.literal(1),
+  logId: z.string(),
+  heads: z
+    .array(z.object({ partition: z.int(), seq: z.int().min(0), hash: z.string() }))
+    .refine((heads) => heads.every(({ partition }, index) => partition === index)),
+  hash: z.string(),
+});
+
+export function parseCheckpoint(text: string): Checkpoint | undefined {
+  try {
+    return checkpointSchema.safeParse(JSON.parse(text)).data;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Its own hash is not checked, so that it may have been reformatted; the heads are what counts. */
+export function readCheckpoint(path: string): Checkpoint {
+  const checkpoint = parseCheckpoint(readTextFile(path));
+  if (checkpoint !== undefined) return checkpoint;
+  throw new OperatorError(`${path}: is not a checkpoint, as "tollgate audit checkpoint" prints one`);
+}
+
+export function recordsIn({ heads }: Checkpoint): number {
+  return heads.reduce((sum, { seq }) => sum + seq, 0);
+}

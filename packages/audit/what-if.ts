@@ -1,0 +1,144 @@
+import { zoneFor } from '../cell-client/zones.ts';
+import { handleCommand } from '../cells/partition.ts';
+import { initialState } from '../cells/state.ts';
+import type { Config } from '../config/schema/config.ts';
+import { keySettingsOf, tenantSettingsOf } from '../config/schema/tenants.ts';
+import type { CallLabels, Meter } from '../contracts/calls.ts';
+import { isTenantCell, nameOfCell, ORGANISATION_CELL } from '../contracts/cell-ids.ts';
+import { type Change, COMMAND_VERSION, type Command, type CommandOf, TOKEN_PROOF } from '../contracts/commands.ts';
+import type { EventRecord } from '../contracts/events.ts';
+import type { Reply } from '../contracts/replies.ts';
+import { type Routes, routesOf } from '../pipeline/resolve/routes.ts';
+import type { PriceSheet } from '../pricing/price-sheet.ts';
+
+type Reserve = CommandOf<'Reserve'>;
+
+export interface Difference {
+  tenant: string;
+  /** The limit that decides it, or the error code where no limit does. */
+  limit: string;
+  calls: number;
+}
+
+function count(table: Map<string, Difference>, tenant: string, limit: string): void {
+  const key = JSON.stringify([tenant, limit]);
+  table.set(key, { tenant, limit, calls: (table.get(key)?.calls ?? 0) + 1 });
+}
+
+/** Sends history's calls through fresh cells that have another configuration's limits and prices. */
+export class WhatIf {
+  /** Calls that were let in and would not be, and the reverse. What the latter would have cost cannot be known. */
+  readonly refused = new Map<string, Difference>();
+  readonly admitted = new Map<string, Difference>();
+  readonly #routes: Routes;
+  readonly #onRecord: (record: EventRecord) => void;
+  readonly #state = initialState(0);
+  /** For each cell, the year for which it was last configured. */
+  readonly #years = new Map<string, number>();
+  #now = 0;
+  #offset = 0;
+
+  constructor(config: Config, onRecord: (record: EventRecord) => void) {
+    this.#routes = routesOf(config);
+    this.#onRecord = onRecord;
+  }
+
+  add({ cell, now, command, events }: EventRecord): void {
+    if (!isTenantCell(cell) || command.type === 'Malformed') return;
+    this.#now = now;
+    this.#configure(ORGANISATION_CELL);
+    this.#configure(cell);
+    if (command.type === 'Reserve') this.#reserve(command, events);
+    else if (command.type === 'Configure') this.#keepUnlessNamed(command);
+    else if (command.type === 'Settle' || command.type === 'Record') this.#mirror(this.#repriced(command, events));
+    else if (command.type !== 'Note') this.#mirror(command);
+  }
+
+  #send(command: Command): Reply {
+    const position = { epoch: 0, offset: this.#offset++, appendTime: this.#now };
+    const { reply, sealed } = handleCommand(this.#state, { command: { ...command, sentAt: this.#now } }, position);
+    if (sealed !== undefined) this.#onRecord(JSON.parse(sealed.line));
+    return reply;
+  }
+
+  get #hasOrganisationLimits(): boolean {
+    return this.#routes.config.limits.length > 0;
+  }
+
+  #mirror(command: Command): void {
+    this.#send(command);
+    if (this.#hasOrganisationLimits) this.#send({ ...command, cell: ORGANISATION_CELL });
+  }
+
+  #change(cell: string, change: Change): void {
+    const envelope = { v: COMMAND_VERSION, cell, id: `what-if-${this.#offset}`, sentAt: this.#now } as const;
+    this.#send({ ...envelope, type: 'Configure', actor: 'what-if', source: 'file', change });
+  }
+
+  #tenantNamed(cell: string): Config['tenants'][string] | undefined {
+    const { tenants } = this.#routes.config;
+    return Object.hasOwn(tenants, nameOfCell(cell)) ? tenants[nameOfCell(cell)] : undefined;
+  }
+
+  #configure(cell: string): void {
+    const year = new Date(this.#now).getUTCFullYear();
+    if (this.#years.get(cell) === year) return;
+    this.#years.set(cell, year);
+    const { timezone, limits } = this.#routes.config;
+    const tenant = this.#tenantNamed(cell);
+    if (cell === ORGANISATION_CELL) {
+      this.#change(cell, { kind: 'organisation', settings: { timezone, limits }, zone: zoneFor(timezone, this.#now) });
+    } else if (tenant !== undefined) {
+      this.#change(cell, {
+        kind: 'tenant',
+        settings: tenantSettingsOf(tenant),
+        zone: zoneFor(tenant.timezone, this.#now),
+      });
+      for (const [name, key] of Object.entries(tenant.keys))
+        this.#change(cell, { kind: 'key', name, settings: keySettingsOf(key, []) });
+    }
+  }
+
+  /** A tenant or key that the configuration does not name keeps the settings that it had. */
+  #keepUnlessNamed({ cell, change }: CommandOf<'Configure'>): void {
+    const tenant = this.#tenantNamed(cell);
+    if (change.kind === 'revoke') return;
+    if (tenant === undefined || (change.kind === 'key' && !Object.hasOwn(tenant.keys, change.name)))
+      this.#change(cell, change);
+  }
+
+  #pricesOf({ model = '', provider, providerModel }: CallLabels): PriceSheet | undefined {
+    const targets = this.#routes.aliases.get(model)?.targets;
+    return targets?.find(({ providerName, target }) => providerName === provider && target.model === providerModel)
+      ?.prices;
+  }
+
+  #repriced(command: CommandOf<'Settle' | 'Record'>, events: EventRecord['events']): Command {
+    const call = events.flatMap((event) => ('call' in event && event.call) || []).at(-1);
+    const prices = call && this.#pricesOf(call.labels);
+    const proven =
+      command.type === 'Record' && command.proof !== undefined ? { ...command, proof: TOKEN_PROOF } : command;
+    if (command.meter === undefined || prices === undefined) return proven;
+    const rates = prices.chargedRates(command.meter.usage, command.ending.serviceTier ?? call?.labels.serviceTierAsked);
+    const meter: Meter = { ...command.meter, rates };
+    return { ...proven, meter };
+  }
+
+  #reserve(original: Reserve, events: EventRecord['events']): void {
+    const was = events.find((event) => event.type === 'Reserved' || event.type === 'Refused');
+    if (was === undefined || (was.type === 'Refused' && was.refusal.limit === undefined)) return;
+    const { labels, demand } = original;
+    const rates = this.#pricesOf(labels)?.holdRates(demand.inputTokens, { serviceTier: labels.serviceTierAsked });
+    const command: Reserve = { ...original, proof: TOKEN_PROOF, demand: { ...demand, ...rates, canRecount: false } };
+    let reply = this.#send(command);
+    if (reply.outcome === 'granted' && this.#hasOrganisationLimits)
+      reply = this.#send({ ...command, cell: ORGANISATION_CELL, caps: undefined });
+    if (reply.outcome === 'granted' && was.type === 'Reserved') return;
+    if (reply.outcome === 'refused' && was.type === 'Reserved')
+      count(this.refused, labels.tenant, reply.refusal.limit?.id ?? reply.refusal.code);
+    if (reply.outcome === 'granted' && was.type === 'Refused')
+      count(this.admitted, labels.tenant, was.refusal.limit?.id ?? '');
+    const { v, cell, id, sentAt } = command;
+    this.#mirror({ v, cell, id, sentAt, type: 'Release', ending: { status: 'refused' } });
+  }
+}

@@ -1,0 +1,72 @@
+import type { LimitRow } from '../contracts/limits.ts';
+
+/** Every error that the gateway itself raises, with its HTTP status. docs/errors.md is checked against this table. */
+export const ERROR_STATUSES = {
+  invalid_request: 400,
+  unknown_model: 400,
+  unknown_tool: 400,
+  blocked_by_policy: 400,
+  invalid_api_key: 401,
+  model_not_allowed: 403,
+  region_not_allowed: 403,
+  forbidden: 403,
+  tenant_suspended: 403,
+  not_found: 404,
+  managed_by_file: 409,
+  conflict: 409,
+  request_too_large: 413,
+  unsupported_encoding: 415,
+  budget_exceeded: 429,
+  rate_limited: 429,
+  provider_rate_limited: 429,
+  exceeds_limit: 429,
+  internal_error: 500,
+  provider_rejected_credentials: 502,
+  provider_stream_failed: 502,
+  no_provider_available: 503,
+  budget_unavailable: 503,
+  ledger_unavailable: 503,
+  guardrail_unavailable: 503,
+  identity_unavailable: 503,
+  tool_unavailable: 503,
+  overloaded: 503,
+} as const;
+
+export type ErrorCode = keyof typeof ERROR_STATUSES;
+
+export interface ErrorDetails {
+  /** The request field at fault. */
+  param?: string;
+  limit?: LimitRow;
+  /** What the call may use, in the limit's unit. */
+  needed?: number;
+  retryAfterSeconds?: number;
+  /** The gateway has already retried, so the caller's SDK should not. */
+  retried?: boolean;
+}
+
+/** An error with a status and a code, ready to be written in the caller's dialect. */
+export class CallError extends Error {
+  readonly status: number;
+  readonly code: string;
+  readonly details: ErrorDetails;
+
+  constructor(status: number, code: string, message: string, details: ErrorDetails = {}) {
+    super(message);
+    this.status = status;
+    this.code = code;
+    this.details = details;
+  }
+}
+
+export function gatewayError(code: ErrorCode, message: string, details?: ErrorDetails): CallError {
+  return new CallError(ERROR_STATUSES[code], code, message, details);
+}
+
+/** A mistake that the operator can fix: commands print its message without a stack. */
+export class OperatorError extends Error {}
+
+export function messageOf(error: unknown): string {
+  if (error instanceof AggregateError && error.message === '') return error.errors.map(messageOf).join('; ');
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,141 @@
+import type { Limit } from '../contracts/limits.ts';
+import { CATALOGUE_VERSION, priceSheetFor } from '../pricing/index.ts';
+import { isEmbeddingsModel, isFloating } from '../pricing/model-ids.ts';
+import { cachesNameEmbedders } from './cache-checks.ts';
+import { intakesAreBound } from './intake-checks.ts';
+import { tenantsNameGuardrails } from './policy-checks.ts';
+import { hintAmong, isRecord, type Path, type Problem, pathText, valueAt } from './problems.ts';
+import { routingErrors, routingWarnings } from './routing-checks.ts';
+import type { Config } from './schema/config.ts';
+import type { TargetConfig } from './schema/models.ts';
+import type { ProviderConfig } from './schema/providers.ts';
+import type { TenantConfig } from './schema/tenants.ts';
+
+export interface Checked {
+  /** The entries that passed their own schemas. */
+  config: Config;
+  /** The whole file, so that a faulty entry still counts as defined. */
+  written: unknown;
+  env: NodeJS.ProcessEnv;
+}
+
+export type Check = (checked: Checked) => Iterable<Problem>;
+
+const NOUNS = { providers: 'provider', models: 'model alias', tools: 'tool', tenants: 'tenant' };
+
+/** A problem if the section does not define the name. */
+export function* unknownName(
+  { written }: Checked,
+  section: keyof typeof NOUNS,
+  name: string,
+  path: Path,
+): Iterable<Problem> {
+  const entries = valueAt(written, [section]);
+  if (valueAt(entries, [name]) !== undefined) return;
+  const names = isRecord(entries) ? Object.keys(entries) : [];
+  yield { path, cause: `unknown ${NOUNS[section]} "${name}"; ${hintAmong(name, names)}` };
+}
+
+export function* targetsOf(config: Config): Iterable<{ path: Path; target: TargetConfig; provider?: ProviderConfig }> {
+  for (const [alias, { targets }] of Object.entries(config.models)) {
+    for (const [index, target] of targets.entries()) {
+      const provider = Object.hasOwn(config.providers, target.provider) ? config.providers[target.provider] : undefined;
+      yield { path: ['models', alias, 'targets', index], target, provider };
+    }
+  }
+}
+
+function* keysOf(config: Config): Iterable<[Path, TenantConfig['keys'][string]]> {
+  for (const [tenant, { keys }] of Object.entries(config.tenants)) {
+    for (const [name, key] of Object.entries(keys)) yield [['tenants', tenant, 'keys', name], key];
+  }
+}
+
+function* limitsOf(config: Config): Iterable<[Path, Limit]> {
+  const tenants = Object.entries(config.tenants).map(([name, tenant]) => [['tenants', name], tenant] as const);
+  for (const [path, { limits }] of [[[], config] as const, ...tenants, ...keysOf(config)]) {
+    for (const [index, limit] of limits.entries()) yield [[...path, 'limits', index], limit];
+  }
+}
+
+function* targetsNameProviders(checked: Checked): Iterable<Problem> {
+  for (const { path, target } of targetsOf(checked.config)) {
+    yield* unknownName(checked, 'providers', target.provider, [...path, 'provider']);
+  }
+}
+
+function* keysNameAliasesAndTools(checked: Checked): Iterable<Problem> {
+  for (const [path, key] of keysOf(checked.config)) {
+    for (const section of ['models', 'tools'] as const) {
+      for (const [index, name] of (key[section] ?? []).entries()) {
+        yield* unknownName(checked, section, name, [...path, section, index]);
+      }
+    }
+  }
+}
+
+function* limitsNameAliasesAndProviders(checked: Checked): Iterable<Problem> {
+  for (const [path, { models = [], provider }] of limitsOf(checked.config)) {
+    for (const alias of models) yield* unknownName(checked, 'models', alias, [...path, 'models']);
+    if (provider !== undefined) yield* unknownName(checked, 'providers', provider, [...path, 'provider']);
+  }
+}
+
+function* targetsHavePrices({ config }: Checked): Iterable<Problem> {
+  for (const { path, target, provider } of targetsOf(config)) {
+    if (provider === undefined || priceSheetFor(provider, target) !== undefined) continue;
+    const fix = 'add price: { input: N, output: N } in dollars per million tokens (0 if it is free)';
+    const cause = `no price for "${target.model}" at ${target.provider} in the catalogue (${CATALOGUE_VERSION}); ${fix}`;
+    yield { path: [...path, 'model'], cause };
+  }
+}
+
+/** A forgotten output rate would make every answer free. */
+function* chatPricesHaveOutput({ config }: Checked): Iterable<Problem> {
+  for (const { path, target } of targetsOf(config)) {
+    if (target.price === undefined || target.price.output !== undefined) continue;
+    if (isEmbeddingsModel(target.model) || isEmbeddingsModel(String(path[1]))) continue;
+    const cause = `is required for "${target.model}"; write 0 if it is an embeddings model`;
+    yield { path: [...path, 'price', 'output'], cause };
+  }
+}
+
+/** A secret alone decides who is calling. */
+function* secretsAreDistinct({ config, env }: Checked): Iterable<Problem> {
+  const admins = Object.entries(config.admins).map(([name, { secret }]) => [['admins', name], [secret]] as const);
+  const keys = [...keysOf(config)].map(([path, { secret }]) => [path, secret] as const);
+  const owners = new Map<string, string>();
+  for (const [path, secrets] of [...admins, ...keys]) {
+    for (const secret of new Set(secrets)) {
+      const isAdminKey = path[0] === 'tenants' && secret === env.TOLLGATE_ADMIN_KEY;
+      const owner = isAdminKey ? 'TOLLGATE_ADMIN_KEY' : owners.get(secret);
+      if (owner === undefined) owners.set(secret, pathText(path));
+      else yield { path: [...path, 'secret'], cause: `is the same secret as ${owner}; each needs its own` };
+    }
+  }
+}
+
+function* modelsArePinned({ config }: Checked): Iterable<Problem> {
+  for (const { path, target, provider } of targetsOf(config)) {
+    // An Azure deployment has a name of its owner's choosing, and its version is pinned in Azure.
+    if (provider?.api === 'azure' || !isFloating(target.model)) continue;
+    const cause = `"${target.model}" is a floating id: the vendor can change the model behind it; pin a dated version`;
+    yield { path: [...path, 'model'], cause };
+  }
+}
+
+/** What no single schema can see. A feature that refers to another section adds its check here. */
+export const ERROR_CHECKS: Check[] = [
+  targetsNameProviders,
+  keysNameAliasesAndTools,
+  limitsNameAliasesAndProviders,
+  targetsHavePrices,
+  chatPricesHaveOutput,
+  secretsAreDistinct,
+  routingErrors,
+  intakesAreBound,
+  tenantsNameGuardrails,
+  cachesNameEmbedders,
+];
+
+export const WARNING_CHECKS: Check[] = [modelsArePinned, routingWarnings];

@@ -1,0 +1,50 @@
+import { z } from 'zod';
+import { labelSchema, nameSchema } from '../../base/text.ts';
+import { alertsSchema } from './alerts.ts';
+import { identitySchema } from './identity.ts';
+import { intakesSchema } from './intakes.ts';
+import { limitListSchema } from './limits.ts';
+import { aliasSchema } from './models.ts';
+import { guardrailsSchema } from './policy.ts';
+import { providerSchema } from './providers.ts';
+import { maxModelCallsSchema, routingRulesSchema } from './routing.ts';
+import { tenantSchema } from './tenants.ts';
+import { toolsSchema } from './tools.ts';
+import { duration, numeric, secret, timeZone } from './values.ts';
+
+/** The history of changes names these, so a person must not share their names. */
+const BUILT_IN_ACTORS = ['file', 'gateway'];
+
+const adminSchema = z.strictObject({ secret, role: z.enum(['reader', 'admin']) });
+
+/** The configuration file. In the parsed form, durations are milliseconds and limits are whole units. */
+export const configSchema = z.strictObject({
+  providers: z.record(nameSchema, providerSchema).default({}),
+  models: z.record(labelSchema.min(1), aliasSchema).default({}),
+  tools: toolsSchema,
+  routingRules: routingRulesSchema,
+  /** For one request, unless its alias says otherwise. */
+  maxModelCalls: maxModelCallsSchema.default(10),
+  tenants: z.record(nameSchema, tenantSchema).default({}),
+  limits: limitListSchema('organisation'),
+  /** Of the organisation's windows. */
+  timezone: timeZone.default('UTC'),
+  admins: z
+    .record(nameSchema, adminSchema)
+    .refine((admins) => !BUILT_IN_ACTORS.some((name) => name in admins), 'must not be named file or gateway')
+    .default({}),
+  intakes: intakesSchema,
+  identity: identitySchema,
+  alerts: alertsSchema,
+  guardrails: guardrailsSchema,
+  holdLease: duration('100ms', '1h').prefault('60s'),
+  logWait: duration('1ms', '5m').prefault('15s'),
+  /** Beyond either bound, a replica sheds new calls with 503. */
+  maxConcurrentCalls: numeric(z.int().min(1)).default(10_000),
+  maxBufferedMegabytes: numeric(z.int().min(32)).default(512),
+  /** How long SIGTERM waits for running calls. */
+  drainWait: duration('1ms', '1h').prefault('2m'),
+  revision: numeric(z.int().min(0)).default(0),
+});
+
+export type Config = z.infer<typeof configSchema>;

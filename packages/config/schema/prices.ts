@@ -1,0 +1,45 @@
+import { z } from 'zod';
+import { MAX_TOKENS, rateSchema } from '../../contracts/usage.ts';
+import { numeric } from './values.ts';
+
+const MAX_TIERS = 16;
+
+const rate = numeric(rateSchema.refine((usd) => Number(usd.toFixed(9)) === usd, 'must have 9 decimals at most'));
+
+/** Dollars per million tokens. */
+const tokenRates = {
+  input: rate,
+  /** Only an embeddings model may leave it out. */
+  output: rate.optional(),
+  cacheRead: rate.optional(),
+  cacheWrite: rate.optional(),
+  cacheWrite1h: rate.optional(),
+  audioInput: rate.optional(),
+  audioCacheRead: rate.optional(),
+  audioOutput: rate.optional(),
+  imageOutput: rate.optional(),
+};
+
+const tierSchema = z.union([numeric(z.number().gt(0).max(1_000)), z.strictObject({ ...tokenRates, output: rate })], {
+  error: 'must be a multiplier above 0, such as 0.5, or rates with an input and an output',
+});
+
+export const priceSchema = z.strictObject({
+  ...tokenRates,
+  /** Dollars per thousand searches. */
+  webSearch: rate.optional(),
+  fileSearch: rate.optional(),
+  /** The rates of the whole call, once its input is above that many tokens. */
+  longContext: z
+    .strictObject({ above: numeric(z.int().min(1).max(MAX_TOKENS)), ...tokenRates, output: rate })
+    .optional(),
+  tiers: z
+    .record(
+      z.string().regex(/^[a-z][a-z0-9_-]{0,31}$/, 'must be a service tier in lower case, such as flex'),
+      tierSchema,
+    )
+    .refine((tiers) => Object.keys(tiers).length <= MAX_TIERS, `must have at most ${MAX_TIERS} tiers`)
+    .optional(),
+});
+
+export type PriceConfig = z.infer<typeof priceSchema>;

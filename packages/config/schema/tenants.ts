@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import { nameSchema } from '../../base/text.ts';
+import { MODES } from '../../contracts/limits.ts';
+import type { KeySettings, TenantSettings } from '../../contracts/settings.ts';
+import { MAX_TOKENS } from '../../contracts/usage.ts';
+import { limitListSchema } from './limits.ts';
+import { policySchema } from './policy.ts';
+import { flag, instant, numeric, secret, tags, text, timeZone } from './values.ts';
+
+const outputTokens = numeric(z.int().min(1).max(MAX_TOKENS));
+
+/** A key, apart from its secret. */
+export const keyFieldsSchema = z.strictObject({
+  models: z.array(text).max(1_000).optional(),
+  tools: z.array(text).max(1_000).default([]),
+  regions: z.array(text).max(100).optional(),
+  maxOutputTokens: outputTokens.optional(),
+  expiresAt: instant.optional(),
+  tags: tags.default({}),
+  limits: limitListSchema('key'),
+});
+
+export const keySchema = keyFieldsSchema.extend({
+  /** A key without a secret serves only intakes. */
+  secret: z.preprocess((value) => (Array.isArray(value) ? value : [value]), z.array(secret).min(1).max(10)).default([]),
+});
+
+/** A tenant, apart from its keys. */
+export const tenantFieldsSchema = z.strictObject({
+  mode: z.enum(MODES).default('enforce'),
+  onLogDown: z.enum(['refuse', 'allow']).optional(),
+  reserve: z
+    .union([z.literal('worst-case'), z.strictObject({ typical: outputTokens })], {
+      error: 'must be worst-case or { typical: TOKENS }',
+    })
+    .default('worst-case'),
+  timezone: timeZone.default('UTC'),
+  suspended: flag.default(false),
+  tags: tags.default({}),
+  limits: limitListSchema('tenant'),
+  ...policySchema.shape,
+});
+
+export const tenantSchema = tenantFieldsSchema.extend({ keys: z.record(nameSchema, keySchema).default({}) });
+
+export type KeyFields = z.infer<typeof keyFieldsSchema>;
+export type TenantFields = z.infer<typeof tenantFieldsSchema>;
+export type TenantConfig = z.infer<typeof tenantSchema>;
+
+export function tenantSettingsOf(tenant: TenantFields): TenantSettings {
+  const { redaction, guardrail, retention } = tenant;
+  const policy = { ...(redaction && { redaction }), ...(guardrail && { guardrail }), ...(retention && { retention }) };
+  return {
+    mode: tenant.mode,
+    onLogDown: tenant.onLogDown ?? (tenant.mode === 'observe' ? 'allow' : 'refuse'),
+    ...(tenant.reserve !== 'worst-case' && { typicalOutputTokens: tenant.reserve.typical }),
+    timezone: tenant.timezone,
+    suspended: tenant.suspended,
+    tags: tenant.tags,
+    limits: tenant.limits,
+    ...(Object.keys(policy).length > 0 && { policy }),
+  };
+}
+
+export function keySettingsOf(key: KeyFields, secrets: KeySettings['secrets']): KeySettings {
+  const { models, tools, regions, maxOutputTokens, expiresAt, limits } = key;
+  return { secrets, expiresAt, revoked: false, models, tools, regions, maxOutputTokens, tags: key.tags, limits };
+}

@@ -1,0 +1,44 @@
+import { ERROR_CHECKS, WARNING_CHECKS } from './cross-checks.ts';
+import { isRecord, type Problem } from './problems.ts';
+import { type Config, configSchema } from './schema/config.ts';
+import { schemaProblems } from './schema-problems.ts';
+
+export interface Validation {
+  /** Present only when there are no problems. */
+  config?: Config;
+  problems: Problem[];
+  warnings: Problem[];
+}
+
+/** Leaves out each provider, alias, tenant or section that has a problem, so that the rest can be cross-checked. */
+function soundPart(written: Record<string, unknown>, problems: Problem[]): Config | undefined {
+  const sound = structuredClone(written);
+  for (const { path } of problems) {
+    const [sectionName, entryName] = path.map(String);
+    const section = sound[sectionName ?? ''];
+    if (isRecord(section) && entryName !== undefined) delete section[entryName];
+    else delete sound[sectionName ?? ''];
+  }
+  return configSchema.safeParse(sound).data;
+}
+
+function isWithin({ path }: Problem, outer: Problem): boolean {
+  return outer.path.every((step, index) => path[index] === step);
+}
+
+/** Checks a file's values. `unresolved` are the references that could not be read: nothing more is said of those. */
+export function validate(
+  written: Record<string, unknown>,
+  env: NodeJS.ProcessEnv,
+  unresolved: Problem[] = [],
+): Validation {
+  const parsed = configSchema.safeParse(written);
+  const found = parsed.success ? [] : schemaProblems(parsed.error.issues, written);
+  const problems = [...unresolved, ...found.filter((problem) => !unresolved.some((outer) => isWithin(problem, outer)))];
+  const config = problems.length === 0 ? parsed.data : soundPart(written, problems);
+  if (config === undefined) return { problems, warnings: [] };
+  const checked = { config, written, env };
+  const all = [...problems, ...ERROR_CHECKS.flatMap((check) => [...check(checked)])];
+  const warnings = WARNING_CHECKS.flatMap((check) => [...check(checked)]);
+  return { ...(all.length === 0 && { config }), problems: all, warnings };
+}

@@ -1,0 +1,42 @@
+import { PGlite } from '@electric-sql/pglite';
+import { vector } from '@electric-sql/pglite-pgvector';
+import { serveRequests } from '../base/threads.ts';
+import { NUMBER_TYPES } from './driver.ts';
+
+export type EmbeddedRequest =
+  | { type: 'open'; path: string }
+  | { type: 'query'; text: string; values?: unknown[] }
+  | { type: 'script'; text: string }
+  | { type: 'close' };
+
+/** The journal only has to outlive the process, since a ledger that saw a power cut is rebuilt. */
+const SETTINGS = [
+  'shared_buffers=32MB',
+  'work_mem=16MB',
+  'wal_level=minimal',
+  'max_wal_senders=0',
+  'full_page_writes=off',
+  'wal_init_zero=off',
+  'min_wal_size=32MB',
+  'max_wal_size=128MB',
+  'timezone=UTC',
+];
+
+let database: PGlite;
+
+async function handle(request: EmbeddedRequest): Promise<unknown[]> {
+  if (request.type === 'query') return (await database.query(request.text, request.values)).rows;
+  if (request.type === 'script') await database.exec(request.text);
+  else if (request.type === 'close') await database.close();
+  else {
+    database = await PGlite.create({
+      dataDir: request.path,
+      extensions: { vector },
+      parsers: Object.fromEntries(NUMBER_TYPES.map((type) => [type, Number])),
+      startParams: [...PGlite.defaultStartParams, ...SETTINGS.flatMap((setting) => ['-c', setting])],
+    });
+  }
+  return [];
+}
+
+serveRequests(handle);

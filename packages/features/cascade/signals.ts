@@ -1,0 +1,89 @@
+import { isRecord, JsonNode } from '../../base/json/node.ts';
+import type { CascadeConfig } from '../../config/schema/cascades.ts';
+import { textOf } from '../../dialects/chat/write-messages.ts';
+import type { ToolCallPart } from '../../dialects/neutral/request.ts';
+import type { CallerRequest } from '../../dialects/wire.ts';
+import type { ModelCall, Services } from '../../pipeline/call.ts';
+import { askAdviser } from '../routing/adviser.ts';
+import { checkSchema } from '../tools/check-schema.ts';
+import { declaredTools } from '../tools/conversation.ts';
+import type { Turn } from '../tools/turn.ts';
+
+const ANY_OBJECT = '{"type":"object"}';
+
+/** What a draft says, in the forms that the signals read. */
+interface Said {
+  text: string;
+  calls: ToolCallPart[];
+  body: JsonNode;
+}
+
+function schemaText(schema: JsonNode | undefined): string {
+  return schema !== undefined && isRecord(schema.value) ? schema.raw() : ANY_OBJECT;
+}
+
+/** The schema that the request wants its answer in, wherever its dialect puts that. */
+function answerSchema({ body: { decoded: fields } }: CallerRequest): string | undefined {
+  const format = [
+    fields.get('response_format'),
+    fields.get('text').get('format'),
+    fields.get('output_config').get('format'),
+    fields.get('output_format'),
+  ].find((place) => place.get('type').asString()?.startsWith('json'));
+  return format && schemaText((format.get('json_schema').optional() ?? format).get('schema'));
+}
+
+/** A draft that cannot be checked is not trusted. */
+async function breaksSchema(request: CallerRequest, { text, calls }: Said): Promise<boolean> {
+  const fails = async (schema: string, json: string): Promise<boolean> =>
+    (await checkSchema(schema, json)).is !== 'valid';
+  const schema = answerSchema(request);
+  if (calls.length === 0) return schema !== undefined && fails(schema, text);
+  const tools = declaredTools(request);
+  for (const call of calls) if (await fails(schemaText(tools.get(call.name)), call.arguments)) return true;
+  return false;
+}
+
+function isRefusal({ text, calls, body }: Said): boolean {
+  const parts = body
+    .get('output')
+    .asArray()
+    .flatMap((item) => item.get('content').asArray());
+  return (
+    (text.trim() === '' && calls.length === 0) ||
+    Boolean(body.get('choices').get(0).get('message').get('refusal').value) ||
+    parts.some((part) => part.get('type').value === 'refusal')
+  );
+}
+
+/** Vendors give none for the tokens of a tool call. */
+function logprobSignal({ calls, body }: Said, least: number): string | undefined {
+  const tokens = body.get('choices').get(0).get('logprobs').get('content').asArray();
+  const logprobs = tokens.flatMap((token) => token.get('logprob').asNumber() ?? []);
+  if (logprobs.length === 0) return calls.length === 0 ? 'no-logprobs' : undefined;
+  return logprobs.reduce((total, each) => total + each) / logprobs.length < least ? 'logprob' : undefined;
+}
+
+/** The first signal against a draft, if there is one. The cheaper checks come first. */
+export async function signalAgainst(
+  services: Services,
+  call: ModelCall,
+  { escalateOn, minLogprob, scorer }: CascadeConfig,
+  { answer: { parts, finish }, body, target }: Turn,
+): Promise<string | undefined> {
+  const calls = parts.filter((part) => part.type === 'toolCall');
+  const said = { text: textOf(parts, ''), calls, body: JsonNode.parse(body.toString()) };
+  if (escalateOn.includes('truncation') && finish.reason === 'length') return 'truncation';
+  if (escalateOn.includes('refusal') && (finish.reason === 'filtered' || isRefusal(said))) return 'refusal';
+  if (escalateOn.includes('schema') && (await breaksSchema(call.request, said))) return 'schema';
+  const doubt = minLogprob === undefined ? undefined : logprobSignal(said, minLogprob);
+  if (doubt !== undefined || scorer === undefined) return doubt;
+  const toolCalls = calls.map(({ name, arguments: text }) => ({ name, arguments: text }));
+  const advice = await askAdviser(services, call, scorer, {
+    target: target?.id,
+    answer: { text: said.text, toolCalls },
+  });
+  const score = advice?.get('score').asNumber();
+  if (score === undefined) return 'scorer-failed';
+  return score < scorer.minScore ? 'score' : undefined;
+}

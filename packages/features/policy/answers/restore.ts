@@ -1,0 +1,43 @@
+import { JsonNode } from '../../../base/json/node.ts';
+import type { Span } from '../../../base/json/scan.ts';
+import { escapedForJson, type Vault } from '../redaction/placeholders.ts';
+
+const REASONING = /thinking|reasoning/;
+const JSON_FIELDS = new Set(['arguments', 'partial_json']);
+const TEXT_FIELDS = new Set(['content', 'text', 'delta']);
+
+/** Reasoning is signed, so it must come back as it was. A value inside JSON text needs escaping twice. */
+interface Region extends Span {
+  kind: 'reasoning' | 'json';
+}
+
+function* regionsOf(node: JsonNode, isStructured: boolean): Iterable<Region> {
+  const type = node.get('type').asString() ?? '';
+  if (REASONING.test(type)) return yield { ...node.span(), kind: 'reasoning' };
+  for (const item of node.asArray()) yield* regionsOf(item, isStructured);
+  for (const field of node.keys()) {
+    const member = node.get(field);
+    const holdsJson =
+      JSON_FIELDS.has(field) ||
+      (field === 'delta' && type.includes('arguments')) ||
+      (isStructured && TEXT_FIELDS.has(field));
+    if (REASONING.test(field)) yield { ...member.span(), kind: 'reasoning' };
+    else if (holdsJson && typeof member.value === 'string') yield { ...member.span(), kind: 'json' };
+    // A tool's input has the caller's own field names.
+    else if (field !== 'input' && typeof member.value === 'object') yield* regionsOf(member, isStructured);
+  }
+}
+
+/** Puts values back into an answer or one event of it. `isStructured` says that the answer's text is JSON. */
+export function restoreJson(json: string, vault: Vault, isStructured: boolean): string {
+  let regions: Region[] | undefined;
+  return vault.restore(json, (value, offset) => {
+    // Last first, so that those already passed can be dropped.
+    regions ??= [...regionsOf(JsonNode.parse(json), isStructured)].sort((one, other) => other.start - one.start);
+    while ((regions.at(-1)?.end ?? Infinity) <= offset) regions.pop();
+    const region = regions.at(-1);
+    const kind = region !== undefined && region.start <= offset ? region.kind : undefined;
+    if (kind === 'reasoning') return undefined;
+    return escapedForJson(kind === 'json' ? escapedForJson(value) : value);
+  });
+}

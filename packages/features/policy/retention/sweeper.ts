@@ -1,0 +1,81 @@
+import { Alarm } from '../../../base/alarm.ts';
+import { messageOf } from '../../../base/errors.ts';
+import { succeedsWithin } from '../../../base/waiting.ts';
+import { retentionMs } from '../../../config/schema/policy.ts';
+import { type Sql, timeOf } from '../../../database/sql.ts';
+import type { Services } from '../../../pipeline/call.ts';
+import { contentBacklog } from './content.ts';
+import { policySql } from './tables.ts';
+import { userMapping } from './users.ts';
+
+const LONGEST_PAUSE_MS = 60_000;
+const SHORTEST_PAUSE_MS = 3_000;
+const ROWS_AT_ONCE = 1_000;
+const STOP_WAIT_MS = 5_000;
+
+/** Longer than any call that was in flight at an erasure can last. */
+const KEEP_ERASURES_MS = 86_400_000;
+
+function tenantTtls({ directory }: Services): [tenant: string, ttlMs: number][] {
+  return directory.list('tenant').flatMap(({ tenant, settings }) => {
+    const ttlMs = settings ? retentionMs(settings) : undefined;
+    return ttlMs === undefined ? [] : [[tenant, ttlMs]];
+  });
+}
+
+/** In small statements, since the embedded ledger has one connection. */
+async function deleteContent(sql: Sql, selection: string, values: unknown[]): Promise<void> {
+  const statement = `DELETE FROM policy_content WHERE request_id IN (${selection} LIMIT ${ROWS_AT_ONCE}) RETURNING 1`;
+  while ((await sql.query(statement, values)).length === ROWS_AT_ONCE);
+}
+
+async function sweep({ ledger }: Services, ttls: [string, number][]): Promise<void> {
+  // Also for a tenant that has since opted out, but without making tables that nobody needs.
+  const [tables] = await ledger.sql.query<{ exist: boolean }>(`SELECT to_regclass('policy_content') IS NOT NULL exist`);
+  if (!tables?.exist) return;
+  const [sql, now] = [policySql(ledger), Date.now()];
+  await deleteContent(sql, `SELECT request_id FROM policy_content WHERE expires_at <= ${timeOf('$1')}`, [now]);
+  await deleteContent(
+    sql,
+    `SELECT request_id FROM json_to_recordset($1::text::json) bound (tenant text, oldest timestamptz)
+     JOIN policy_content USING (tenant) WHERE started_at <= oldest`,
+    [JSON.stringify(ttls.map(([tenant, ttlMs]) => ({ tenant, oldest: new Date(now - ttlMs) })))],
+  );
+  // A write that ran at the same moment as an erasure has seen nothing of it.
+  for (const table of ['policy_content', 'policy_users']) {
+    await sql.query(`DELETE FROM ${table} kept USING policy_erasures erasure
+      WHERE erasure.user_digest = kept.user_digest AND erasure.erased_at >= kept.started_at`);
+  }
+  await sql.query(`DELETE FROM policy_erasures WHERE erased_at <= ${timeOf('$1')}`, [now - KEEP_ERASURES_MS]);
+}
+
+/** Deletes content that is past its time, if `sweeps`. `stop` waits a moment for what is still to be written. */
+export function startRetention(services: Services, sweeps: boolean): { stop(): Promise<void> } {
+  const alarm = new Alarm();
+  let isRunning = sweeps;
+  async function run(): Promise<void> {
+    for (let sweptAt = -Infinity; isRunning; ) {
+      await alarm.sleep(SHORTEST_PAUSE_MS);
+      if (!isRunning || !services.ledger.ready) continue;
+      try {
+        // Read each time, since a short TTL may be configured at any moment.
+        const ttls = tenantTtls(services);
+        const pauseMs = ttls.reduce((least, [, ttlMs]) => Math.min(least, ttlMs || Infinity), LONGEST_PAUSE_MS);
+        if (performance.now() - sweptAt < pauseMs) continue;
+        sweptAt = performance.now();
+        await sweep(services, ttls);
+      } catch (error) {
+        if (isRunning) services.logger.warn({ cause: messageOf(error) }, 'stored content was not swept');
+      }
+    }
+  }
+  void run();
+  return {
+    async stop() {
+      isRunning = false;
+      alarm.ring();
+      const writes = [contentBacklog(services).written(), userMapping(services).backlog.written()];
+      await succeedsWithin(Promise.all(writes), STOP_WAIT_MS);
+    },
+  };
+}

@@ -1,0 +1,72 @@
+import { gatewayError } from '../../base/errors.ts';
+import { type Exchange, UnsupportedError } from '../../dialects/wire.ts';
+import { demandOf } from '../../pipeline/attempt/demand.ts';
+import type { ModelCall, Services, Stage } from '../../pipeline/call.ts';
+import type { Target } from '../../pipeline/resolve/routes.ts';
+import { countClosely } from '../../pipeline/upstream/count.ts';
+import { countTokens } from '../../pricing/index.ts';
+import { planExchange } from '../../providers/plan.ts';
+
+const NEEDS = ['images', 'documents', 'tools'] as const;
+
+/** A target that is `doubtful` goes last, and its provider decides. */
+type Fit = { target: Target; doubtful?: boolean } | { misfit: string };
+
+interface InputCount {
+  /** With a ceiling for media and framing. */
+  most: number;
+  /** Known only from the target's own tokenizer. */
+  least?: number;
+}
+
+async function countInput(services: Services, target: Target, exchange: Exchange): Promise<InputCount> {
+  const { tokenizer } = target;
+  if (tokenizer === 'endpoint') {
+    const counted = await countClosely(services, target, exchange).catch(() => undefined);
+    if (counted !== undefined) return { most: counted, least: counted };
+  }
+  const isOwn = tokenizer !== 'endpoint' && tokenizer !== 'none';
+  const { texts, otherTokens } = exchange.countable();
+  const counted = await countTokens(texts, isOwn ? tokenizer : 'o200k_base').catch(() => undefined);
+  if (counted === undefined) return { most: exchange.inputTokenBound };
+  return { most: counted + otherTokens, least: isOwn ? counted : undefined };
+}
+
+async function contextFit(services: Services, call: ModelCall, target: Target, contextTokens: number): Promise<Fit> {
+  const exchange = planExchange(call.request, target);
+  const { inputTokens, outputTokens, minOutputTokens, callerSetOutput } = demandOf(call, target, exchange);
+  if (inputTokens + outputTokens <= contextTokens) return { target };
+  const { most, least = 0 } = await countInput(services, target, exchange);
+  const [room, needed] = [contextTokens - most, callerSetOutput ? outputTokens : minOutputTokens];
+  // An output limit that the gateway chooses must not be what overflows the context.
+  if (room >= needed) return { target: { ...target, maxOutputTokens: Math.min(outputTokens, room) } };
+  if (least + needed <= contextTokens) return { target, doubtful: true };
+  return { misfit: `${target.id} holds ${contextTokens} tokens, and this needs ${least} in and ${needed} out` };
+}
+
+async function fitOf(services: Services, call: ModelCall, target: Target): Promise<Fit> {
+  const { supports, contextTokens } = target.target;
+  const lacking = NEEDS.find((need) => call.request.needs[need] && supports?.[need] === false);
+  if (lacking !== undefined) return { misfit: `${target.id} takes no ${lacking}` };
+  // An embeddings model's context is for each input, not for the request.
+  if (contextTokens === undefined || call.request.dialect === 'embeddings') return { target };
+  return contextFit(services, call, target, contextTokens).catch((error) => {
+    if (!(error instanceof UnsupportedError)) throw error;
+    return { misfit: `${target.id}: ${error.message}` };
+  });
+}
+
+async function fittingTargets(services: Services, call: ModelCall): Promise<Target[]> {
+  const fits = await Promise.all(call.targets.map((target) => fitOf(services, call, target)));
+  const targets = fits
+    .filter((fit) => 'target' in fit)
+    .sort((one, other) => Number(one.doubtful ?? false) - Number(other.doubtful ?? false))
+    .map(({ target }) => target);
+  if (targets.length > 0) return targets;
+  const causes = fits.flatMap((fit) => ('misfit' in fit ? fit.misfit : [])).join('; ');
+  throw gatewayError('invalid_request', `No target of "${call.alias.name}" can take this request: ${causes}.`);
+}
+
+/** Leaves out the targets that lack what a call needs. It sits below the tool loop, where a conversation grows. */
+export const byNeed: Stage = (services, next) => (call) =>
+  call.alias.isChoosy ? fittingTargets(services, call).then((targets) => next({ ...call, targets })) : next(call);

@@ -1,0 +1,42 @@
+import { timingSafeEqual } from 'node:crypto';
+import { gatewayError } from '../../base/errors.ts';
+import type { Digests } from '../../cell-client/digests.ts';
+import type { ModelCall, Stage } from '../../pipeline/call.ts';
+import { headerText } from '../../pipeline/callers/labels.ts';
+import { outOfBounds, reachable } from '../../pipeline/resolve/eligible.ts';
+import type { Target } from '../../pipeline/resolve/routes.ts';
+
+export const PIN_HEADER = 'x-tollgate-pin';
+export const PINNED_STEP = 'pinned';
+
+/** Lets any key of the alias send requests to that one target until then. Every replica accepts it. */
+export function pinFor(digests: Digests, aliasName: string, { id }: Target, expiresAt: number): string {
+  return `${expiresAt}.${digests.of('pin', `${aliasName}\n${id}\n${expiresAt}`)}`;
+}
+
+export function isPinned({ labels }: ModelCall): boolean {
+  return labels.step === PINNED_STEP;
+}
+
+function pinnedTarget(digests: Digests, { alias }: ModelCall, pin: string): Target {
+  const [offered, expiresAt] = [Buffer.from(pin), Number.parseInt(pin, 10)];
+  const target = alias.targets.find((each) => {
+    const expected = Buffer.from(pinFor(digests, alias.name, each, expiresAt));
+    return expected.length === offered.length && timingSafeEqual(expected, offered);
+  });
+  if (target !== undefined && Date.now() < expiresAt) return target;
+  const cause = target === undefined ? `is not a pin for a target of "${alias.name}"` : 'has expired';
+  throw gatewayError('forbidden', `${PIN_HEADER} ${cause}. An admin gets one from POST /admin/pins.`);
+}
+
+/** Sends a request to one target, whatever its weight or retirement, but never across a routing rule. */
+export const pinning: Stage =
+  ({ digests }, next) =>
+  (call) => {
+    const pin = headerText(call.incoming.headers, PIN_HEADER);
+    if (pin === undefined) return next(call);
+    const target = pinnedTarget(digests, call, pin);
+    const targets = reachable(call, [target]);
+    if (targets.length === 0) throw outOfBounds(call, `The pinned target ${target.id} is not`);
+    return next({ ...call, targets, labels: { ...call.labels, step: PINNED_STEP } });
+  };

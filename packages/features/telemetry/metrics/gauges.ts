@@ -1,0 +1,94 @@
+import type { BreakerState, PartitionHead } from '../../../contracts/replies.ts';
+import { readPositions } from '../../../ledger/projection/positions.ts';
+import type { Log } from '../../../log/log.ts';
+import type { Pipeline } from '../../../pipeline/pipeline.ts';
+import { type Family, gauge, type Sample } from './families.ts';
+import { boundedReading } from './reading.ts';
+
+const BREAKER_STATES: BreakerState[] = ['closed', 'open', 'half-open'];
+
+/** A role that the process does not have is absent. */
+export interface GaugeSources {
+  pipeline: Pipeline;
+  log: Log;
+  decider?: { positions(): Map<number, number>; halted(): number[] };
+  worker?: { lags(): Promise<[topic: string, records: number][]> };
+  load: { readonly calls: number };
+}
+
+async function deciderLags({ log, decider }: GaugeSources): Promise<Sample[]> {
+  const lags = [...(decider?.positions() ?? [])].map(async ([partition, before]) => {
+    const { end } = await log.bounds('commands', partition);
+    // The position is read after the end, so that a decider that keeps up shows no lag.
+    return { labels: { partition }, value: Math.max(0, end - (decider?.positions().get(partition) ?? before)) };
+  });
+  return Promise.all(lags);
+}
+
+/** From the ledger's own positions, so that it still grows when no projector is running. */
+async function projection({ log, pipeline }: GaugeSources): Promise<{ lags: Sample[]; halted: number }> {
+  const { ledger } = pipeline.services;
+  if (!ledger.ready) throw new Error('the ledger is down');
+  const positions = await readPositions(ledger.sql);
+  const lags = await Promise.all(
+    positions.map(async ({ partition, epoch, nextOffset }) => {
+      const { end } = await log.bounds('events', partition);
+      return { labels: { partition }, value: Math.max(0, end - (epoch === log.installation.epoch ? nextOffset : 0)) };
+    }),
+  );
+  return { lags, halted: positions.filter(({ halted }) => halted).length };
+}
+
+async function intakeLags({ worker }: GaugeSources): Promise<Sample[]> {
+  return ((await worker?.lags()) ?? []).map(([topic, value]) => ({ labels: { topic }, value }));
+}
+
+function holdGauges(heads: PartitionHead[] | undefined): Family[] {
+  const holds = heads?.reduce((sum, head) => sum + head.holds, 0);
+  const agesMs = heads?.map(({ now, openSince }) => now - (openSince ?? now));
+  return [
+    gauge('log_up', "1 if every partition's decider answered.", heads === undefined ? 0 : 1),
+    gauge('holds', 'Open holds in the whole installation.', holds),
+    gauge('oldest_hold_age_seconds', 'The age of the oldest open hold.', agesMs && Math.max(0, ...agesMs) / 1_000),
+  ];
+}
+
+function breakerStates({ pipeline }: GaugeSources): Sample[] {
+  return Object.keys(pipeline.routes.config.providers).flatMap((provider) => {
+    const current = pipeline.services.directory.breaker(provider)?.state ?? 'closed';
+    return BREAKER_STATES.map((state) => ({ labels: { provider, state }, value: Number(state === current) }));
+  });
+}
+
+function haltedPartitions(counts: Record<string, number | undefined>): Sample[] {
+  return Object.entries(counts).flatMap(([role, value]) => (value === undefined ? [] : { labels: { role }, value }));
+}
+
+/** How things stand now. What cannot be read in time is left out, never reported as zero. */
+export function gaugesOf(sources: GaugeSources): () => Promise<Family[]> {
+  const { client, ledger } = sources.pipeline.services;
+  const readHeads = boundedReading(() => client.heads());
+  const readDecider = boundedReading(() => deciderLags(sources));
+  const readLedger = boundedReading(() => projection(sources));
+  const readIntakes = boundedReading(() => intakeLags(sources));
+  return async () => {
+    const [heads, decider, projected, intakes] = await Promise.all([
+      readHeads(),
+      readDecider(),
+      readLedger(),
+      readIntakes(),
+    ]);
+    const halted = haltedPartitions({ decider: sources.decider?.halted().length, projector: projected?.halted });
+    return [
+      ...holdGauges(heads),
+      gauge('ledger_up', '1 if the ledger takes queries.', Number(ledger.ready)),
+      gauge('running_requests', 'HTTP model calls that this process is serving.', sources.load.calls),
+      gauge('undelivered_commands', 'Settlements and records that are not yet durable.', client.undelivered),
+      gauge('breaker_state', "1 for the state that a provider's breaker is in.", breakerStates(sources)),
+      gauge('decider_lag_records', "Commands that this process's decider has yet to decide.", decider),
+      gauge('projector_lag_records', 'Event records that are not yet in the ledger.', projected?.lags),
+      gauge('intake_lag_records', "Requests that wait in this process's share of an intake.", intakes),
+      gauge('halted_partitions', 'Partitions that have stopped, and need an operator.', halted),
+    ];
+  };
+}

@@ -1,0 +1,127 @@
+import type { CallStatus } from '../../../contracts/calls.ts';
+import type { AttemptReport, RequestReport, Services } from '../../../pipeline/call.ts';
+import { boundedCode, type Outcome, outcomeOf, outcomeOfError } from '../outcomes.ts';
+import { counter, Durations, type Family, histogram, Table } from './families.ts';
+
+/** No tenant's name can start with an underscore. */
+const OTHER_TENANTS = '_other';
+
+const MICROS_PER_DOLLAR = 1_000_000;
+const PROVIDER_BOUNDS_MS = [50, 100, 250, 500, 1_000, 2_000, 4_000, 8_000, 15_000, 30_000, 60_000, 120_000, 300_000];
+const OVERHEAD_BOUNDS_MS = [0.5, 1, 2, 4, 8, 15, 30, 60, 125, 250, 500, 1_000, 5_000, 15_000];
+
+class CallTotals {
+  readonly calls: Partial<Record<CallStatus, number>> = { ok: 0, failed: 0, aborted: 0, unconfirmed: 0 };
+  readonly tokens = { input: 0, output: 0, cache_read: 0, cache_write: 0, reasoning: 0 };
+  costMicros = 0;
+  estimatedCalls = 0;
+  estimatedMicros = 0;
+
+  add({ ending: { status }, meter, costMicros, estimated }: AttemptReport): void {
+    this.calls[status] = (this.calls[status] ?? 0) + 1;
+    this.costMicros += costMicros;
+    if (estimated) {
+      this.estimatedCalls += 1;
+      this.estimatedMicros += costMicros;
+    }
+    if (meter === undefined) return;
+    const [{ tokens }, { usage }] = [this, meter];
+    tokens.input += usage.inputTokens;
+    tokens.output += usage.outputTokens;
+    tokens.cache_read += usage.cacheReadTokens ?? 0;
+    tokens.cache_write += usage.cacheWriteTokens ?? 0;
+    tokens.reasoning += usage.reasoningTokens ?? 0;
+  }
+}
+
+function newOutcomes(): Record<Outcome, number> {
+  return { ok: 0, cached: 0, refused: 0, failed: 0, cancelled: 0 };
+}
+
+function newErrors(): Table<{ count: number }> {
+  return new Table(['tenant', 'code'], () => ({ count: 0 }));
+}
+
+function newLatencies(): Table<Durations> {
+  return new Table(['provider', 'provider_model'], () => new Durations(PROVIDER_BOUNDS_MS));
+}
+
+/** What this process's requests add up to. Every label's values come from the configuration or a fixed set. */
+export class Traffic {
+  readonly #namedTenants: number;
+  readonly #tenants = new Set<string>();
+  readonly #requests = new Table(['tenant', 'model'], newOutcomes);
+  readonly #refusals = newErrors();
+  readonly #failures = newErrors();
+  readonly #calls = new Table(['tenant', 'model', 'provider', 'provider_model'], () => new CallTotals());
+  readonly #durations = newLatencies();
+  readonly #firstTokens = newLatencies();
+  readonly #overhead = new Durations(OVERHEAD_BOUNDS_MS);
+
+  constructor(events: Services['events'], namedTenants: number) {
+    this.#namedTenants = namedTenants;
+    events.on('attemptEnded', (report) => this.#attemptEnded(report));
+    events.on('requestEnded', (report) => this.#requestEnded(report));
+    events.on('turnedAway', (_requestId, { status, code }, tenant) =>
+      this.#count(tenant === undefined ? '' : this.#labelOf(tenant), '', outcomeOfError(status, code), code),
+    );
+  }
+
+  families(): Family[] {
+    const calls = this.#calls;
+    const [requests, refusals, failures] = [
+      this.#requests.samplesBy('outcome', (row) => row),
+      this.#refusals.samples(({ count }) => count),
+      this.#failures.samples(({ count }) => count),
+    ];
+    const [statuses, tokens, cost, estimates, estimatedCost] = [
+      calls.samplesBy('status', (row) => row.calls),
+      calls.samplesBy('type', (row) => row.tokens),
+      calls.samples((row) => row.costMicros / MICROS_PER_DOLLAR),
+      calls.samples((row) => row.estimatedCalls),
+      calls.samples((row) => row.estimatedMicros / MICROS_PER_DOLLAR),
+    ];
+    return [
+      counter('requests', 'Requests, by how they ended.', requests),
+      counter('refusals', 'Refused requests, by error code.', refusals),
+      counter('failures', 'Failed requests, by error code.', failures),
+      counter('calls', 'Attempts at a provider, by ledger status.', statuses),
+      counter('tokens', 'Billed tokens. Input includes the cache types, and output includes reasoning.', tokens),
+      counter('cost_usd', 'What attempts were charged.', cost),
+      counter('estimated_calls', 'Attempts that were charged an estimate.', estimates),
+      counter('estimated_cost_usd', 'The part of the cost that is an estimate.', estimatedCost),
+      histogram('call_duration', 'The time of successful attempts.', this.#durations.rows),
+      histogram('time_to_first_token', "From a stream's attempt to its first content.", this.#firstTokens.rows),
+      histogram('overhead', "A request's time less its one attempt's.", [[{}, this.#overhead]]),
+    ];
+  }
+
+  #labelOf(tenant: string): string {
+    if (this.#tenants.has(tenant)) return tenant;
+    if (this.#tenants.size >= this.#namedTenants) return OTHER_TENANTS;
+    this.#tenants.add(tenant);
+    return tenant;
+  }
+
+  #attemptEnded(report: AttemptReport): void {
+    const { call, target, startedAt, firstContentAt, endedAt } = report;
+    const [provider, model] = [target.providerName, target.target.model];
+    this.#calls.at(this.#labelOf(call.labels.tenant), call.alias.name, provider, model).add(report);
+    if (report.ending.status === 'ok') this.#durations.at(provider, model).observe(endedAt - startedAt);
+    if (call.request.stream && firstContentAt !== undefined)
+      this.#firstTokens.at(provider, model).observe(firstContentAt - startedAt);
+  }
+
+  #requestEnded(report: RequestReport): void {
+    const [{ incoming, call, errorCode, startedAt, endedAt }, outcome] = [report, outcomeOf(report)];
+    this.#count(this.#labelOf(incoming.caller.tenant), call?.alias.name ?? '', outcome, errorCode);
+    const overheadMs = endedAt - startedAt - (call?.tally.providerMs ?? Number.NaN);
+    if (outcome === 'ok' && overheadMs >= 0) this.#overhead.observe(overheadMs);
+  }
+
+  #count(tenant: string, model: string, outcome: Outcome, code: string | undefined): void {
+    this.#requests.at(tenant, model)[outcome] += 1;
+    if (code === undefined || outcome === 'cancelled') return;
+    (outcome === 'failed' ? this.#failures : this.#refusals).at(tenant, boundedCode(code)).count += 1;
+  }
+}

@@ -1,0 +1,92 @@
+import { CallError } from '../../base/errors.ts';
+import { JsonNode } from '../../base/json/node.ts';
+import { Splice } from '../../base/json/splice.ts';
+import { errorEvent, eventsOf, streamWriter, writeAnswer } from '../../dialects/index.ts';
+import type { Finish, StreamEvent } from '../../dialects/neutral/answer.ts';
+import type { AnswerFacts, Bytes, CallerRequest } from '../../dialects/wire.ts';
+import type { Answer, AnswerStream } from '../../pipeline/call.ts';
+import type { Conclusion } from './loop.ts';
+import type { Progress } from './turn.ts';
+
+type Conversation = AsyncGenerator<Progress | null, Conclusion>;
+
+/** Between the texts of two turns, which a stream shows as one. */
+const PARAGRAPH_BREAK: StreamEvent = { type: 'text', text: '\n\n' };
+
+/** The writers turn a stop into `toolCalls` if calls are left. */
+function finishOf({ answer: { finish } }: Conclusion): Finish {
+  return finish.reason === 'toolCalls' ? { reason: 'stop' } : finish;
+}
+
+/** The last turn's own bytes with the summed usage, unless calls have to be taken out. */
+function bodyOf(request: CallerRequest, last: Conclusion): Bytes {
+  const parts = [...last.answer.parts.filter(({ type }) => type !== 'toolCall'), ...last.callerCalls];
+  const facts = { ...last.answer.facts, usage: last.usage };
+  const written = writeAnswer(request, { parts, finish: finishOf(last), facts });
+  if (last.hasDroppedCalls) return written;
+  if (last.usage === last.answer.facts.usage) return last.body;
+  const bytes = Buffer.from(last.body);
+  const splice = new Splice(bytes);
+  splice.set(JsonNode.parse(bytes.toString('latin1')), 'usage', JsonNode.parse(written).get('usage').raw());
+  return splice.apply();
+}
+
+export async function wholeAnswer(request: CallerRequest, conversation: Conversation): Promise<Answer> {
+  for (;;) {
+    const step = await conversation.next();
+    if (step.done) return { body: bodyOf(request, step.value), target: step.value.target };
+  }
+}
+
+/** Every turn as one stream of the caller's dialect. */
+async function* piecesOf(
+  request: CallerRequest,
+  conversation: AsyncIterator<Progress | null, Conclusion>,
+): AsyncGenerator<string> {
+  const writer = streamWriter(request);
+  const write = (events: StreamEvent[], facts: AnswerFacts): string =>
+    events.map((event) => writer.write(event, () => facts)).join('');
+  let [hasText, needsBreak] = [false, false];
+  try {
+    let step = await conversation.next();
+    for (; !step.done; step = await conversation.next()) {
+      if (step.value === null) {
+        needsBreak = hasText;
+        continue;
+      }
+      const { events, facts } = step.value;
+      const firstText = events.findIndex((event) => event.type === 'text' && event.text !== '');
+      if (firstText >= 0 && needsBreak) events.splice(firstText, 0, PARAGRAPH_BREAK);
+      if (firstText >= 0) [hasText, needsBreak] = [true, false];
+      const piece = write(events, facts);
+      if (piece !== '') yield piece;
+    }
+    const last = step.value;
+    const facts = { ...last.answer.facts, usage: last.usage };
+    yield write(eventsOf(last.callerCalls), facts) + writer.close(finishOf(last), facts);
+  } finally {
+    await conversation.return?.();
+  }
+}
+
+/** Waits for the first content, so that an error before it is still a response with a status. */
+export async function streamedAnswer(request: CallerRequest, conversation: Conversation): Promise<Answer> {
+  const pieces = piecesOf(request, conversation);
+  const first = await pieces.next();
+  const stream: AnswerStream & { failed: boolean } = {
+    failed: true,
+    async *[Symbol.asyncIterator]() {
+      try {
+        if (!first.done) yield first.value;
+        yield* pieces;
+        stream.failed = false;
+      } catch (error) {
+        if (!(error instanceof CallError)) throw error;
+        yield errorEvent(request.dialect, error);
+      } finally {
+        await pieces.return(undefined);
+      }
+    },
+  };
+  return { stream };
+}

@@ -1,0 +1,86 @@
+import { CallError, gatewayError } from '../../base/errors.ts';
+import { tenantCell } from '../../contracts/cell-ids.ts';
+import type { Usage } from '../../contracts/usage.ts';
+import type { ToolCallPart } from '../../dialects/neutral/request.ts';
+import type { Handler, ModelCall, Services } from '../../pipeline/call.ts';
+import { CancelledError } from '../../pipeline/cancellation.ts';
+import { asCallError } from '../../pipeline/outgoing.ts';
+import { capsOf } from './caps.ts';
+import { withResults, withTools } from './conversation.ts';
+import { ToolRunner } from './runner.ts';
+import type { GatewayTool } from './tool.ts';
+import { type Progress, readTurn, type Turn } from './turn.ts';
+
+/** The last turn, and what the caller is to be told of it. */
+export interface Conclusion extends Turn {
+  /** Of every turn. */
+  usage: Usage | undefined;
+  /** The calls that are the caller's to run. */
+  callerCalls: ToolCallPart[];
+  /** The turn also called the gateway's tools, which were not run and must not be shown. */
+  hasDroppedCalls: boolean;
+}
+
+function sum(one: Usage | undefined, other: Usage | undefined): Usage | undefined {
+  if (one === undefined || other === undefined) return one ?? other;
+  const total = { ...one };
+  for (const name of Object.keys(other) as (keyof Usage)[]) total[name] = (one[name] ?? 0) + (other[name] ?? 0);
+  return total;
+}
+
+/** Trying the request again would run the tools again. */
+function naming(ran: string[], { status, code, message, details }: CallError): CallError {
+  const counts = new Map<string, number>();
+  for (const name of ran) counts.set(name, (counts.get(name) ?? 0) + 1);
+  const list = [...counts].map(([name, count]) => (count === 1 ? name : `${name} (${count} times)`)).join(', ');
+  return new CallError(status, code, `${message} Tools that already ran: ${list}.`, { ...details, retried: true });
+}
+
+/** The cell enforces the caps. This ends a loop that `onLogDown: allow` lets run without the cell. */
+function checkCaps({ client }: Services, { labels, tally, caps = {} }: ModelCall): void {
+  const { calls = Infinity, micros = Infinity } = caps;
+  const slack = client.isDown(tenantCell(labels.tenant)) ? 0 : 1;
+  const cap =
+    tally.modelCalls >= calls + slack ? 'max-model-calls' : tally.costMicros >= micros + slack ? 'max-cost' : undefined;
+  if (cap !== undefined) throw gatewayError('budget_exceeded', `This request has used up the limit "${cap}".`);
+}
+
+/** Gemini signs only the first call of a turn, so the signature moves to the first that is kept. */
+function keptCalls(calls: ToolCallPart[], tools: Map<string, GatewayTool>): ToolCallPart[] {
+  const [first, ...rest] = calls.filter(({ name }) => !tools.has(name));
+  return first === undefined ? [] : [{ ...first, signature: first.signature ?? calls[0]?.signature }, ...rest];
+}
+
+/** Calls the model and runs its tools until it answers, or calls a tool of the caller's. Yields null between turns. */
+export async function* converse(
+  services: Services,
+  next: Handler,
+  first: ModelCall,
+  tools: Map<string, GatewayTool>,
+): AsyncGenerator<Progress | null, Conclusion> {
+  const runner = new ToolRunner(services, first, tools);
+  let call: ModelCall = { ...first, caps: capsOf(first), request: withTools(first.request, [...tools.values()]) };
+  let usage: Usage | undefined;
+  try {
+    for (;;) {
+      const turn = yield* readTurn(call.request, await next(call));
+      const { parts, finish, facts } = turn.answer;
+      usage = sum(usage, facts.usage);
+      const calls = parts.filter((part) => part.type === 'toolCall');
+      const callerCalls = keptCalls(calls, tools);
+      const isWhole = finish.reason === 'stop' || finish.reason === 'toolCalls';
+      // The result of a tool that ran beside one of the caller's would have nowhere to be kept.
+      if (calls.length === 0 || callerCalls.length > 0 || !isWhole)
+        return { ...turn, usage, callerCalls, hasDroppedCalls: callerCalls.length < calls.length };
+      const results = await runner.runAll(calls.map((each) => ({ ...each, arguments: each.arguments.trim() || '{}' })));
+      const labels = { step: 'tool-results', ...first.labels };
+      call = { ...call, labels, request: withResults(call.request, turn, results) };
+      checkCaps(services, call);
+      yield null;
+    }
+  } catch (thrown) {
+    const cause = first.incoming.cancellation.isCancelled ? new CancelledError() : thrown;
+    const error = asCallError(cause, services.logger, first.labels.requestId);
+    throw runner.ran.length === 0 ? error : naming(runner.ran, error);
+  }
+}

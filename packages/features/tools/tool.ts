@@ -1,0 +1,27 @@
+import type { RawJson } from '../../base/json/write.ts';
+import type { ToolConfig } from '../../config/schema/tools.ts';
+
+export interface Invocation {
+  /** A JSON object, as the model wrote it. */
+  arguments: RawJson;
+  idempotencyKey: string;
+}
+
+/** What a tool said. */
+export interface ToolOutput {
+  text: string;
+  isError: boolean;
+  /** Not all of it was read. */
+  isCut?: boolean;
+}
+
+/** One function that the model is offered and the gateway runs. */
+export interface GatewayTool {
+  name: string;
+  description?: string;
+  /** A JSON Schema. */
+  parameters: RawJson;
+  config: ToolConfig;
+  /** Rejects if no answer came, and the tool may then have run or not. */
+  invoke(invocation: Invocation): Promise<ToolOutput>;
+}

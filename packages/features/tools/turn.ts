@@ -1,0 +1,90 @@
+import { gatewayError } from '../../base/errors.ts';
+import { JsonNode, ShapeError } from '../../base/json/node.ts';
+import { neutralAnswer, partCollector, streamDecoder, writeAnswer } from '../../dialects/index.ts';
+import { readThinkingBlock } from '../../dialects/messages/thinking.ts';
+import type { NeutralAnswer, StreamEvent } from '../../dialects/neutral/answer.ts';
+import type { AssistantPart } from '../../dialects/neutral/request.ts';
+import { SseReader } from '../../dialects/shared/sse.ts';
+import { AnswerError, type AnswerFacts, type Bytes, type CallerRequest } from '../../dialects/wire.ts';
+import type { Answer, AnswerStream } from '../../pipeline/call.ts';
+import type { Target } from '../../pipeline/resolve/routes.ts';
+
+/** One model call's whole answer. */
+export interface Turn {
+  answer: NeutralAnswer;
+  /** In the caller's dialect, as if it had not been streamed. */
+  body: Bytes;
+  target?: Target;
+}
+
+/** Text and reasoning as they arrive. Tool calls wait for the end of the turn, when it is clear whose they are. */
+export interface Progress {
+  events: StreamEvent[];
+  facts: AnswerFacts;
+}
+
+/** What only the end of a stream has whole. */
+interface Closing {
+  /** Responses repeats the answer, with the ids that its provider wants back. */
+  body?: string;
+  /** Chat's signatures come after its tool calls, too late to join the text that they sign. */
+  signedReasoning?: AssistantPart[];
+}
+
+function closingOf(data: string): Closing {
+  if (!/"(?:response\.completed|thinking_blocks)"/.test(data)) return {};
+  const event = JsonNode.tryParse(data);
+  const response = event?.get('response');
+  if (response?.get('output').get(0).present) return { body: response.raw() };
+  const blocks = event?.get('choices').get(0).get('delta').get('thinking_blocks').asArray() ?? [];
+  return blocks.length > 0 ? { signedReasoning: blocks.map(readThinkingBlock) } : {};
+}
+
+async function* readStream(request: CallerRequest, stream: AnswerStream): AsyncGenerator<Progress, Turn> {
+  const parts: AssistantPart[] = [];
+  const events: StreamEvent[] = [];
+  const collector = partCollector(parts);
+  const decoder = streamDecoder(request.dialect, (event) => {
+    collector.write(event);
+    if (!('index' in event)) events.push(event);
+  });
+  const closing: Closing = {};
+  const closingReader = new SseReader(({ data }) => void Object.assign(closing, closingOf(data)));
+  for await (const piece of stream) {
+    const chunk = Buffer.from(piece);
+    decoder.push(chunk);
+    closingReader.push(chunk);
+    if (events.length > 0) yield { events: events.splice(0), facts: decoder.facts };
+  }
+  decoder.end();
+  collector.flush();
+  const { finish, facts } = decoder;
+  if (stream.failed || finish === undefined) throw gatewayError('provider_stream_failed', 'The stream ended early.');
+  const { body, signedReasoning } = closing;
+  const signed = signedReasoning?.concat(parts.filter(({ type }) => type !== 'reasoning'));
+  const answer = { parts: signed ?? parts, finish, facts };
+  return { answer, body: body ?? writeAnswer(request, answer) };
+}
+
+/** A provider's answer that the stages cannot read is not the gateway's own failure. */
+function blamingProvider(error: unknown): unknown {
+  if (!(error instanceof AnswerError || error instanceof ShapeError)) return error;
+  return gatewayError('provider_stream_failed', error.message);
+}
+
+export function wholeTurn({ dialect }: CallerRequest, body: Bytes, target: Target | undefined): Turn {
+  try {
+    return { answer: neutralAnswer(dialect, body), body, target };
+  } catch (error) {
+    throw blamingProvider(error);
+  }
+}
+
+export async function* readTurn(request: CallerRequest, answer: Answer): AsyncGenerator<Progress, Turn> {
+  if ('body' in answer) return wholeTurn(request, answer.body, answer.target);
+  try {
+    return { ...(yield* readStream(request, answer.stream)), target: answer.target };
+  } catch (error) {
+    throw blamingProvider(error);
+  }
+}

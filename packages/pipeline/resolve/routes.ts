@@ -1,0 +1,109 @@
+import { gatewayError, OperatorError } from '../../base/errors.ts';
+import { cleanLabel, MAX_LABEL_LENGTH } from '../../base/text.ts';
+import type { Config } from '../../config/schema/config.ts';
+import type { AliasConfig, TargetConfig } from '../../config/schema/models.ts';
+import type { WireTarget } from '../../dialects/wire.ts';
+import { knownMaxOutputTokens, priceSheetFor, tokenizerFor } from '../../pricing/index.ts';
+import type { PriceSheet } from '../../pricing/price-sheet.ts';
+import type { Caller } from '../callers/caller.ts';
+
+const MAX_NAMES_LISTED = 100;
+
+export interface Target extends WireTarget {
+  /** `provider/model`, with `#2` and so on where an alias repeats that. */
+  id: string;
+  prices: PriceSheet;
+  maxOutputTokens: number | undefined;
+  tokenizer: ReturnType<typeof tokenizerFor>;
+}
+
+export interface Alias {
+  name: string;
+  config: AliasConfig;
+  targets: Target[];
+  /** Some target has a `weight` or a `retiresAt`, so the order to try them in varies. */
+  isReordered: boolean;
+  /** Some target has `supports` or `contextTokens`. */
+  isChoosy: boolean;
+}
+
+/** A configuration, ready for calls. A request keeps the one that it began with through a reload. */
+export interface Routes {
+  config: Config;
+  aliases: Map<string, Alias>;
+}
+
+function idOf(target: TargetConfig, earlier: TargetConfig[]): string {
+  const repeats = earlier.filter(({ provider, model }) => provider === target.provider && model === target.model);
+  return `${target.provider}/${target.model}${repeats.length > 0 ? `#${repeats.length + 1}` : ''}`;
+}
+
+function targetOf(config: Config, target: TargetConfig, id: string): Target {
+  const provider = config.providers[target.provider];
+  const prices = provider && priceSheetFor(provider, target);
+  if (provider === undefined || prices === undefined) {
+    throw new OperatorError(`${target.provider}/${target.model} needs a known provider and a price`);
+  }
+  const [maxOutputTokens, tokenizer] = [knownMaxOutputTokens(provider, target), tokenizerFor(provider, target)];
+  return { id, providerName: target.provider, provider, target, prices, maxOutputTokens, tokenizer };
+}
+
+function aliasOf(config: Config, name: string, alias: AliasConfig): Alias {
+  const { targets } = alias;
+  return {
+    name,
+    config: alias,
+    targets: targets.map((target, index) => targetOf(config, target, idOf(target, targets.slice(0, index)))),
+    isReordered: targets.some(({ weight, retiresAt }) => (weight ?? retiresAt) !== undefined),
+    isChoosy: targets.some(({ supports, contextTokens }) => (supports ?? contextTokens) !== undefined),
+  };
+}
+
+export function routesOf(config: Config): Routes {
+  const aliases = Object.entries(config.models).map(([name, alias]) => aliasOf(config, name, alias));
+  return { config, aliases: new Map(aliases.map((alias) => [alias.name, alias])) };
+}
+
+/** `*` stands for any text. No regular expression is built, so no pattern can take long. */
+export function matchesPattern(pattern: string, text: string): boolean {
+  const [first = '', ...rest] = pattern.split('*');
+  const last = rest.pop();
+  if (last === undefined) return text === first;
+  let position = first.length;
+  for (const part of rest) {
+    const found = text.indexOf(part, position);
+    if (found < 0) return false;
+    position = found + part.length;
+  }
+  return text.startsWith(first) && text.endsWith(last) && text.length - last.length >= position;
+}
+
+export function aliasesFor({ aliases }: Routes, { keySettings: { models } }: Caller): Alias[] {
+  return [...aliases.values()].filter(({ name }) => models === undefined || models.includes(name));
+}
+
+function listed(aliases: Alias[]): string {
+  const names = aliases.slice(0, MAX_NAMES_LISTED).map(({ name }) => name);
+  return `${names.join(', ') || 'none'}${aliases.length > names.length ? ' and more (see /v1/models)' : ''}`;
+}
+
+/** The alias of that name, or else the first that opted in to it. There is never a default. */
+export function findAlias(routes: Routes, caller: Caller, model: string): Alias {
+  const optsIn = ({ config }: Alias): boolean => config.alsoMatches.some((pattern) => matchesPattern(pattern, model));
+  const alias =
+    routes.aliases.get(model) ??
+    (model.length > MAX_LABEL_LENGTH
+      ? undefined
+      : [...aliasesFor(routes, caller), ...routes.aliases.values()].find(optsIn));
+  if (alias !== undefined) return alias;
+  const known = listed(aliasesFor(routes, caller));
+  throw gatewayError('unknown_model', `There is no model "${cleanLabel(model)}". Known models: ${known}.`, {
+    param: 'model',
+  });
+}
+
+export function checkAllowed(routes: Routes, caller: Caller, { name }: Alias): void {
+  if (caller.keySettings.models?.includes(name) !== false) return;
+  const message = `This key may not use the model "${name}". It may use: ${listed(aliasesFor(routes, caller))}.`;
+  throw gatewayError('model_not_allowed', message, { param: 'model' });
+}

@@ -1,0 +1,63 @@
+import { embed, unlessEmpty } from '../../base/json/write.ts';
+import { ANTHROPIC, writeThinkingBlock } from '../../dialects/messages/thinking.ts';
+import type { AssistantPart, CacheMarker, MediaPart, Message, UserPart } from '../../dialects/neutral/request.ts';
+import { argumentsObject, portableToolId } from '../../dialects/shared/tools.ts';
+import { UnsupportedError } from '../../dialects/wire.ts';
+
+export function cacheControl(cache: CacheMarker | undefined): object | undefined {
+  return cache && { type: 'ephemeral', ttl: cache === '1h' ? cache : undefined };
+}
+
+function writeSource({ type, source }: MediaPart): object {
+  if (type === 'audio') throw new UnsupportedError('Anthropic takes no audio');
+  if (source.kind === 'url') return { type: 'url', url: source.url };
+  const { mediaType, data } = source;
+  if (type === 'image' || mediaType === 'application/pdf') return { type: 'base64', media_type: mediaType, data };
+  if (!mediaType.startsWith('text/')) throw new UnsupportedError('Anthropic takes only PDF and text documents');
+  return { type: 'text', media_type: 'text/plain', data: Buffer.from(data, 'base64').toString() };
+}
+
+/** Nothing for blank text, which Anthropic refuses, or for reasoning that it did not sign. */
+function writeBlock(part: UserPart | AssistantPart): object[] {
+  if (part.type === 'reasoning') {
+    return part.signature?.issuer === ANTHROPIC ? [writeThinkingBlock(part, part.signature.value)] : [];
+  }
+  const marked = (block: object, cache = part.cache): object[] => [{ ...block, cache_control: cacheControl(cache) }];
+  switch (part.type) {
+    case 'text':
+      return part.text.trim() === '' ? [] : marked({ type: 'text', text: part.text });
+    case 'toolCall':
+      return marked({
+        type: 'tool_use',
+        id: portableToolId(part.id),
+        name: part.name,
+        input: embed(argumentsObject(part.arguments)),
+      });
+    case 'toolResult': {
+      // A marker must sit on the result, not inside it.
+      const content = unlessEmpty(writeBlocks(part.content.map((inner) => ({ ...inner, cache: undefined }))));
+      const block = { type: 'tool_result', tool_use_id: portableToolId(part.callId), content, is_error: part.isError };
+      return marked(block, part.cache ?? part.content.findLast(({ cache }) => cache)?.cache);
+    }
+    default:
+      return marked({
+        type: part.type,
+        source: writeSource(part),
+        title: part.type === 'document' ? part.name : undefined,
+      });
+  }
+}
+
+export function writeBlocks(parts: (UserPart | AssistantPart)[]): object[] {
+  return parts.flatMap(writeBlock);
+}
+
+export function writeMessages(messages: Message[]): object[] {
+  const written = messages.map(({ role, parts }) => ({ role, content: writeBlocks(parts) }));
+  const last = written.at(-1);
+  // Leaving it out would have the model continue its own last turn.
+  if (last === undefined || (last.role === 'user' && last.content.length === 0)) {
+    throw new UnsupportedError('Anthropic needs a last user message that is not blank');
+  }
+  return written.filter(({ content }) => content.length > 0);
+}

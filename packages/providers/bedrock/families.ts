@@ -1,0 +1,24 @@
+import { ANTHROPIC } from '../../dialects/messages/thinking.ts';
+
+export type Family = 'claude' | 'nova' | 'openai' | 'other';
+
+const OTHER_VENDOR =
+  /(?:^|[./])(?:ai21|amazon|cohere|deepseek|google|meta|minimax|mistral|moonshot|moonshotai|nvidia|qwen|twelvelabs|writer|xai|zai)\./;
+const GEOGRAPHY = /^(?:global|us|us-gov|eu|apac|jp|au|ca)\./;
+
+/** An application profile's ARN names no vendor, and most of them stand for Claude. */
+export function familyOf(model: string): Family {
+  if (model.includes('amazon.nova')) return 'nova';
+  if (model.includes('openai.')) return 'openai';
+  return OTHER_VENDOR.test(model) ? 'other' : 'claude';
+}
+
+/** Of the signatures on the model's reasoning. */
+export function issuerOf(family: Family): string {
+  return family === 'claude' ? ANTHROPIC : `bedrock-${family}`;
+}
+
+/** The count endpoint refuses inference profiles. */
+export function foundationModel(model: string): string {
+  return model.replace(GEOGRAPHY, '');
+}

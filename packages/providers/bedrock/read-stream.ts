@@ -1,0 +1,76 @@
+import { JsonNode } from '../../base/json/node.ts';
+import type { Emit, Finish, StreamDecoder } from '../../dialects/neutral/answer.ts';
+import type { AnswerFacts } from '../../dialects/wire.ts';
+import { streamError } from './failures.ts';
+import { type Frame, FrameReader } from './frames.ts';
+import { readCall, readFinish } from './read-answer.ts';
+import { readFacts } from './usage.ts';
+
+export class BedrockDecoder implements StreamDecoder {
+  finish: Finish | undefined;
+  facts: AnswerFacts = {};
+  readonly #emit: Emit;
+  readonly #issuer: string;
+  readonly #frames = new FrameReader();
+  /** The open tool calls' positions among the calls, by their positions among the blocks. */
+  readonly #openCalls = new Map<number | undefined, number>();
+  #calls = 0;
+  #sawMetadata = false;
+
+  constructor(emit: Emit, issuer: string) {
+    this.#emit = emit;
+    this.#issuer = issuer;
+  }
+
+  /** Usage comes after `messageStop`. */
+  get complete(): boolean {
+    return this.finish !== undefined && this.#sawMetadata;
+  }
+
+  push(chunk: Buffer): void {
+    for (const frame of this.#frames.push(chunk)) this.#read(frame);
+  }
+
+  /** Only whole frames count, so nothing is left to read. */
+  end(): void {}
+
+  #read(frame: Frame): void {
+    const type = frame.header(':event-type');
+    if (type === undefined) throw streamError(frame);
+    const event = JsonNode.parse(frame.payload);
+    const block = event.get('contentBlockIndex').asNumber();
+    if (type === 'contentBlockDelta') this.#readDelta(block, event.get('delta'));
+    else if (type === 'contentBlockStart') this.#readStart(block, event.get('start'));
+    else if (type === 'contentBlockStop') this.#openCalls.delete(block);
+    else if (type === 'messageStop') this.finish = readFinish(event);
+    else if (type === 'metadata') {
+      this.facts = readFacts(event);
+      this.#sawMetadata = true;
+    }
+  }
+
+  #readStart(block: number | undefined, start: JsonNode): void {
+    const call = readCall(start.get('toolUse'));
+    if (!call) return;
+    const index = this.#calls++;
+    this.#openCalls.set(block, index);
+    this.#emit({ type: 'toolCall', index, ...call });
+  }
+
+  #readDelta(block: number | undefined, delta: JsonNode): void {
+    const text = delta.get('text').asString();
+    const index = this.#openCalls.get(block);
+    if (text !== undefined) this.#emit({ type: 'text', text });
+    else if (index === undefined) this.#readReasoning(delta.get('reasoningContent'));
+    else this.#emit({ type: 'toolArguments', index, text: delta.get('toolUse').get('input').asString() ?? '' });
+  }
+
+  #readReasoning(content: JsonNode): void {
+    const text = content.get('text').asString();
+    if (text) this.#emit({ type: 'reasoning', text });
+    const redacted = content.get('redactedContent').asString();
+    const value = redacted ?? content.get('signature').asString();
+    if (value)
+      this.#emit({ type: 'signature', signature: { issuer: this.#issuer, value }, redacted: Boolean(redacted) });
+  }
+}

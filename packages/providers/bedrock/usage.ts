@@ -1,0 +1,24 @@
+import type { JsonNode } from '../../base/json/node.ts';
+import { reportedUsage, tokensAt } from '../../dialects/shared/usage.ts';
+import type { AnswerFacts } from '../../dialects/wire.ts';
+
+/** Of a whole answer, or of a stream's `metadata` event. */
+export function readFacts(body: JsonNode): AnswerFacts {
+  const usage = body.get('usage');
+  const cacheReadTokens = tokensAt(usage.get('cacheReadInputTokens'));
+  const cacheWriteTokens = tokensAt(usage.get('cacheWriteInputTokens'));
+  const longWrites = usage
+    .get('cacheDetails')
+    .asArray()
+    .filter((detail) => detail.get('ttl').value === '1h');
+  return {
+    usage: reportedUsage({
+      inputTokens: tokensAt(usage.get('inputTokens')) + cacheReadTokens + cacheWriteTokens,
+      outputTokens: tokensAt(usage.get('outputTokens')),
+      cacheReadTokens,
+      cacheWriteTokens,
+      cacheWrite1hTokens: longWrites.reduce((sum, detail) => sum + tokensAt(detail.get('inputTokens')), 0),
+    }),
+    serviceTier: body.get('serviceTier').get('type').asString(),
+  };
+}

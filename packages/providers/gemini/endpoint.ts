@@ -1,0 +1,21 @@
+import { writeJson } from '../../base/json/write.ts';
+import { baseUrlOf } from '../../config/schema/providers.ts';
+import { upstreamHeaders } from '../../dialects/shared/headers.ts';
+import type { UpstreamRequest, WireTarget } from '../../dialects/wire.ts';
+
+/** Google's SDK takes the URL without a version, but people often write one. */
+const VERSIONED = /\/v\d+(?:alpha|beta)?\d*(?:\/|$)/;
+
+export function modelId({ target }: WireTarget): string {
+  return target.model.replace(/^models\//, '');
+}
+
+export function post(target: WireTarget, method: string, body: object): UpstreamRequest {
+  const base = baseUrlOf(target.provider);
+  const root = VERSIONED.test(base) ? base : `${base}/v1beta`;
+  return {
+    url: `${root}/models/${encodeURIComponent(modelId(target))}:${method}`,
+    headers: upstreamHeaders(target, { 'x-goog-api-key': target.provider.apiKey }),
+    body: writeJson(body),
+  };
+}

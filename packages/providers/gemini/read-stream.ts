@@ -1,0 +1,76 @@
+import { JsonNode } from '../../base/json/node.ts';
+import type { Emit, Finish, StreamDecoder } from '../../dialects/neutral/answer.ts';
+import type { AssistantPart } from '../../dialects/neutral/request.ts';
+import { unreadable } from '../../dialects/shared/failures.ts';
+import { type SseEvent, SseReader } from '../../dialects/shared/sse.ts';
+import { type AnswerFacts, MAX_BODY_BYTES } from '../../dialects/wire.ts';
+import { readFinish, readParts } from './read-answer.ts';
+import { readFacts } from './usage.ts';
+
+type Framing = Pick<StreamDecoder, 'push' | 'end'>;
+
+const OPEN_BRACKET = 0x5b;
+
+/** Where a proxy loses `alt=sse`, the events come as one JSON array. It is read when it is whole. */
+function arrayFraming(onEvent: (event: JsonNode) => void): Framing {
+  const chunks: Buffer[] = [];
+  let sizeBytes = 0;
+  return {
+    push(chunk: Buffer): void {
+      sizeBytes += chunk.length;
+      if (sizeBytes > MAX_BODY_BYTES) throw unreadable(`it is larger than ${MAX_BODY_BYTES} bytes`);
+      chunks.push(chunk);
+    },
+    end: (): void => JsonNode.parse(Buffer.concat(chunks).toString()).array().forEach(onEvent),
+  };
+}
+
+function sseFraming(onEvent: (event: JsonNode) => void): Framing {
+  return new SseReader(({ data, stray }: SseEvent) => {
+    if (data !== '') onEvent(JsonNode.parse(data));
+    // An error after the 200 is bare JSON, outside the framing.
+    const bare = stray === '' ? undefined : JsonNode.tryParse(stray);
+    if (bare) onEvent(bare);
+  });
+}
+
+export class GeminiDecoder implements StreamDecoder {
+  finish: Finish | undefined;
+  facts: AnswerFacts = {};
+  /** The format has no last event. */
+  readonly complete = false;
+  readonly #emit: Emit;
+  #framing: Framing | undefined;
+  #calls = 0;
+
+  constructor(emit: Emit) {
+    this.#emit = emit;
+  }
+
+  push(chunk: Buffer): void {
+    if (chunk.length === 0) return;
+    this.#framing ??= (chunk[0] === OPEN_BRACKET ? arrayFraming : sseFraming)((event) => this.#read(event));
+    this.#framing.push(chunk);
+  }
+
+  end(): void {
+    this.#framing?.end();
+  }
+
+  #read(event: JsonNode): void {
+    this.facts = readFacts(event, this.facts);
+    for (const part of readParts(event)) this.#emitPart(part);
+    this.finish = readFinish(event) ?? this.finish;
+  }
+
+  #emitPart(part: AssistantPart): void {
+    if (part.type === 'toolCall') {
+      const index = this.#calls++;
+      this.#emit({ type: 'toolCall', index, id: part.id, name: part.name, signature: part.signature });
+      this.#emit({ type: 'toolArguments', index, text: part.arguments });
+      return;
+    }
+    this.#emit({ type: part.type, text: part.text });
+    if (part.type === 'reasoning' && part.signature) this.#emit({ type: 'signature', signature: part.signature });
+  }
+}

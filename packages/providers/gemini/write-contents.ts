@@ -1,0 +1,87 @@
+import { embed } from '../../base/json/write.ts';
+import type {
+  AssistantPart,
+  ContentPart,
+  MediaPart,
+  Message,
+  ToolCallPart,
+  ToolResultPart,
+  UserPart,
+} from '../../dialects/neutral/request.ts';
+import { argumentsObject, portableToolId } from '../../dialects/shared/tools.ts';
+import { UnsupportedError } from '../../dialects/wire.ts';
+import { ISSUER } from './read-answer.ts';
+
+/** Google's stand-in for the signature of a call that another model made. */
+const NO_SIGNATURE = 'skip_thought_signature_validator';
+
+const TYPES_BY_EXTENSION = new Map([
+  ['png', 'image/png'],
+  ['jpg', 'image/jpeg'],
+  ['jpeg', 'image/jpeg'],
+  ['webp', 'image/webp'],
+  ['pdf', 'application/pdf'],
+]);
+
+function mediaPart({ type, source }: MediaPart): object {
+  if (source.kind === 'base64') return { inlineData: { mimeType: source.mediaType, data: source.data } };
+  const extension = /\.(\w{3,4})(?:[?#]|$)/.exec(source.url)?.[1]?.toLowerCase() ?? (type === 'document' ? 'pdf' : '');
+  return { fileData: { mimeType: source.mediaType ?? TYPES_BY_EXTENSION.get(extension), fileUri: source.url } };
+}
+
+export function contentParts(parts: ContentPart[]): object[] {
+  return parts.flatMap((part) => {
+    if (part.type !== 'text') return mediaPart(part);
+    return part.text === '' ? [] : { text: part.text };
+  });
+}
+
+function functionResponse(result: ToolResultPart, name: string): object {
+  const text = result.content.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n');
+  const response = result.isError ? { error: text } : { output: text };
+  return { functionResponse: { id: portableToolId(result.callId), name, response } };
+}
+
+/** Older models pair a response with its call by name and position, so responses take the order of the calls. */
+function functionResponses(results: ToolResultPart[], calls: ToolCallPart[]): object[] {
+  const positions = new Map(calls.map((call, position) => [call.id, { position, name: call.name }]));
+  const paired = results.map((result) => {
+    const call = positions.get(result.callId);
+    if (!call) throw new UnsupportedError('a tool result must answer a call of the message before it');
+    return { position: call.position, part: functionResponse(result, call.name) };
+  });
+  return paired.sort((left, right) => left.position - right.position).map(({ part }) => part);
+}
+
+function userParts(parts: UserPart[], before: Message | undefined): object[] {
+  const calls = before?.role === 'assistant' ? before.parts.filter((part) => part.type === 'toolCall') : [];
+  const results = parts.filter((part) => part.type === 'toolResult');
+  // Only newer models take media inside a response, and all take it after one.
+  const content = parts.flatMap((part) =>
+    part.type === 'toolResult' ? part.content.filter(({ type }) => type !== 'text') : part,
+  );
+  const written = [...functionResponses(results, calls), ...contentParts(content)];
+  return written.length > 0 ? written : [{ text: ' ' }];
+}
+
+function modelParts(parts: AssistantPart[], needsSignatures: boolean): object[] {
+  const firstCall = parts.find((part) => part.type === 'toolCall');
+  return parts.flatMap((part) => {
+    if (part.type === 'text') return contentParts([part]);
+    const own = part.signature?.issuer === ISSUER ? part.signature.value : undefined;
+    if (part.type === 'reasoning')
+      return own && part.text ? { text: part.text, thought: true, thoughtSignature: own } : [];
+    return {
+      functionCall: { id: portableToolId(part.id), name: part.name, args: embed(argumentsObject(part.arguments)) },
+      thoughtSignature: own ?? (needsSignatures && part === firstCall ? NO_SIGNATURE : undefined),
+    };
+  });
+}
+
+export function writeContents(messages: Message[], needsSignatures: boolean): object[] {
+  return messages.flatMap((message, index) => {
+    if (message.role === 'user') return { role: 'user', parts: userParts(message.parts, messages[index - 1]) };
+    const parts = modelParts(message.parts, needsSignatures);
+    return parts.length > 0 ? { role: 'model', parts } : [];
+  });
+}

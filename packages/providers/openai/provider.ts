@@ -1,0 +1,76 @@
+import { writeJson } from '../../base/json/write.ts';
+import { baseUrlOf } from '../../config/schema/providers.ts';
+import { chatPassthrough } from '../../dialects/chat/passthrough.ts';
+import { chatDecoder, readChatAnswer } from '../../dialects/chat/read-answer.ts';
+import { outputLimitField } from '../../dialects/chat/targets.ts';
+import { writeChatRequest } from '../../dialects/chat/write-request.ts';
+import { embeddingsPassthrough } from '../../dialects/embeddings/passthrough.ts';
+import type { NeutralRequest } from '../../dialects/neutral/request.ts';
+import type { Endpoint } from '../../dialects/passthrough/exchange.ts';
+import type { Adjust, Provider, ProviderCall } from '../../dialects/provider.ts';
+import { MIN_OUTPUT_TOKENS, responsesPassthrough } from '../../dialects/responses/passthrough.ts';
+import { readResponsesAnswer, responsesDecoder } from '../../dialects/responses/read-answer.ts';
+import { writeResponsesRequest } from '../../dialects/responses/write-request.ts';
+import { upstreamHeaders } from '../../dialects/shared/headers.ts';
+import type { WireTarget } from '../../dialects/wire.ts';
+
+export type Route = 'chat/completions' | 'responses' | 'embeddings';
+
+type EndpointOf = (target: WireTarget, route: Route) => Endpoint;
+
+function chatCall(request: NeutralRequest, target: WireTarget, adjust: Adjust, endpoint: Endpoint): ProviderCall {
+  const fields = writeChatRequest(request, target, adjust);
+  return {
+    request: (outputLimit) => ({
+      ...endpoint,
+      body: writeJson({ ...fields, [outputLimitField(target)]: outputLimit }),
+    }),
+    readAnswer: readChatAnswer,
+    decoder: chatDecoder,
+  };
+}
+
+function responsesCall(request: NeutralRequest, target: WireTarget, adjust: Adjust, endpoint: Endpoint): ProviderCall {
+  const fields = writeResponsesRequest(request, target, adjust);
+  return {
+    minOutputTokens: MIN_OUTPUT_TOKENS,
+    request: (outputLimit) => ({ ...endpoint, body: writeJson({ ...fields, max_output_tokens: outputLimit }) }),
+    readAnswer: readResponsesAnswer,
+    decoder: responsesDecoder,
+  };
+}
+
+/** A provider with OpenAI's routes. `offers` holds for the targets that name no `endpoint`. */
+export function openAiStyle(endpointOf: EndpointOf, offers: { responses: boolean }): Provider {
+  return {
+    direct(request, target) {
+      const { dialect } = request;
+      if (dialect === 'embeddings') return embeddingsPassthrough(request, target, endpointOf(target, dialect));
+      if (dialect !== (target.target.endpoint ?? (offers.responses ? dialect : 'chat'))) return undefined;
+      if (dialect === 'chat') return chatPassthrough(request, target, endpointOf(target, 'chat/completions'));
+      return dialect === 'responses' ? responsesPassthrough(request, target, endpointOf(target, dialect)) : undefined;
+    },
+
+    prepare(request, target, adjust) {
+      return target.target.endpoint === 'responses'
+        ? responsesCall(request, target, adjust, endpointOf(target, 'responses'))
+        : chatCall(request, target, adjust, endpointOf(target, 'chat/completions'));
+    },
+  };
+}
+
+function bearerEndpoint(target: WireTarget, route: Route): Endpoint {
+  const { apiKey } = target.provider;
+  return {
+    url: `${baseUrlOf(target.provider)}/${route}`,
+    headers: upstreamHeaders(target, { authorization: apiKey && `Bearer ${apiKey}` }),
+  };
+}
+
+export const openai = openAiStyle(bearerEndpoint, { responses: true });
+export const openaiCompatible = openAiStyle(bearerEndpoint, { responses: false });
+
+/** The pipeline answers these requests in memory. */
+export const demo = openAiStyle((_target, route) => ({ url: `http://demo.invalid/v1/${route}`, headers: {} }), {
+  responses: false,
+});

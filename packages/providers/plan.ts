@@ -1,0 +1,33 @@
+import { neutralRequest, streamWriter, writeAnswer } from '../dialects/callers.ts';
+import { TranslatingRelay } from '../dialects/neutral/relay.ts';
+import type { Provider } from '../dialects/provider.ts';
+import { Adjustments, assembleExchange } from '../dialects/shared/exchange.ts';
+import { type CallerRequest, type Exchange, UnsupportedError, type WireTarget } from '../dialects/wire.ts';
+import { PROVIDERS } from './registry.ts';
+
+function translatedExchange(request: CallerRequest, target: WireTarget, provider: Provider): Exchange {
+  const adjustments = new Adjustments();
+  const neutral = neutralRequest(request, adjustments.add);
+  if (request.outputLimit === 0) throw new UnsupportedError('only Anthropic takes an output limit of 0');
+  const call = provider.prepare(neutral, target, adjustments.add);
+  const { model } = target.target;
+  return assembleExchange(request, target, {
+    // A caller's own lower limit is the provider's to refuse.
+    minOutputTokens: Math.min(call.minOutputTokens ?? 1, request.outputLimit ?? Number.POSITIVE_INFINITY),
+    adjustments,
+    count: call.count,
+    request: (outputLimit) => call.request(outputLimit),
+    readAnswer(body) {
+      const answer = call.readAnswer(body);
+      return { body: writeAnswer(request, answer, model), facts: answer.facts };
+    },
+    relay: () => new TranslatingRelay(request.dialect, target, call, streamWriter(request, model)),
+    readFailure: provider.readFailure,
+  });
+}
+
+/** Throws `UnsupportedError`, and `CallError` if translation finds the request malformed. */
+export function planExchange(request: CallerRequest, target: WireTarget): Exchange {
+  const provider = PROVIDERS[target.provider.api];
+  return provider.direct?.(request, target) ?? translatedExchange(request, target, provider);
+}

@@ -1,0 +1,13 @@
+import type { FastifyInstance } from 'fastify';
+import { gatewayError } from '../../packages/base/errors.ts';
+import { offersSecret } from '../ingress/sign-in.ts';
+
+/** Without a `key`, anyone who reaches the port may scrape. */
+export function metricsRoute(app: FastifyInstance, scrape: () => Promise<string>, key: string | undefined): void {
+  app.get('/metrics', async (request, reply) => {
+    if (key !== undefined && !offersSecret(request.headers, key))
+      throw gatewayError('invalid_api_key', "That is not this gateway's TOLLGATE_METRICS_KEY.");
+    const text = await scrape();
+    return reply.type('text/plain; version=0.0.4; charset=utf-8').send(text);
+  });
+}

@@ -1,0 +1,20 @@
+import { OperatorError } from '../../packages/base/errors.ts';
+
+export const ROLES = ['ingress', 'decider', 'projector', 'worker'] as const;
+export type Role = (typeof ROLES)[number];
+
+export function parseRoles(list: string, env: NodeJS.ProcessEnv): Set<Role> {
+  const names = list.split(',').map((name) => name.trim());
+  const unknown = names.find((name) => !ROLES.includes(name as Role));
+  if (unknown !== undefined)
+    throw new OperatorError(`There is no role "${unknown}". The roles are ${ROLES.join(', ')}.`);
+  if (!env.TOLLGATE_KAFKA_BROKERS && !names.includes('decider')) {
+    throw new OperatorError(
+      'The embedded log has one process, so it needs the decider role. Set TOLLGATE_KAFKA_BROKERS to run roles apart.',
+    );
+  }
+  if (!env.TOLLGATE_DATABASE_URL && names.includes('ingress') && !names.includes('projector')) {
+    throw new OperatorError('An ingress without the projector role needs TOLLGATE_DATABASE_URL, to read the ledger.');
+  }
+  return new Set(names as Role[]);
+}

@@ -1,0 +1,120 @@
+import { randomUUID } from 'node:crypto';
+import type { AddressInfo } from 'node:net';
+import Fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
+import { CallError, gatewayError, OperatorError } from '../../packages/base/errors.ts';
+import type { Logger } from '../../packages/base/logger.ts';
+import { cleanLabel } from '../../packages/base/text.ts';
+import { sleep, succeedsWithin } from '../../packages/base/waiting.ts';
+import { asCallError, outgoingError } from '../../packages/pipeline/outgoing.ts';
+import { adminRoutes } from '../admin/index.ts';
+import { openApiRoutes } from '../admin/openapi/index.ts';
+import type { IngressContext } from '../ingress/context.ts';
+import { Load } from '../ingress/load.ts';
+import { requestIdHeaders } from '../ingress/respond.ts';
+import { callerViewRoutes } from '../ingress/routes/caller-views.ts';
+import { modelCallRoutes } from '../ingress/routes/model-calls.ts';
+import { acceptWaitingConnections } from './waiting-connections.ts';
+
+const MAX_ADMIN_BODY_BYTES = 1024 * 1024;
+
+/** For a request to arrive whole. */
+const REQUEST_TIMEOUT_MS = 300_000;
+
+/** Room for a burst of new connections. */
+const LISTEN_BACKLOG = 4_096;
+
+/** While draining, a caller that is just reusing a connection gets this long to send its request. */
+const REUSE_GRACE_MS = 100;
+
+/** For cancelled calls to settle. */
+const CANCEL_WAIT_MS = 5_000;
+
+export interface ServerOptions {
+  logger: Logger;
+  /** What is not ready yet; empty when this process's roles can work. */
+  waitingFor(): string[];
+  /** Without it, the process has no ingress role, and answers only probes. */
+  ingress?: IngressContext;
+}
+
+function fromFastify(error: unknown): unknown {
+  const { statusCode, message } = error as FastifyError;
+  if (error instanceof CallError || statusCode === undefined || statusCode >= 500) return error;
+  const code =
+    statusCode === 413 ? 'request_too_large' : statusCode === 415 ? 'unsupported_encoding' : 'invalid_request';
+  return gatewayError(code, cleanLabel(message));
+}
+
+/** A process's HTTP server. */
+export class Server {
+  readonly app: FastifyInstance;
+  readonly load = new Load();
+  #isDraining = false;
+
+  constructor({ logger, waitingFor, ingress }: ServerOptions) {
+    const sendError = (thrown: unknown, request: FastifyRequest, reply: FastifyReply): void => {
+      const dialect = request.headers['anthropic-version'] === undefined ? 'chat' : 'messages';
+      const { status, headers, body } = outgoingError(dialect, asCallError(fromFastify(thrown), logger, request.id));
+      reply.code(status).headers(headers).type('application/json').send(body);
+    };
+    this.app = Fastify({
+      genReqId: () => `req_${randomUUID().replaceAll('-', '')}`,
+      bodyLimit: MAX_ADMIN_BODY_BYTES,
+      requestTimeout: REQUEST_TIMEOUT_MS,
+      return503OnClosing: false,
+      frameworkErrors: sendError,
+    });
+    this.app.setErrorHandler(sendError);
+    this.app.setNotFoundHandler((request, reply) => {
+      const route = `${request.method} ${cleanLabel(request.url.split('?')[0] ?? '')}`;
+      sendError(gatewayError('not_found', `This gateway has no route ${route}.`), request, reply);
+    });
+    this.app.get('/healthz', () => ({ status: 'ok' }));
+    this.app.get('/readyz', (_request, reply) => {
+      const waiting = this.#isDraining ? ['draining'] : waitingFor();
+      return waiting.length === 0
+        ? { status: 'ready' }
+        : reply.code(503).send({ status: 'not ready', waitingFor: waiting });
+    });
+    if (ingress !== undefined) this.#addIngress(ingress);
+  }
+
+  /** Gives the address as a URL. */
+  async listen(host: string, port: number): Promise<string> {
+    try {
+      await this.app.listen({ host, port, backlog: LISTEN_BACKLOG });
+    } catch (error) {
+      const { code, message } = error as NodeJS.ErrnoException;
+      const cause = code === 'EADDRINUSE' ? 'another program uses it. Choose another with --port' : message;
+      throw new OperatorError(`Cannot listen on ${host} port ${port}: ${cause}.`);
+    }
+    return `http://${host.includes(':') ? `[${host}]` : host}:${(this.app.server.address() as AddressInfo).port}`;
+  }
+
+  /** Takes no new connections, lets running calls finish for up to `waitMs`, then cancels the rest. */
+  async drain(waitMs: number): Promise<void> {
+    const { server } = this.app;
+    this.#isDraining = true;
+    server.prependListener('request', (_request, response) => response.setHeader('connection', 'close'));
+    await sleep(REUSE_GRACE_MS);
+    await acceptWaitingConnections(server);
+    const closed = this.app.close();
+    const deadline = performance.now() + waitMs;
+    // A connection whose call ends now would otherwise stay open, idle, until its keep-alive runs out.
+    while (!(await succeedsWithin(closed, REUSE_GRACE_MS)) && performance.now() < deadline)
+      server.closeIdleConnections();
+    this.load.cancelAll();
+    server.closeAllConnections();
+    await succeedsWithin(this.load.idle(), CANCEL_WAIT_MS);
+  }
+
+  #addIngress(context: IngressContext): void {
+    modelCallRoutes(this.app, context, this.load);
+    openApiRoutes(this.app);
+    this.app.register(async (app) => {
+      app.addHook('onRequest', async (request, reply) => void reply.headers(requestIdHeaders(request.id)));
+      callerViewRoutes(app, context);
+      app.register(async (admin) => adminRoutes(admin, context));
+    });
+  }
+}
