@@ -1,3 +1,4 @@
+import { type Clock, systemClock } from '../base/clock.ts';
 import type { Logger } from '../base/logger.ts';
 import type { Draft } from '../contracts/commands.ts';
 import type { Refusal } from '../contracts/replies.ts';
@@ -12,11 +13,20 @@ export interface Cells {
   client: CellClient;
   directory: Directory;
   digests: Digests;
+  clock: Clock;
 }
 
-export async function connectCells(log: Log, logger: Logger, waitMs: number): Promise<Cells> {
-  const [client, directory] = await Promise.all([CellClient.connect({ log, waitMs }), Directory.open(log, logger)]);
-  return { client, directory, digests: new Digests(log.installation) };
+export async function connectCells(
+  log: Log,
+  logger: Logger,
+  waitMs: number,
+  clock: Clock = systemClock,
+): Promise<Cells> {
+  const [client, directory] = await Promise.all([
+    CellClient.connect({ log, waitMs, now: clock }),
+    Directory.open(log, logger),
+  ]);
+  return { client, directory, digests: new Digests(log.installation), clock };
 }
 
 /** Asks for a change, and puts its result in this process's directory. Returns the refusal, if any. */

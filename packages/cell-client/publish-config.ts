@@ -12,14 +12,14 @@ const FILE_ACTOR = 'file';
 
 type Addressed = [cell: string, change: Change];
 
-function namedChanges({ digests }: Cells, config: Config): Addressed[][] {
+function namedChanges({ digests, clock }: Cells, config: Config): Addressed[][] {
   const tenants = Object.entries(config.tenants);
   const breakers = Object.entries(config.providers).map(([name, { breaker }]): Addressed => {
     const { openFor: openForMs, ...rest } = breaker;
     return [providerCell(name), { kind: 'breaker', settings: { ...rest, openForMs } }];
   });
   const settings = tenants.map(([name, tenant]): Addressed => {
-    const zone = zoneFor(tenant.timezone, Date.now());
+    const zone = zoneFor(tenant.timezone, clock());
     return [tenantCell(name), { kind: 'tenant', settings: tenantSettingsOf(tenant), zone }];
   });
   const keys = tenants.flatMap(([tenant, { keys: ofTenant }]) =>
@@ -73,7 +73,7 @@ export async function publishConfig(cells: Cells, config: Config, isComplete: bo
   const organisation: Change = {
     kind: 'organisation',
     settings: { timezone, limits },
-    zone: zoneFor(timezone, Date.now()),
+    zone: zoneFor(timezone, cells.clock()),
   };
   refuseSecretsOfApiKeys(cells, config);
   if (isComplete && !(await send([ORGANISATION_CELL, organisation]))) return false;
@@ -90,7 +90,7 @@ export async function publishConfig(cells: Cells, config: Config, isComplete: bo
 /** Gives each cell this year's table of its zone, so that none runs out of offsets. */
 export async function extendZones(cells: Cells): Promise<void> {
   for (const entry of [...cells.directory.list('tenant'), ...cells.directory.list('organisation')]) {
-    const zone = entry.settings && zoneFor(entry.settings.timezone, Date.now());
+    const zone = entry.settings && zoneFor(entry.settings.timezone, cells.clock());
     if (zone === null || zone.until <= entry.zoneUntil) continue;
     const cell = entry.kind === 'tenant' ? tenantCell(entry.tenant) : ORGANISATION_CELL;
     await configure(cells, cell, { actor: 'gateway', source: 'api', change: { kind: 'zone', zone } });

@@ -24,9 +24,9 @@ interface Progress {
   call?: ModelCall;
 }
 
-export function newDispatcher(): Agent | EnvHttpProxyAgent {
+export function newDispatcher(env: NodeJS.ProcessEnv): Agent | EnvHttpProxyAgent {
   const options = { connect: { timeout: CONNECT_TIMEOUT_MS } };
-  return process.env.TOLLGATE_USE_PROXY === 'true' ? new EnvHttpProxyAgent(options) : new Agent(options);
+  return env.TOLLGATE_USE_PROXY === 'true' ? new EnvHttpProxyAgent(options) : new Agent(options);
 }
 
 function observed(stream: AnswerStream, onEnd: () => void): AnswerStream {
@@ -50,8 +50,8 @@ export class Pipeline {
   readonly #handler: Handler;
   #routes: Routes;
 
-  constructor(parts: Omit<Services, 'dispatcher' | 'events'>, config: Config) {
-    this.services = { ...parts, dispatcher: newDispatcher(), events: new EventEmitter() };
+  constructor(parts: Omit<Services, 'dispatcher' | 'events'>, config: Config, env: NodeJS.ProcessEnv) {
+    this.services = { ...parts, dispatcher: newDispatcher(env), events: new EventEmitter() };
     this.#routes = routesOf(config);
     this.#handler = STAGES.reduceRight((next, stage) => stage(this.services, next), failover(this.services));
   }

@@ -3,7 +3,7 @@ import { messageOf } from '../../packages/base/errors.ts';
 import type { Logger } from '../../packages/base/logger.ts';
 import { sleep, succeedsWithin } from '../../packages/base/waiting.ts';
 import { extendZones, publishConfig } from '../../packages/cell-client/publish-config.ts';
-import { loadConfig } from '../../packages/config/load.ts';
+import { loadConfig, parseConfig } from '../../packages/config/load.ts';
 import type { Config } from '../../packages/config/schema/config.ts';
 import { kafkaOptionsFromEnv } from '../../packages/log/kafka/index.ts';
 import { LogUnavailableError } from '../../packages/log/log.ts';
@@ -15,11 +15,21 @@ export const DEFAULT_CONFIG_FILE = 'tollgate.yaml';
 const PUBLISH_RETRY_MS = 250;
 const EXTEND_ZONES_EVERY_MS = 86_400_000;
 
-/** The file's configuration; undefined if none was named and the default does not exist. */
-export async function readConfig(path: string | undefined, logger: Logger): Promise<Config | undefined> {
-  if (path === undefined && !existsSync(DEFAULT_CONFIG_FILE)) return undefined;
-  const { config, warnings } = await loadConfig(path ?? DEFAULT_CONFIG_FILE, process.env);
-  checkIntakesCanRun(config, kafkaOptionsFromEnv(process.env));
+/** The path of a file, or what a file would hold. Undefined means the default file, if there is one. */
+export type ConfigSource = string | object | undefined;
+
+/** Gives undefined if no file was named and the default does not exist. */
+export async function readConfig(
+  source: ConfigSource,
+  env: NodeJS.ProcessEnv,
+  logger: Logger,
+): Promise<Config | undefined> {
+  if (source === undefined && !existsSync(DEFAULT_CONFIG_FILE)) return undefined;
+  const { config, warnings } =
+    typeof source === 'object'
+      ? parseConfig(JSON.stringify(source, null, 2), 'config', env)
+      : await loadConfig(source ?? DEFAULT_CONFIG_FILE, env);
+  checkIntakesCanRun(config, kafkaOptionsFromEnv(env));
   for (const warning of warnings) logger.warn({}, warning);
   return config;
 }
@@ -27,7 +37,7 @@ export async function readConfig(path: string | undefined, logger: Logger): Prom
 /** Keeps the cells and the pipeline in step with the configuration file. */
 export class Configuration {
   readonly #pipeline: Pipeline;
-  readonly #path: string | undefined;
+  readonly #read: () => Promise<Config | undefined>;
   readonly #publishes: boolean;
   readonly #zoneTimer: NodeJS.Timeout;
   #first: Promise<void> | undefined;
@@ -35,10 +45,10 @@ export class Configuration {
   #isStopped = false;
 
   /** Only a process that makes calls publishes: the others need not have the whole file. */
-  constructor(pipeline: Pipeline, path: string | undefined, publishes: boolean) {
+  constructor(pipeline: Pipeline, read: () => Promise<Config | undefined>, publishes: boolean) {
     this.#publishes = publishes;
     this.#pipeline = pipeline;
-    this.#path = path;
+    this.#read = read;
     this.#zoneTimer = setInterval(() => this.#extendZones(), EXTEND_ZONES_EVERY_MS);
   }
 
@@ -65,11 +75,11 @@ export class Configuration {
   }
 
   /** Reads the file again. A bad one leaves the old configuration running. */
-  reload(onReloaded: (config: Config) => unknown): void {
+  reload(onReloaded: (config: Config) => unknown): Promise<unknown> {
     const { logger } = this.#pipeline.services;
     this.#latest = this.#latest
       .then(async () => {
-        const config = await readConfig(this.#path, logger);
+        const config = await this.#read();
         if (config === undefined) throw new Error(`there is no ${DEFAULT_CONFIG_FILE}`);
         if (!(await this.#publish(config, true))) return;
         this.#pipeline.reconfigure(config);
@@ -79,6 +89,7 @@ export class Configuration {
       .catch((error) =>
         logger.error({ cause: messageOf(error) }, 'the configuration was not reloaded; the old one stays'),
       );
+    return this.#latest;
   }
 
   stop(): void {

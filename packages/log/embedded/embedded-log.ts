@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Clock } from '../../base/clock.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Logger } from '../../base/logger.ts';
 import { AppendQueue } from '../append-queue.ts';
@@ -29,6 +30,7 @@ export class EmbeddedLog implements Log {
   readonly installation: Installation;
   readonly #store: StoreThread;
   readonly #logger: Logger;
+  readonly #clock: Clock;
   readonly #queue: AppendQueue;
   readonly #outage: Outage;
   /** Moves only after a commit, so a failed one leaves no gap. */
@@ -37,7 +39,8 @@ export class EmbeddedLog implements Log {
   #writing = false;
   #closed = false;
 
-  constructor(store: StoreThread, installation: Installation, logger: Logger) {
+  constructor(store: StoreThread, installation: Installation, logger: Logger, clock: Clock) {
+    this.#clock = clock;
     this.installation = installation;
     this.#store = store;
     this.#logger = logger;
@@ -127,7 +130,7 @@ export class EmbeddedLog implements Log {
   }
 
   async #commit(): Promise<void> {
-    const appendTime = Date.now();
+    const appendTime = this.#clock();
     const batches = Array.from(this.#queue.ready, (lane) => {
       const bounds = this.#bounds.at(lane.topic, lane.partition);
       return { lane, bounds, offset: bounds.end, records: this.#queue.take(lane) };

@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { type Clock, systemClock } from '../../base/clock.ts';
 import { OperatorError } from '../../base/errors.ts';
 import type { Logger } from '../../base/logger.ts';
 import {
@@ -14,6 +15,8 @@ import { StoreThread } from './store-thread.ts';
 
 export interface EmbeddedLogOptions extends InstallationOptions, StoreOptions {
   logger: Logger;
+  /** Stamps each record, as a broker's clock would. */
+  clock?: Clock;
 }
 
 /** Opens or makes the log in the data folder, and keeps other processes out of the folder until it is closed. */
@@ -24,7 +27,7 @@ export async function openEmbeddedLog(options: EmbeddedLogOptions): Promise<Log>
   let log: EmbeddedLog | undefined;
   try {
     const installation = decodeInstallation(await store.call('install', proposed), `The log in ${dataDir}`, options);
-    log = new EmbeddedLog(store, installation, options.logger);
+    log = new EmbeddedLog(store, installation, options.logger, options.clock ?? systemClock);
     await log.load();
     return log;
   } catch (error) {

@@ -31,7 +31,7 @@ export class Breakers {
   admit({ providerName: provider, provider: config }: Target): Pass | number | Promise<Pass | number> {
     const entry = this.#services.directory.breaker(provider);
     if (entry === undefined || entry.state === 'closed') return { provider };
-    const waitMs = entry.until - Date.now();
+    const waitMs = entry.until - this.#services.clock();
     if (waitMs > 0) return entry.state === 'open' ? waitMs : 0;
     return this.#asking.has(provider)
       ? 0

@@ -17,9 +17,9 @@ export interface Caller {
   user?: string;
 }
 
-function callerOf({ directory }: Cells, entry: KeyEntry | undefined, proof: string): Caller | undefined {
+function callerOf({ directory, clock }: Cells, entry: KeyEntry | undefined, proof: string): Caller | undefined {
   const tenantSettings = entry && directory.tenant(entry.tenant)?.settings;
-  if (!entry?.settings || !tenantSettings || !acceptsProof(entry.settings, proof, Date.now())) return undefined;
+  if (!entry?.settings || !tenantSettings || !acceptsProof(entry.settings, proof, clock())) return undefined;
   return { tenant: entry.tenant, key: entry.name, proof, tenantSettings, keySettings: entry.settings };
 }
 

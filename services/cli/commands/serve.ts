@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import type { ServeOptions } from '../../gateway/gateway.ts';
 import { ROLES } from '../../gateway/roles.ts';
+import type { ServeOptions } from '../serve/run.ts';
 
 function parsePort(text: string): number {
   if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535)

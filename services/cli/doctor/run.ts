@@ -22,7 +22,7 @@ async function checkTelemetry(env: NodeJS.ProcessEnv): Promise<Finding[]> {
 
 /** They all run at once. */
 function remoteChecks(config: Config | undefined, env: NodeJS.ProcessEnv): Check[] {
-  const [kafka, dispatcher] = [checkKafka(env), newDispatcher()];
+  const [kafka, dispatcher] = [checkKafka(env), newDispatcher(process.env)];
   const needs = {
     vectors: Object.values(config?.models ?? {}).some(({ cache }) => cache?.semantic),
     logId: kafka.then(({ logId }) => logId).catch(() => undefined),

@@ -1,8 +1,12 @@
 import { pino } from 'pino';
 import { OperatorError } from '../../../packages/base/errors.ts';
 import type { Logger } from '../../../packages/base/logger.ts';
-import { Gateway, type ServeOptions } from '../../gateway/gateway.ts';
+import { createGateway, type Gateway, type GatewayOptions } from '../../gateway/index.ts';
 import { tuneV8 } from './engine.ts';
+import { welcome } from './welcome.ts';
+
+/** The command's flags. */
+export type ServeOptions = Pick<GatewayOptions, 'config' | 'host' | 'port' | 'dataDir' | 'roles'>;
 
 const LEVELS = ['debug', 'info', 'warn', 'error'];
 const STANDARD_ERROR = 2;
@@ -29,14 +33,15 @@ function stopSignal(): Promise<string> {
 export async function serve(options: ServeOptions): Promise<void> {
   tuneV8();
   const logger = newLogger();
-  const gateway = new Gateway(options, logger);
-  process.on('SIGHUP', () => gateway.reload());
+  let gateway: Gateway | undefined;
+  process.on('SIGHUP', () => void gateway?.reload());
+  gateway = await createGateway({ ...options, env: process.env, logger });
   try {
-    let stopped: Promise<string> | undefined;
-    const { configured } = await gateway.start((text) => {
-      stopped = stopSignal();
-      process.stdout.write(text);
-    });
+    const { url, firstRun, configured } = gateway;
+    const stopped = stopSignal();
+    process.stdout.write(
+      `Tollgate is listening on ${url}\n${firstRun ? welcome(url, firstRun.key, firstRun.config) : ''}`,
+    );
     logger.info({ signal: await Promise.race([stopped, configured.then(() => stopped)]) }, 'draining');
   } finally {
     await gateway.stop();

@@ -1,3 +1,4 @@
+import type { Clock } from '../../packages/base/clock.ts';
 import { messageOf } from '../../packages/base/errors.ts';
 import type { Logger } from '../../packages/base/logger.ts';
 import { connectCells } from '../../packages/cell-client/cells.ts';
@@ -10,30 +11,60 @@ import { type Ledger, openLedger } from '../../packages/ledger/index.ts';
 import { kafkaOptionsFromEnv } from '../../packages/log/kafka/index.ts';
 import type { Log } from '../../packages/log/log.ts';
 import { Pipeline } from '../../packages/pipeline/pipeline.ts';
-import { welcome } from '../cli/serve/welcome.ts';
 import { consoleRoutes } from '../console/index.ts';
 import { type Decider, startDecider } from '../decider/index.ts';
 import { startAlerts } from '../projector/alerts/index.ts';
 import { startProjector } from '../projector/index.ts';
 import { startWorker, type Worker } from '../worker/index.ts';
-import { Configuration, readConfig } from './configuration.ts';
+import { type ConfigSource, Configuration, readConfig } from './configuration.ts';
 import { keptSecret } from './kept-secrets.ts';
 import { metricsRoute } from './metrics-route.ts';
 import { openLog } from './open-log.ts';
-import { parseRoles, type Role } from './roles.ts';
+import { parseRoles, ROLES, type Role } from './roles.ts';
 import { Server } from './server.ts';
 
-export interface ServeOptions {
-  config?: string;
-  host: string;
-  port: number;
+export interface GatewayOptions {
+  config?: ConfigSource;
+  /** Stands in for `process.env`, both for the gateway's own settings and for `${NAME}` in the configuration. */
+  env: NodeJS.ProcessEnv;
+  logger: Logger;
   dataDir: string;
-  roles: string;
+  host: string;
+  /** With 0, the system picks a free one. */
+  port: number;
+  /** Names with commas between. The default is every role. */
+  roles?: string;
+  /** Times budgets, leases and expiry. On Kafka, the brokers' clocks stamp the log whatever this says. */
+  clock?: Clock;
 }
 
-/** One process: the parts that its roles need, started in order and stopped in reverse. */
-export class Gateway {
-  readonly #options: ServeOptions;
+/** A running gateway. */
+export interface Gateway {
+  readonly url: string;
+  /** Set when there was no configuration, so that the gateway made one with a single key. */
+  readonly firstRun?: { key: string; config: Config };
+  /** Resolves once the configuration has reached the cells, and rejects if they refuse it. */
+  readonly configured: Promise<void>;
+  /** Reads the configuration again. A bad one is logged, and leaves the old one running. */
+  reload(): Promise<unknown>;
+  /** Lets running calls finish, then closes everything. */
+  stop(): Promise<void>;
+}
+
+/** Starts the parts that the roles need, and resolves once the gateway listens. It leaves nothing running if it fails. */
+export async function createGateway(options: GatewayOptions): Promise<Gateway> {
+  const parts = new Parts(options);
+  try {
+    return await parts.start();
+  } catch (error) {
+    await parts.stop();
+    throw error;
+  }
+}
+
+/** The parts of one gateway, started in order and stopped in reverse. */
+class Parts {
+  readonly #options: GatewayOptions;
   readonly #logger: Logger;
   readonly #roles: Set<Role>;
   readonly #stops: (() => unknown)[] = [];
@@ -42,39 +73,41 @@ export class Gateway {
   #decider: Decider | undefined;
   #worker: Worker | undefined;
 
-  constructor(options: ServeOptions, logger: Logger) {
+  constructor(options: GatewayOptions) {
     this.#options = options;
-    this.#logger = logger;
-    this.#roles = parseRoles(options.roles, process.env);
+    this.#logger = options.logger;
+    this.#roles = parseRoles(options.roles ?? ROLES.join(','), options.env);
   }
 
-  /** Resolves once it listens, with what is still to come: the configuration reaching the cells. */
-  async start(print: (text: string) => void): Promise<{ configured: Promise<void> }> {
-    const { dataDir, host, port } = this.#options;
+  async start(): Promise<Gateway> {
+    const { dataDir, host, port, env, clock } = this.#options;
+    const read = (): Promise<Config | undefined> => readConfig(this.#options.config, env, this.#logger);
     const makesCalls = this.#roles.has('ingress') || this.#roles.has('worker');
-    const written = await readConfig(this.#options.config, this.#logger);
-    const log = await openLog(dataDir, process.env, this.#logger);
+    const written = await read();
+    const log = await openLog(dataDir, env, this.#logger, clock);
     this.#stops.push(() => log.close());
     const firstKey =
       written === undefined && makesCalls ? await keptSecret(dataDir, 'first-run-key', 'tg-') : undefined;
-    const config = written ?? (firstKey === undefined ? configSchema.parse({}) : firstRunConfig(process.env, firstKey));
+    const config =
+      written ?? (firstKey === undefined ? configSchema.parse({}) : firstRunConfig(this.#options.env, firstKey));
     const pipeline = await this.#startCore(log, config);
-    const telemetry = await startTelemetry(pipeline.services, process.env);
+    const telemetry = await startTelemetry(pipeline.services, this.#options.env);
     this.#stops.push(() => telemetry.stop());
-    const configuration = new Configuration(pipeline, this.#options.config, makesCalls);
+    const configuration = new Configuration(pipeline, read, makesCalls);
     const configured = this.#publish(configuration, written !== undefined);
     if (this.#roles.has('worker')) this.#startWorker(pipeline, configured);
     const server = await this.#serverFor(log, pipeline);
     const sources = { pipeline, log, decider: this.#decider, worker: this.#worker, load: server.load };
-    metricsRoute(server.app, telemetry.scraperOf(sources), process.env.TOLLGATE_METRICS_KEY || undefined);
+    metricsRoute(server.app, telemetry.scraperOf(sources), this.#options.env.TOLLGATE_METRICS_KEY || undefined);
     const url = await server.listen(host, port);
     this.#stops.push(() => server.drain(pipeline.routes.config.drainWait));
-    print(`Tollgate is listening on ${url}\n${firstKey === undefined ? '' : welcome(url, firstKey, config)}`);
-    return { configured };
-  }
-
-  reload(): void {
-    this.#configuration?.reload((config) => this.#worker?.reconfigure(config));
+    return {
+      url,
+      firstRun: firstKey === undefined ? undefined : { key: firstKey, config },
+      configured,
+      reload: () => configuration.reload((reloaded) => this.#worker?.reconfigure(reloaded)),
+      stop: () => this.stop(),
+    };
   }
 
   async stop(): Promise<void> {
@@ -92,16 +125,16 @@ export class Gateway {
   async #startCore(log: Log, config: Config): Promise<Pipeline> {
     const logger = this.#logger;
     const ledger = await this.#startLedger(log);
-    const cells = await connectCells(log, logger, config.logWait);
+    const cells = await connectCells(log, logger, config.logWait, this.#options.clock);
     this.#stops.push(() => Promise.all([cells.client.close(), cells.directory.close()]));
     if (this.#roles.has('decider')) {
-      const skipLostCommands = process.env.TOLLGATE_SKIP_LOST_COMMANDS === 'true';
-      const decider = await startDecider({ log, logger, local: cells.client, skipLostCommands });
+      const skipLostCommands = this.#options.env.TOLLGATE_SKIP_LOST_COMMANDS === 'true';
+      const decider = await startDecider({ log, logger, local: cells.client, now: cells.clock, skipLostCommands });
       this.#decider = decider;
       this.#stops.push(() => decider.stop());
       this.#readiness.set('decider', () => decider.ready);
     }
-    const pipeline = new Pipeline({ ...cells, ledger, logger }, config);
+    const pipeline = new Pipeline({ ...cells, ledger, logger }, config, this.#options.env);
     this.#stops.push(() => pipeline.close());
     const retention = startRetention(pipeline.services, this.#roles.has('projector'));
     this.#stops.push(() => retention.stop());
@@ -116,7 +149,7 @@ export class Gateway {
 
   async #startLedger(log: Log): Promise<Ledger> {
     const [logger, { dataDir }] = [this.#logger, this.#options];
-    const databaseUrl = process.env.TOLLGATE_DATABASE_URL || undefined;
+    const databaseUrl = this.#options.env.TOLLGATE_DATABASE_URL || undefined;
     const ledger = await openLedger({ databaseUrl, dataDir, logId: log.installation.logId, logger });
     this.#stops.push(() => ledger.close());
     if (this.#roles.has('projector')) {
@@ -143,7 +176,12 @@ export class Gateway {
   }
 
   #startWorker(pipeline: Pipeline, configured: Promise<void>): void {
-    const worker = startWorker({ pipeline, kafka: kafkaOptionsFromEnv(process.env), logger: this.#logger, configured });
+    const worker = startWorker({
+      pipeline,
+      kafka: kafkaOptionsFromEnv(this.#options.env),
+      logger: this.#logger,
+      configured,
+    });
     this.#worker = worker;
     this.#stops.push(() => worker.stop());
     this.#readiness.set('worker', () => worker.ready);
@@ -153,7 +191,7 @@ export class Gateway {
     const waitingFor = (): string[] => [...this.#readiness].filter(([, isReady]) => !isReady()).map(([name]) => name);
     if (!this.#roles.has('ingress')) return new Server({ logger: this.#logger, waitingFor });
     const adminKey =
-      process.env.TOLLGATE_ADMIN_KEY || (await keptSecret(this.#options.dataDir, 'admin-key', 'tg-admin-'));
+      this.#options.env.TOLLGATE_ADMIN_KEY || (await keptSecret(this.#options.dataDir, 'admin-key', 'tg-admin-'));
     const ingress = { pipeline, log, adminKey, configuring: () => this.#configuration?.pending() };
     const server = new Server({ logger: this.#logger, waitingFor, ingress });
     server.app.register(consoleRoutes);
