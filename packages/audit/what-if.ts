@@ -3,7 +3,7 @@ import { handleCommand } from '../cells/partition.ts';
 import { initialState } from '../cells/state.ts';
 import type { Config } from '../config/schema/config.ts';
 import { keySettingsOf, tenantSettingsOf } from '../config/schema/tenants.ts';
-import type { CallLabels, Meter } from '../contracts/calls.ts';
+import type { CallLabels, MeteredUsage } from '../contracts/calls.ts';
 import { isTenantCell, nameOfCell, ORGANISATION_CELL } from '../contracts/cell-ids.ts';
 import { type Change, COMMAND_VERSION, type Command, type CommandOf, TOKEN_PROOF } from '../contracts/commands.ts';
 import type { EventRecord } from '../contracts/events.ts';
@@ -120,7 +120,7 @@ export class WhatIf {
       command.type === 'Record' && command.proof !== undefined ? { ...command, proof: TOKEN_PROOF } : command;
     if (command.meter === undefined || prices === undefined) return proven;
     const rates = prices.chargedRates(command.meter.usage, command.ending.serviceTier ?? call?.labels.serviceTierAsked);
-    const meter: Meter = { ...command.meter, rates };
+    const meter: MeteredUsage = { ...command.meter, rates };
     return { ...proven, meter };
   }
 

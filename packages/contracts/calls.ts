@@ -45,7 +45,7 @@ export type Ending = z.infer<typeof endingSchema>;
 
 /** What was used. `estimated` usage is charged at most the hold. */
 export const meterSchema = z.strictObject({ usage: usageSchema, rates: ratesSchema, estimated: z.boolean() });
-export type Meter = z.infer<typeof meterSchema>;
+export type MeteredUsage = z.infer<typeof meterSchema>;
 
 /** What an attempt was charged. Only billed attempts have one. */
 export interface Charge {

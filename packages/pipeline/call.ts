@@ -3,7 +3,7 @@ import type { Dispatcher } from 'undici';
 import type { CallError } from '../base/errors.ts';
 import type { Logger } from '../base/logger.ts';
 import type { Cells } from '../cell-client/cells.ts';
-import type { CallLabels, Ending, Meter } from '../contracts/calls.ts';
+import type { CallLabels, Ending, MeteredUsage } from '../contracts/calls.ts';
 import type { CommandOf } from '../contracts/commands.ts';
 import type { Bytes, CallerRequest, DialectName, HeaderMap } from '../dialects/wire.ts';
 import type { Ledger } from '../ledger/index.ts';
@@ -73,7 +73,7 @@ export interface AttemptReport {
   firstContentAt?: number;
   endedAt: number;
   ending: Ending;
-  meter?: Meter;
+  meter?: MeteredUsage;
   costMicros: number;
   estimated: boolean;
 }

@@ -1,4 +1,4 @@
-import type { Charge, EndedCall, Ending, Meter } from '../../contracts/calls.ts';
+import type { Charge, EndedCall, Ending, MeteredUsage } from '../../contracts/calls.ts';
 import type { CommandOf } from '../../contracts/commands.ts';
 import type { Event } from '../../contracts/events.ts';
 import { costMicros } from '../../pricing/cost.ts';
@@ -21,7 +21,7 @@ function wholeHold({ demand, outputTokens, micros }: Hold): Charge {
   return { usage, rates: { input: demand.inputRate, output: demand.outputRate }, costMicros: micros, estimated: true };
 }
 
-function metered({ usage, rates, estimated }: Meter, heldMicros: number): Charge {
+function metered({ usage, rates, estimated }: MeteredUsage, heldMicros: number): Charge {
   const cost = costMicros(usage, rates);
   if (estimated) return { usage, rates, costMicros: Math.min(cost, heldMicros), estimated };
   return { usage, rates, costMicros: cost, estimated, overrun: cost > heldMicros || undefined };

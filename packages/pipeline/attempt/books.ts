@@ -1,5 +1,5 @@
 import { cleanLabel } from '../../base/text.ts';
-import type { Ending, Meter } from '../../contracts/calls.ts';
+import type { Ending, MeteredUsage } from '../../contracts/calls.ts';
 import { MAX_TOKENS, type Usage } from '../../contracts/usage.ts';
 import type { AnswerFacts, HeaderMap, StreamRelay } from '../../dialects/wire.ts';
 import type { ModelCall, Services } from '../call.ts';
@@ -92,7 +92,7 @@ export class AttemptBooks {
     return this.#closing;
   }
 
-  #meter(reported: Usage, facts: AnswerFacts | undefined, estimated: boolean): Meter {
+  #meter(reported: Usage, facts: AnswerFacts | undefined, estimated: boolean): MeteredUsage {
     const usage = bounded(reported);
     const tier = facts?.serviceTier ?? this.#tierAsked;
     return { usage, rates: this.#target.prices.chargedRates(usage, tier), estimated };
@@ -113,7 +113,7 @@ export class AttemptBooks {
     };
   }
 
-  async #close(verdict: Verdict, isBilled: boolean, meter: Meter | undefined): Promise<boolean> {
+  async #close(verdict: Verdict, isBilled: boolean, meter: MeteredUsage | undefined): Promise<boolean> {
     const [call, startedAt, endedAt] = [this.#call, this.#startedAt, performance.now()];
     const ending = this.#endingOf(verdict, Math.round(endedAt - startedAt), await this.takeDigest());
     const costMicros = isBilled ? this.#hold.costOf(meter) : 0;

@@ -1,6 +1,6 @@
 import { succeedsWithin } from '../../base/waiting.ts';
 import type { CellClient } from '../../cell-client/client.ts';
-import type { Ending, Meter } from '../../contracts/calls.ts';
+import type { Ending, MeteredUsage } from '../../contracts/calls.ts';
 import { costMicros } from '../../pricing/cost.ts';
 
 /** A lease is renewed this many times in its length, so that one lost renewal does not end it. */
@@ -18,9 +18,9 @@ export interface Hold {
   /** The input that was held for. */
   readonly inputTokens: number;
   /** What `settle` will charge. */
-  costOf(meter: Meter | undefined): number;
+  costOf(meter: MeteredUsage | undefined): number;
   /** Says whether the answer may complete. The settlement is retried in the background if it was not durable in time. */
-  settle(ending: Ending, meter: Meter | undefined): Promise<boolean>;
+  settle(ending: Ending, meter: MeteredUsage | undefined): Promise<boolean>;
   release(ending: Ending): Promise<unknown>;
 }
 
@@ -57,13 +57,13 @@ export class GrantedHold implements Hold {
     }, leaseMs / RENEWALS_PER_LEASE);
   }
 
-  costOf(meter: Meter | undefined): number {
+  costOf(meter: MeteredUsage | undefined): number {
     const { heldMicros } = this.#terms;
     if (meter === undefined) return heldMicros;
     return Math.min(costMicros(meter.usage, meter.rates), meter.estimated ? heldMicros : Infinity);
   }
 
-  async settle(ending: Ending, meter: Meter | undefined): Promise<boolean> {
+  async settle(ending: Ending, meter: MeteredUsage | undefined): Promise<boolean> {
     const { wouldRefuse, allowsLogDown } = this.#terms;
     const isDurable = await this.#end(({ cell, id }) =>
       this.#client.tell<'Settle'>(cell, { type: 'Settle', id, ending, meter, wouldRefuse }),

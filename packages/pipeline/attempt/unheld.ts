@@ -1,5 +1,5 @@
 import type { CellClient } from '../../cell-client/client.ts';
-import type { CallLabels, Ending, Meter } from '../../contracts/calls.ts';
+import type { CallLabels, Ending, MeteredUsage } from '../../contracts/calls.ts';
 import type { Demand } from '../../contracts/commands.ts';
 import { costMicros } from '../../pricing/cost.ts';
 import type { Hold, Stake } from './hold.ts';
@@ -11,7 +11,7 @@ export class Unheld implements Hold {
   readonly #client: CellClient;
   readonly #stakes: Stake[];
   readonly #labels: CallLabels;
-  readonly #worstCase: Meter;
+  readonly #worstCase: MeteredUsage;
 
   constructor(client: CellClient, stakes: Stake[], labels: CallLabels, demand: Demand) {
     const { inputTokens, outputTokens, choices, inputRate: input, outputRate: output } = demand;
@@ -27,11 +27,11 @@ export class Unheld implements Hold {
     };
   }
 
-  costOf(meter: Meter = this.#worstCase): number {
+  costOf(meter: MeteredUsage = this.#worstCase): number {
     return costMicros(meter.usage, meter.rates);
   }
 
-  async settle(ending: Ending, meter: Meter = this.#worstCase): Promise<boolean> {
+  async settle(ending: Ending, meter: MeteredUsage = this.#worstCase): Promise<boolean> {
     this.#record(ending, meter);
     return true;
   }
@@ -40,7 +40,7 @@ export class Unheld implements Hold {
     this.#record(ending, undefined);
   }
 
-  #record(ending: Ending, meter: Meter | undefined): void {
+  #record(ending: Ending, meter: MeteredUsage | undefined): void {
     for (const { cell, id } of this.#stakes) {
       // Not `post`: a call that was let in is never dropped. Admission stops when the backlog is full.
       this.#client.tell<'Record'>(cell, { type: 'Record', id, labels: this.#labels, ending, meter }).catch(() => {});
