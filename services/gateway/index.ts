@@ -141,7 +141,13 @@ class Parts {
     this.#stops.push(startCacheSweeps(pipeline).stop);
     if (this.#roles.has('projector')) {
       const { dispatcher } = pipeline.services;
-      const alerts = startAlerts({ ledger, logger, config: () => pipeline.routes.config, dispatcher });
+      const alerts = startAlerts({
+        ledger,
+        logger,
+        clock: cells.clock,
+        config: () => pipeline.routes.config,
+        dispatcher,
+      });
       this.#stops.push(() => alerts.stop());
     }
     return pipeline;

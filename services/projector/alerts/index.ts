@@ -1,4 +1,5 @@
 import type { Dispatcher } from 'undici';
+import type { Clock } from '../../../packages/base/clock.ts';
 import { messageOf } from '../../../packages/base/errors.ts';
 import type { Logger } from '../../../packages/base/logger.ts';
 import type { WebhookConfig } from '../../../packages/config/schema/alerts.ts';
@@ -21,6 +22,7 @@ const FORGET_EVERY_MS = 3_600_000;
 export interface AlertsOptions {
   ledger: Ledger;
   logger: Logger;
+  clock: Clock;
   /** Asked again at every poll, so a reload needs no call. */
   config(): { alerts: Record<string, WebhookConfig> };
   dispatcher?: Dispatcher;
@@ -39,13 +41,14 @@ class Alerts {
   readonly #outbox: Outbox;
   readonly #watches = new Map<string, Watch>();
   readonly #timer = setInterval(() => this.#poll(), POLL_EVERY_MS);
-  #polledAt = Date.now();
+  #polledAt: number;
   #forgottenAt = 0;
   #isStopped = false;
 
   constructor(options: AlertsOptions) {
     this.#options = options;
-    this.#outbox = new Outbox(options.ledger);
+    this.#outbox = new Outbox(options.ledger, options.clock);
+    this.#polledAt = options.clock();
   }
 
   async stop(): Promise<void> {
@@ -63,12 +66,12 @@ class Alerts {
         watch.round = undefined;
       });
     }
-    this.#polledAt = Date.now();
+    this.#polledAt = this.#options.clock();
   }
 
   async #round(name: string, webhook: WebhookConfig, watch: Watch): Promise<void> {
     try {
-      const startedAt = Date.now();
+      const startedAt = this.#options.clock();
       if (await this.#outbox.collect(name, webhook, watch.sinceMs)) watch.sinceMs = startedAt;
       await this.#sendDue(name, webhook);
       await this.#forgetOld();
@@ -89,8 +92,8 @@ class Alerts {
   }
 
   async #deliver(delivery: Delivery, webhook: WebhookConfig): Promise<boolean> {
-    const { logger, dispatcher } = this.#options;
-    const outcome = await send(delivery, webhook, dispatcher);
+    const { logger, clock, dispatcher } = this.#options;
+    const outcome = await send(delivery, webhook, clock, dispatcher);
     await this.#outbox.record(delivery, outcome);
     if (outcome.status === 'delivered') return true;
     const fields = { webhook: delivery.webhook, id: delivery.id, attempts: delivery.attempts, cause: outcome.failure };
@@ -100,9 +103,10 @@ class Alerts {
   }
 
   async #forgetOld(): Promise<void> {
-    if (Date.now() - this.#forgottenAt < FORGET_EVERY_MS) return;
-    this.#forgottenAt = Date.now();
-    await this.#outbox.forgetBefore(Date.now() - KEEP_DELIVERIES_MS);
+    const now = this.#options.clock();
+    if (now - this.#forgottenAt < FORGET_EVERY_MS) return;
+    this.#forgottenAt = now;
+    await this.#outbox.forgetBefore(now - KEEP_DELIVERIES_MS);
   }
 }
 

@@ -1,3 +1,4 @@
+import type { Clock } from '../../../packages/base/clock.ts';
 import type { WebhookConfig } from '../../../packages/config/schema/alerts.ts';
 import type { BudgetRow } from '../../../packages/contracts/limits.ts';
 import { type Migration, type Sql, timeOf } from '../../../packages/database/sql.ts';
@@ -76,7 +77,7 @@ export interface Delivery {
   attempts: number;
 }
 
-export type Outcome =
+export type DeliveryResult =
   | { status: 'delivered' }
   | { status: 'pending'; failure: string; dueMs: number }
   | { status: 'abandoned'; failure: string };
@@ -84,8 +85,10 @@ export type Outcome =
 /** The alerts that each webhook is owed, in the database that all projectors share. */
 export class Outbox {
   readonly #sql: Sql;
+  readonly #clock: Clock;
 
-  constructor(ledger: Ledger) {
+  constructor(ledger: Ledger, clock: Clock) {
+    this.#clock = clock;
     this.#sql = ledger.withMigrations(MIGRATIONS);
   }
 
@@ -95,18 +98,18 @@ export class Outbox {
    */
   async collect(name: string, { states, tenants, retryFor }: WebhookConfig, sinceMs: number): Promise<boolean> {
     const filters = [JSON.stringify(states), tenants === undefined ? null : JSON.stringify(tenants)];
-    const values = [name, sinceMs, Date.now() - retryFor, ...filters];
+    const values = [name, sinceMs, this.#clock() - retryFor, ...filters];
     const [row] = await this.#sql.query<{ partitions: number }>(COLLECT, values);
     return (row?.partitions ?? 0) > 0;
   }
 
   /** Takes due alerts, which no other projector gets until the lease ends. */
   claim(name: string, most: number, leaseMs: number): Promise<Delivery[]> {
-    const now = Date.now();
+    const now = this.#clock();
     return this.#sql.query<Delivery>(CLAIM, [name, now, now + leaseMs, most]);
   }
 
-  async record({ webhook, id }: Delivery, outcome: Outcome): Promise<void> {
+  async record({ webhook, id }: Delivery, outcome: DeliveryResult): Promise<void> {
     await this.#sql.query(
       `UPDATE alert_deliveries SET status = $3, due_ms = $4, last_failure = coalesce($5, last_failure)
       WHERE webhook = $1 AND id = $2 AND status = 'pending'`,

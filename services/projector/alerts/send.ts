@@ -1,9 +1,10 @@
 import type { Dispatcher } from 'undici';
+import type { Clock } from '../../../packages/base/clock.ts';
 import { messageOf } from '../../../packages/base/errors.ts';
 import { cleanLabel } from '../../../packages/base/text.ts';
 import type { WebhookConfig } from '../../../packages/config/schema/alerts.ts';
 import { boundedRequest, signatureHeaders } from '../../../packages/pipeline/upstream/webhook.ts';
-import type { Delivery, Outcome } from './outbox.ts';
+import type { Delivery, DeliveryResult } from './outbox.ts';
 
 const SEND_TIMEOUT_MS = 10_000;
 const MAX_ANSWER_BYTES = 4_096;
@@ -26,10 +27,15 @@ async function post(delivery: Delivery, webhook: WebhookConfig, dispatcher?: Dis
 }
 
 /** One attempt, and what is to happen next. */
-export async function send(delivery: Delivery, webhook: WebhookConfig, dispatcher?: Dispatcher): Promise<Outcome> {
+export async function send(
+  delivery: Delivery,
+  webhook: WebhookConfig,
+  clock: Clock,
+  dispatcher?: Dispatcher,
+): Promise<DeliveryResult> {
   const failure = await post(delivery, webhook, dispatcher);
   if (failure === undefined) return { status: 'delivered' };
-  const dueMs = Date.now() + Math.min(MAX_RETRY_MS, FIRST_RETRY_MS * 2 ** (delivery.attempts - 1));
+  const dueMs = clock() + Math.min(MAX_RETRY_MS, FIRST_RETRY_MS * 2 ** (delivery.attempts - 1));
   const isOutOfTime = dueMs > delivery.at.getTime() + webhook.retryFor;
   return isOutOfTime ? { status: 'abandoned', failure } : { status: 'pending', failure, dueMs };
 }
