@@ -50,7 +50,8 @@ export class Broker {
 
   store(topic: Topic, partition: number, added: NewRecord[]): Appended {
     const { records, watchers } = this.shelf(topic, partition);
-    const [offset, appendTime] = [records.length, START + this.#world.time + this.skewMs];
+    const offset = records.length;
+    const appendTime = START + this.#world.time + this.skewMs;
     for (const { key, value } of added) records.push({ key, value, offset: records.length, appendTime });
     for (const watcher of watchers) watcher();
     return { offset, appendTime };

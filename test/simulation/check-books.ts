@@ -1,7 +1,6 @@
 import type { EventRecord } from '../../packages/contracts/events.ts';
-import type { Entry } from '../../packages/ledger/projection/entries.ts';
+import { type Entry, entriesOf } from '../../packages/ledger/projection/entries.ts';
 import { Violation } from './history.ts';
-import { entriesOf } from './product.ts';
 import type { Witnessed } from './workload.ts';
 
 const BOOKS = 'no call is off the books';
@@ -43,11 +42,11 @@ function trailsOf(records: EventRecord[]): Map<string, Trail> {
 }
 
 function mistakeIn(call: Witnessed, { rows, reservedAt, settledAt }: Trail): string | undefined {
-  const { contactedAt, answeredAt, costMicros, isUnheld } = call;
+  const { contactedAt, answeredAt, costMicros, isUnreserved } = call;
   const exact = rows.filter(({ ending }) => ending.status === 'ok');
   const unconfirmed = rows.filter(({ ending }) => ending.status === 'unconfirmed');
   if (new Set(rows.map(({ id }) => id)).size < rows.length) return 'has two rows for one attempt';
-  if (contactedAt !== undefined && !isUnheld && reservedAt >= contactedAt)
+  if (contactedAt !== undefined && !isUnreserved && reservedAt >= contactedAt)
     return 'was sent before its hold was durable';
   if (answeredAt !== undefined && call.tenant !== 'lenient' && settledAt >= answeredAt) {
     return 'was answered before its settlement was durable';
@@ -58,7 +57,7 @@ function mistakeIn(call: Witnessed, { rows, reservedAt, settledAt }: Trail): str
     return costMicros === undefined || exact.length === 1 ? undefined : 'has no row';
   }
   const isCovered = exact.length === 1 || unconfirmed.some((row) => row.estimated && row.costMicros >= costMicros);
-  return costMicros === undefined || isUnheld || isCovered ? undefined : 'was lost with its gateway';
+  return costMicros === undefined || isUnreserved || isCovered ? undefined : 'was lost with its gateway';
 }
 
 /** The provider's own record of calls is the judge of the ledger. */

@@ -66,7 +66,7 @@ export function checkCaps(records: EventRecord[]): void {
 
 /** What the provider really billed, whatever the events say, is within the organisation's limit. */
 export function checkPool(limits: Limit[], calls): void {
-  const held = calls.filter(({ isPooled, isUnheld }) => isPooled && !isUnheld);
+  const held = calls.filter(({ isPooled, isUnreserved }) => isPooled && !isUnreserved);
   const billed = held.reduce((sum, { costMicros = 0 }) => sum + costMicros, 0);
   if (limits.some(({ amount }) => billed > amount)) throw new Violation(CAP, `the provider billed ${billed} in all`);
 }

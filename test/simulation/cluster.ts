@@ -1,7 +1,8 @@
+import { sleep } from '../../packages/base/waiting.ts';
 import type { Topic } from '../../packages/log/log.ts';
 import { Broker } from './broker.ts';
+import type { Build } from './builds.ts';
 import { Connection, type Mishap } from './connection.ts';
-import { CellClient, Directory, LogUnavailableError, sleep, startDecider } from './product.ts';
 import { Random } from './random.ts';
 import { Process, World } from './world.ts';
 
@@ -14,6 +15,7 @@ const UNPACKED = { pack: async (bytes: Buffer) => bytes, unpack: async (bytes: B
 /** One life of one gateway. It has `client`, `directory` and `decider` once it has started. */
 export interface Gateway {
   place: number;
+  build: Build;
   process: Process;
   log: Connection;
   client?;
@@ -32,11 +34,14 @@ export class Cluster {
   readonly leaseMs: number;
   readonly waitMs: number;
   mishapOf: (gateway: Gateway, topic: Topic, firstKey: string) => Mishap | undefined = () => undefined;
+  /** The build that the gateway in each place runs when it next starts. */
+  readonly builds: Build[];
   readonly #snapshotEvery: number;
   readonly #trace: ((line: string) => void) | undefined;
   #lives = 0;
 
-  constructor(seed: number, trace?: (line: string) => void) {
+  constructor(seed: number, build: Build, trace?: (line: string) => void) {
+    this.builds = Array.from({ length: GATEWAYS }, () => build);
     this.random = new Random(seed);
     this.broker = new Broker(this.world, this.random);
     this.leaseMs = this.random.pick([1_500, 4_500, 15_000]);
@@ -54,9 +59,9 @@ export class Cluster {
   }
 
   /** Runs the work in the gateway's process. It may give up on the log; any other error fails the seed. */
-  within({ process }: Gateway, work: () => Promise<unknown>): void {
+  within({ process, build }: Gateway, work: () => Promise<unknown>): void {
     this.world.after(0, process, () =>
-      work().catch((error) => error instanceof LogUnavailableError || this.errors.push(error.stack)),
+      work().catch((error) => error instanceof build.LogUnavailableError || this.errors.push(error.stack)),
     );
   }
 
@@ -74,12 +79,14 @@ export class Cluster {
 
   #start(place: number): void {
     const process = new Process(`gateway${++this.#lives}`);
-    const gateway: Gateway = { place, process, log: new Connection(this.world, this.broker, this.random, process) };
+    const build = this.builds[place];
+    const log = new Connection(this.world, this.broker, this.random, process, build);
+    const gateway: Gateway = { place, build, process, log };
     gateway.log.mishapOf = (topic, records) => this.mishapOf(gateway, topic, records[0].key);
     this.gateways[place] = gateway;
     this.within(gateway, () =>
       this.#boot(gateway).catch(async (error) => {
-        if (!(error instanceof LogUnavailableError)) throw error;
+        if (!(error instanceof build.LogUnavailableError)) throw error;
         await sleep(RESTART_RETRY_MS);
         this.kill(gateway, 1);
       }),
@@ -88,6 +95,7 @@ export class Cluster {
 
   async #boot(gateway: Gateway): Promise<void> {
     const { log, process } = gateway;
+    const { CellClient, Directory, startDecider } = gateway.build;
     const describe = (fields: object, message: string) => `${process.name}: ${message} ${JSON.stringify(fields)}`;
     const logger = {
       warn: (fields, message) => this.note(describe(fields, message)),

@@ -1,6 +1,6 @@
 import type { Appended, Log, NewRecord, Tail, TailListener, Topic } from '../../packages/log/log.ts';
 import { type Broker, type Member, PARTITIONS } from './broker.ts';
-import { LogUnavailableError, MissingOffsetError } from './product.ts';
+import type { Build } from './builds.ts';
 import type { Random } from './random.ts';
 import type { Process, World } from './world.ts';
 
@@ -30,14 +30,17 @@ export class Connection implements Log, Member {
   cutOffUntil = 0;
   /** Asked about each batch as it is sent. */
   mishapOf: (topic: Topic, records: NewRecord[]) => Mishap | undefined = () => undefined;
+  /** The product knows the log's errors by their classes, so they must be those of its own build. */
+  readonly #build: Build;
   readonly #world: World;
   readonly #broker: Broker;
   readonly #random: Random;
   readonly #lanes = new Map<string, Lane>();
   #onAssigned: ((partitions: number[]) => void) | undefined;
 
-  constructor(world: World, broker: Broker, random: Random, process: Process) {
+  constructor(world: World, broker: Broker, random: Random, process: Process, build: Build) {
     this.process = process;
+    this.#build = build;
     this.#world = world;
     this.#broker = broker;
     this.#random = random;
@@ -116,7 +119,8 @@ export class Connection implements Log, Member {
 
   #fetch(topic: Topic, partition: number, fromOffset: number) {
     const { start, records } = this.#broker.shelf(topic, partition);
-    if (fromOffset < start || fromOffset > records.length) throw new MissingOffsetError(`no offset ${fromOffset}`);
+    if (fromOffset < start || fromOffset > records.length)
+      throw new this.#build.MissingOffsetError(`no offset ${fromOffset}`);
     return records.slice(fromOffset, fromOffset + this.#random.between(1, 200));
   }
 
@@ -124,7 +128,7 @@ export class Connection implements Log, Member {
   #request<Answer>(answer: () => Answer): Promise<Answer> {
     return new Promise((resolve, reject) => {
       if (this.#outageMs > 0 || this.process.isDead) {
-        this.#world.after(RETRY_MS, this.process, () => reject(new LogUnavailableError('unreachable')));
+        this.#world.after(RETRY_MS, this.process, () => reject(new this.#build.LogUnavailableError('unreachable')));
         return;
       }
       const value = answer();
@@ -165,7 +169,8 @@ export class Connection implements Log, Member {
     this.#world.after(RETRY_MS, this.process, () => {
       const { time } = this.#world;
       const all = batch.concat(lane.waiting);
-      for (const { deadline, reject } of all) if (deadline <= time) reject(new LogUnavailableError('no answer'));
+      for (const { deadline, reject } of all)
+        if (deadline <= time) reject(new this.#build.LogUnavailableError('no answer'));
       lane.waiting = all.filter(({ deadline }) => deadline > time);
       this.#send(lane);
     });
@@ -173,7 +178,8 @@ export class Connection implements Log, Member {
 
   #follow(topic: Topic, partition: number, fromOffset: number, listener: TailListener): () => void {
     const { records, watchers } = this.#broker.shelf(topic, partition);
-    let [next, isDue] = [fromOffset, false];
+    let next = fromOffset;
+    let isDue = false;
     const deliver = (): void => {
       isDue = false;
       if (!watchers.has(wake) || this.process.isDead) return;
@@ -182,7 +188,8 @@ export class Connection implements Log, Member {
         const fetched = next < start ? [] : this.#fetch(topic, partition, next);
         next += fetched.length;
         if (fetched.length > 0) listener.onRecords(partition, fetched);
-        else if (next < start && watchers.delete(wake)) listener.onError(partition, new MissingOffsetError('trimmed'));
+        else if (next < start && watchers.delete(wake))
+          listener.onError(partition, new this.#build.MissingOffsetError('trimmed'));
       }
       wake();
     };

@@ -1,6 +1,6 @@
 import type { EventRecord } from '../../packages/contracts/events.ts';
 import type { Broker } from './broker.ts';
-import { handleCommand, initialState, readCommand } from './product.ts';
+import type { Build } from './builds.ts';
 
 /** A promise that did not hold. */
 export class Violation extends Error {
@@ -15,7 +15,8 @@ const TRUTH = 'the event log is the truth';
  * A partition's records. One owner that never fails decides all of `commands` afresh, and whatever the real owners
  * stored must be those records, byte for byte and with no gap.
  */
-export function historyOf(broker: Broker, partition: number): { records: EventRecord[]; state } {
+export function historyOf(broker: Broker, partition: number, build: Build): { records: EventRecord[]; state } {
+  const { handleCommand, initialState, readCommand } = build;
   const state = initialState(partition);
   const records: EventRecord[] = [];
   const lines: string[] = [];

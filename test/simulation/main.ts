@@ -1,16 +1,25 @@
-// Runs a range of seeds: npx tsc && npx tsx test/simulation/main.ts 1 200. One seed alone prints its course.
+// Runs a range of seeds: npx tsx test/simulation/main.ts 1 200. One seed alone prints its course.
 import { parseArgs } from 'node:util';
+import { loadPatchedBuild } from './builds.ts';
+import { PLANTED_BUGS } from './planted-bugs.ts';
+import * as source from './product.ts';
 import { simulate } from './simulate.ts';
 
 const PROGRESS_EVERY_SEEDS = 500;
 
-const { values, positionals } = parseArgs({ allowPositionals: true, options: { bail: { type: 'boolean' } } });
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { bail: { type: 'boolean' }, bug: { type: 'string' } },
+});
 const [first, last = first] = positionals.map(Number);
-if (!Number.isSafeInteger(first) || !Number.isSafeInteger(last) || last < first || positionals.length > 2) {
-  console.error('Usage: tsx test/simulation/main.ts FIRST_SEED [LAST_SEED] [--bail]');
+const isRange = Number.isSafeInteger(first) && Number.isSafeInteger(last) && first <= last && positionals.length <= 2;
+if (!isRange || (values.bug !== undefined && !Object.hasOwn(PLANTED_BUGS, values.bug))) {
+  console.error('Usage: tsx test/simulation/main.ts FIRST_SEED [LAST_SEED] [--bail] [--bug NAME]');
+  console.error(`Bugs: ${Object.keys(PLANTED_BUGS).join(', ')}`);
   process.exit(2);
 }
 
+const build = values.bug === undefined ? source : await loadPatchedBuild(PLANTED_BUGS[values.bug].patch);
 const totals = { passed: 0, failed: 0, commands: 0, fewestCommands: Infinity, fewestFaults: Infinity };
 const faults: Record<string, number> = {};
 
@@ -23,7 +32,7 @@ function summary(): string {
 for (let seed = first; seed <= last && !(values.bail && totals.failed > 0); seed++) {
   const course: string[] = [];
   try {
-    const outcome = await simulate(seed, first === last ? (line) => course.push(line) : undefined);
+    const outcome = await simulate(seed, build, first === last ? (line) => course.push(line) : undefined);
     const struck = Object.entries(outcome.faults);
     for (const [kind, count] of struck) faults[kind] = (faults[kind] ?? 0) + count;
     totals.passed += 1;

@@ -1,22 +1,19 @@
-import { pathToFileURL } from 'node:url';
+// All that the simulation uses of the product. A copy of this file is the entry point of each patched build.
+import type { Cells } from '../../packages/cell-client/cells.ts';
+import { Reservation } from '../../packages/pipeline/attempt/reservation.ts';
+import { Unheld } from '../../packages/pipeline/attempt/unheld.ts';
 
-/** The simulation runs built code. A planted bug lives in a copy of the build, which this variable names. */
-const folder = process.env.TOLLGATE_SIMULATED_BUILD;
-const build = folder ? pathToFileURL(`${folder}/`) : new URL('../../dist/', import.meta.url);
+export { configure } from '../../packages/cell-client/cells.ts';
+export { CellClient } from '../../packages/cell-client/client.ts';
+export { Directory } from '../../packages/cell-client/directory.ts';
+export { handleCommand } from '../../packages/cells/partition.ts';
+export { initialState } from '../../packages/cells/state.ts';
+export { readCommand } from '../../packages/contracts/read-command.ts';
+export { LogUnavailableError, MissingOffsetError } from '../../packages/log/log.ts';
+export { startDecider } from '../../services/decider/index.ts';
 
-function load(module: string) {
-  return import(new URL(`${module}.js`, build).href);
+/** Takes one attempt's hold as the pipeline does. Gives nothing if a cell refuses. */
+export async function reserve(cells: Cells, call, target, exchange) {
+  const hold = await new Reservation(cells, call, target, exchange).take();
+  return 'code' in hold ? undefined : { hold, isUnreserved: hold instanceof Unheld };
 }
-
-export const { startDecider } = await load('services/decider/index');
-export const { Reservation } = await load('packages/pipeline/attempt/reservation');
-export const { CellClient } = await load('packages/cell-client/client');
-export const { configure } = await load('packages/cell-client/cells');
-export const { Directory } = await load('packages/cell-client/directory');
-export const { entriesOf } = await load('packages/ledger/projection/entries');
-export const { LogUnavailableError, MissingOffsetError } = await load('packages/log/log');
-export const { handleCommand } = await load('packages/cells/partition');
-export const { initialState } = await load('packages/cells/state');
-export const { partitionOf } = await load('packages/contracts/cell-ids');
-export const { readCommand } = await load('packages/contracts/read-command');
-export const { sleep } = await load('packages/base/waiting');

@@ -1,10 +1,11 @@
+import { sleep } from '../../packages/base/waiting.ts';
 import { PARTITIONS } from './broker.ts';
+import type { Build } from './builds.ts';
 import { checkBooks } from './check-books.ts';
 import { checkCaps, checkPool } from './check-caps.ts';
 import { Cluster } from './cluster.ts';
 import { Faults } from './faults.ts';
 import { checkDirectory, historyOf, Violation } from './history.ts';
-import { sleep } from './product.ts';
 import { TENANTS, Workload } from './workload.ts';
 
 const MIN_COMMANDS = 1_000;
@@ -25,8 +26,8 @@ class Simulation {
   readonly #faults: Faults;
   readonly #workload: Workload;
 
-  constructor(seed: number, trace?: (line: string) => void) {
-    this.cluster = new Cluster(seed, trace);
+  constructor(seed: number, build: Build, trace?: (line: string) => void) {
+    this.cluster = new Cluster(seed, build, trace);
     this.#faults = new Faults(this.cluster);
     this.#workload = new Workload(this.cluster);
   }
@@ -50,8 +51,8 @@ class Simulation {
   }
 
   check(): Outcome {
-    const { broker, running } = this.cluster;
-    const histories = Array.from({ length: PARTITIONS }, (_, partition) => historyOf(broker, partition));
+    const { broker, running, builds } = this.cluster;
+    const histories = Array.from({ length: PARTITIONS }, (_, partition) => historyOf(broker, partition, builds[0]));
     const records = histories.flatMap((history) => history.records);
     const cells = histories.flatMap(({ state }) => [...state.cells.values()]);
     checkCaps(records);
@@ -89,8 +90,8 @@ class Simulation {
   /** With its limits raised, a tenant is served, unless the organisation's money is gone. */
   async #serveAgain(gateway, tenant: string): Promise<void> {
     await this.#workload.editLimits(gateway, tenant, 1_000);
-    const { contactedAt, isUnheld } = await this.#workload.call(gateway, tenant, 'app');
-    if (contactedAt !== undefined && !isUnheld) return;
+    const { contactedAt, isUnreserved } = await this.#workload.call(gateway, tenant, 'app');
+    if (contactedAt !== undefined && !isUnreserved) return;
     if ((await this.#poolRows(gateway.client)).some(({ limit }) => limit < 1e9)) return;
     throw new Violation('nobody with money is refused for long', `${tenant} is not served after the faults`);
   }
@@ -128,8 +129,8 @@ class Simulation {
 }
 
 /** Throws at a broken promise. The same seed always takes the same course. */
-export async function simulate(seed: number, trace?: (line: string) => void): Promise<Outcome> {
-  const simulation = new Simulation(seed, trace);
+export async function simulate(seed: number, build: Build, trace?: (line: string) => void): Promise<Outcome> {
+  const simulation = new Simulation(seed, build, trace);
   await simulation.cluster.world.run(() => simulation.play(), MAX_SIMULATED_MS);
   return simulation.check();
 }

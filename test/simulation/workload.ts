@@ -1,6 +1,7 @@
+import { sleep } from '../../packages/base/waiting.ts';
+import { partitionOf } from '../../packages/contracts/cell-ids.ts';
 import { PARTITIONS } from './broker.ts';
 import type { Cluster, Gateway } from './cluster.ts';
-import { configure, partitionOf, Reservation, sleep } from './product.ts';
 import { keySettings, limit, PROOF, START, tenantSettings } from './samples.ts';
 import type { Process } from './world.ts';
 
@@ -21,7 +22,7 @@ export interface Witnessed {
   /** What the provider billed; absent if it was not called, or failed. */
   costMicros?: number;
   /** It went ahead without a hold. */
-  isUnheld?: boolean;
+  isUnreserved?: boolean;
   /** The organisation's limit was in the gateway's directory. */
   isPooled?: boolean;
   isOver?: boolean;
@@ -71,7 +72,8 @@ export class Workload {
   /** Anything that happens at a gateway: mostly a call. */
   act(gateway: Gateway): Promise<unknown> {
     const { random } = this.#cluster;
-    const [tenant, roll] = [random.pick(TENANTS), random.next()];
+    const tenant = random.pick(TENANTS);
+    const roll = random.next();
     if (roll < 0.02) return this.editLimits(gateway, tenant);
     if (roll < 0.025) return this.#change(gateway, `tenant:${tenant}`, { kind: 'revoke', name: 'spare' });
     if (roll < 0.08) return this.#tryProvider(gateway);
@@ -82,10 +84,10 @@ export class Workload {
     const seen: Witnessed = { requestId: `request${this.calls.length}`, tenant, process: gateway.process };
     this.calls.push(seen);
     seen.isPooled = gateway.directory.organisation()?.settings.limits.length > 0;
-    const hold = await this.#reserve(gateway, seen, key).catch((error) => {
+    const reserved = await this.#reserve(gateway, seen, key).catch((error) => {
       if (error.code !== 'budget_unavailable') throw error;
     });
-    if (hold?.settle !== undefined && !gateway.process.isDead) await this.#attempt(hold, seen);
+    if (reserved !== undefined && !gateway.process.isDead) await this.#attempt(reserved, seen);
     seen.isOver = true;
     return seen;
   }
@@ -105,16 +107,16 @@ export class Workload {
       minOutputTokens: 1,
       countExchange: Function.prototype,
     };
-    return new Reservation(gateway, call, target, exchange).take();
+    return gateway.build.reserve(gateway, call, target, exchange);
   }
 
-  async #attempt(hold, seen: Witnessed): Promise<void> {
+  async #attempt({ hold, isUnreserved }, seen: Witnessed): Promise<void> {
     const { random, broker } = this.#cluster;
     const { records } = broker.shelf('commands', partitionOf(`tenant:${seen.tenant}`, PARTITIONS));
     const outputTokens = random.chance(0.5) ? hold.outputLimit : random.between(1, hold.outputLimit);
     const usage = { inputTokens: random.between(1, hold.inputTokens), outputTokens };
     seen.contactedAt = records.length;
-    seen.isUnheld = hold.constructor.name === 'Unheld';
+    seen.isUnreserved = isUnreserved;
     if (random.chance(0.9)) seen.costMicros = usage.inputTokens * RATES.input + outputTokens * RATES.output;
     await sleep(random.between(5, random.chance(0.9) ? 600 : 6_000));
     if (seen.costMicros === undefined) await hold.release({ status: 'failed' });
@@ -133,6 +135,6 @@ export class Workload {
   }
 
   #change(gateway: Gateway, cell: string, change: object): Promise<unknown> {
-    return configure(gateway, cell, { actor: 'operator', source: 'api', change });
+    return gateway.build.configure(gateway, cell, { actor: 'operator', source: 'api', change });
   }
 }

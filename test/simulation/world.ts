@@ -124,7 +124,8 @@ export class World {
 
   #pop(): Task {
     const heap = this.#heap;
-    const [first, last] = [heap[0], heap.pop() as Task];
+    const first = heap[0];
+    const last = heap.pop() as Task;
     if (heap.length === 0) return first;
     let index = 0;
     for (let child = 1; child < heap.length; child = 2 * index + 1) {

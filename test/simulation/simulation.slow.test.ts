@@ -1,0 +1,23 @@
+import { describe, expect, it } from 'vitest';
+import { PLANTED_BUGS } from './planted-bugs.ts';
+import { runSimulation } from './run.ts';
+
+const SEEDS = 200;
+const TIMEOUT_MS = 900_000;
+
+describe('The simulated cluster', { timeout: TIMEOUT_MS }, () => {
+  it(`keeps its promises for ${SEEDS} seeds`, async () => {
+    const { passed, output, lines } = await runSimulation(1, SEEDS);
+    expect(passed, output).toBe(true);
+    const totals = JSON.parse(lines.at(-1));
+    expect(totals.passed).toBe(SEEDS);
+    expect(totals.fewestCommands).toBeGreaterThanOrEqual(1_000);
+    expect(totals.fewestFaults).toBeGreaterThanOrEqual(10);
+  });
+
+  it.each(Object.entries(PLANTED_BUGS))('catches the planted bug %s', async (name, { symptom }) => {
+    const { passed, output } = await runSimulation(1, SEEDS, '--bail', '--bug', name);
+    expect(output).toMatch(symptom);
+    expect(passed).toBe(false);
+  });
+});
