@@ -3,15 +3,36 @@ import { defineConfig } from 'vitest/config';
 import { TEST_ENGINE_ARGS } from './test/support/engine.ts';
 import { LongestFirst } from './test/support/sequencer.ts';
 
+const ROOTS = '{packages,services,infra,test}';
+
 export default defineConfig({
   test: {
-    include: ['{packages,services,infra,test}/**/*.test.ts'],
-    globalSetup: ['test/support/services-setup.ts'],
     sequence: { sequencer: LongestFirst },
     testTimeout: 60_000,
     hookTimeout: 120_000,
     execArgv: TEST_ENGINE_ARGS,
     // Tests spend much of their time waiting for leases and elections, so no core is kept spare.
     maxWorkers: Math.min(availableParallelism() + 1, 8),
+    projects: [
+      {
+        extends: true,
+        test: {
+          name: 'quick',
+          include: [`${ROOTS}/**/*.test.ts`],
+          exclude: ['**/*.slow.test.ts'],
+          env: { TOLLGATE_TEST_TIER: 'quick' },
+        },
+      },
+      {
+        extends: true,
+        test: {
+          name: 'slow',
+          include: [`${ROOTS}/**/*.{slow,both}.test.ts`],
+          env: { TOLLGATE_TEST_TIER: 'slow' },
+          globalSetup: ['test/support/services-setup.ts'],
+          sequence: { groupOrder: 1 },
+        },
+      },
+    ],
   },
 });

@@ -1,21 +1,26 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { type Browser, type BrowserContextOptions, chromium, type Page } from 'playwright-core';
+import type { Need } from '../support/tiers.ts';
 import { type Demo, NOW } from './demo.ts';
 
 export const DESKTOP = { viewport: { width: 1360, height: 900 } };
 export const PHONE = { viewport: { width: 375, height: 760 }, hasTouch: true };
 export const PAGES = ['overview', 'budgets', 'providers', 'calls', 'changes', 'keys'];
-export const MISSING = 'Chromium is not on PATH, and TOLLGATE_TEST_CHROMIUM does not name it';
 
-export const executablePath =
+const executablePath =
   process.env.TOLLGATE_TEST_CHROMIUM ||
   ['chromium', 'chromium-browser', 'google-chrome']
     .flatMap((name) => (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, name)))
     .find(existsSync);
 
+export const CHROMIUM: Need = {
+  isMet: () => executablePath !== undefined,
+  advice: 'install Chromium, or name it in TOLLGATE_TEST_CHROMIUM',
+};
+
 export function launch(): Promise<Browser> {
-  if (executablePath === undefined) throw new Error(MISSING);
+  if (executablePath === undefined) throw new Error(`No browser was found: ${CHROMIUM.advice}`);
   return chromium.launch({ executablePath });
 }
 

@@ -5,11 +5,9 @@ import { openEmbeddedLog } from '../../packages/log/embedded/index.ts';
 import { ledgerRoutes } from '../../services/admin/routes/ledger.ts';
 import { startProjector } from '../../services/projector/index.ts';
 import { tempFolder } from '../support/processes.ts';
-import { freshDatabase, postgresUrl } from '../support/services.ts';
+import { freshDatabase } from '../support/services.ts';
 import { History } from './history.ts';
 import { copyPreparedLedger } from './prepared.ts';
-
-export const DATABASES = postgresUrl === undefined ? ['PGlite'] : ['PGlite', 'PostgreSQL'];
 
 export function recordingLogger() {
   const errors: string[] = [];

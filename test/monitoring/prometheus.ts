@@ -1,4 +1,3 @@
-import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
@@ -9,9 +8,6 @@ import { type Running, startProcess, tempFolder } from '../support/processes.ts'
 import { until } from '../support/waiting.ts';
 
 export const MONITORING = fileURLToPath(new URL('../../infra/monitoring/', import.meta.url));
-
-export const lacksPrometheus = process.env.CI !== 'true' && spawnSync('prometheus', ['--version']).error !== undefined;
-if (lacksPrometheus) console.warn('Skipping the tests of Prometheus: it was not found.');
 
 async function freeAddress(): Promise<string> {
   const server = createServer();

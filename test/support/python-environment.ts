@@ -7,10 +7,16 @@ import { cacheFolder, run } from '../../infra/local/host.ts';
 
 const REQUIREMENTS = fileURLToPath(new URL('../python/requirements.txt', import.meta.url));
 const PROBE = 'import ensurepip, sys, venv; assert sys.version_info >= (3, 10); print(sys.version, sys.executable)';
-export const PYTHON_MISSING = 'python3 (3.10 or later, with venv) was not found';
 
-const probe = spawnSync('python3', ['-c', PROBE], { encoding: 'utf8' });
-export const hasPython = probe.status === 0;
+/** The version and path of a suitable Python, if there is one. */
+function findPython(): string | undefined {
+  const probe = spawnSync('python3', ['-c', PROBE], { encoding: 'utf8' });
+  return probe.status === 0 ? probe.stdout : undefined;
+}
+
+export function hasPython(): boolean {
+  return findPython() !== undefined;
+}
 
 /** Built aside and then renamed, so that parallel or interrupted runs never see half of one. */
 async function buildEnvironment(folder: string): Promise<void> {
@@ -30,9 +36,10 @@ async function buildEnvironment(folder: string): Promise<void> {
 
 /** The interpreter of a virtual environment with the pinned packages, kept in the user's cache folder. */
 export async function interpreter(): Promise<string> {
-  if (!hasPython) throw new Error(PYTHON_MISSING);
+  const python = findPython();
+  if (python === undefined) throw new Error('python3 (3.10 or later, with venv) was not found');
   const cache = cacheFolder();
-  const digest = createHash('sha256').update(probe.stdout).update(readFileSync(REQUIREMENTS)).digest('hex');
+  const digest = createHash('sha256').update(python).update(readFileSync(REQUIREMENTS)).digest('hex');
   const folder = join(cache, `python-${digest.slice(0, 16)}`);
   mkdirSync(cache, { recursive: true });
   if (!existsSync(folder)) await buildEnvironment(folder);

@@ -1,15 +1,13 @@
-import { describe } from 'vitest';
 import { startProcess } from './processes.ts';
-import { hasPython, interpreter, PYTHON_MISSING } from './python-environment.ts';
+import { hasPython, interpreter } from './python-environment.ts';
+import { describeSlow, type Need } from './tiers.ts';
 
 /** Allows for a first run, which installs the packages. */
 export const PYTHON_TIMEOUT_MS = 400_000;
 
-const skips = !hasPython && process.env.CI !== 'true';
-if (skips) console.warn(`Skipping the tests of Python clients: ${PYTHON_MISSING}.`);
+export const PYTHON: Need = { isMet: hasPython, advice: 'install Python 3.10 or later, with venv' };
 
-/** Skips where Python is missing, except in CI, where the suite then fails. */
-export const describePython = describe.skipIf(skips);
+export const describePython = describeSlow(PYTHON);
 
 /** Runs a script to its end, and returns what it printed. */
 export async function runPython(args: string[], input?: string): Promise<string> {

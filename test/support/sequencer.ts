@@ -1,6 +1,6 @@
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
-const LONGEST = /\/(?:chaos|readme)\.test\.ts$/;
+const LONGEST = /\/(?:chaos|readme)\.\w+\.test\.ts$/;
 
 /** Starts the files that take minutes first, so that none of them runs alone at the end. */
 export class LongestFirst extends BaseSequencer {

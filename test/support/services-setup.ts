@@ -1,30 +1,30 @@
+import pg from 'pg';
 import { MissingProgramError } from '../../infra/local/host.ts';
 import { startKafka } from '../../infra/local/kafka.ts';
 import { startPostgres } from '../../infra/local/postgres.ts';
-import type { Service } from './services-containers.ts';
 
-/** Starts one Kafka and one PostgreSQL for the whole run. Test processes inherit the variables that name them. */
+interface Service {
+  address: string;
+  close(): Promise<unknown>;
+}
+
+/** Starts one Kafka and one PostgreSQL for the slow tier. Test processes inherit the variables that name them. */
 export default async function setup(): Promise<() => Promise<void>> {
   const { env } = process;
-  if (env.TOLLGATE_TEST_SERVICES === 'none' || (env.TOLLGATE_TEST_KAFKA_BROKERS && env.TOLLGATE_TEST_DATABASE_URL)) {
-    return async () => {};
-  }
-  const containers = await import('./services-containers.ts');
-  const docker = await containers.dockerAnswers();
   const started: Service[] = [];
   const teardown = async (): Promise<void> => {
     await Promise.all(started.map((service) => service.close()));
   };
   const provide = async (variable: string, start: () => Promise<Service>): Promise<void> => {
-    if (env[variable]) return;
-    const service = await start().catch(skipIfMissing);
+    if (env[variable] || env.TOLLGATE_TEST_SERVICES === 'none') return;
+    const service = await start().catch(ignoreIfMissing);
     if (service === undefined) return;
     started.push(service);
     env[variable] = service.address;
   };
   const outcomes = await Promise.allSettled([
-    provide('TOLLGATE_TEST_KAFKA_BROKERS', docker ? containers.startKafkaContainer : launchKafka),
-    provide('TOLLGATE_TEST_DATABASE_URL', docker ? containers.startPostgresContainer : launchPostgres),
+    provide('TOLLGATE_TEST_KAFKA_BROKERS', launchKafka),
+    provide('TOLLGATE_TEST_DATABASE_URL', launchPostgres).then(detectPgvector),
   ]);
   const failure = outcomes.find((outcome) => outcome.status === 'rejected');
   if (failure === undefined) return teardown;
@@ -42,9 +42,16 @@ async function launchPostgres(): Promise<Service> {
   return { address: url, close };
 }
 
-function skipIfMissing(error: unknown): undefined {
+async function detectPgvector(): Promise<void> {
+  if (!process.env.TOLLGATE_TEST_DATABASE_URL) return;
+  const client = new pg.Client(process.env.TOLLGATE_TEST_DATABASE_URL);
+  await client.connect();
+  const offered = "SELECT FROM pg_available_extensions WHERE name = 'vector'";
+  const { rowCount } = await client.query(offered).finally(() => client.end());
+  process.env.TOLLGATE_TEST_HAS_PGVECTOR = String(rowCount === 1);
+}
+
+/** Each suite that needs the service says what to install. */
+function ignoreIfMissing(error: unknown): undefined {
   if (!(error instanceof MissingProgramError)) throw error;
-  const advice = `No Docker engine answers, and without one ${error.message}.`;
-  if (process.env.CI === 'true') throw new Error(`${advice} CI may not skip the cluster suites.`);
-  console.warn(`Skipping the cluster suites. ${advice}`);
 }

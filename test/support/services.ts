@@ -1,20 +1,48 @@
-import { spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import pg from 'pg';
-import { describe } from 'vitest';
+import { findPostgresBinaries } from '../../infra/local/postgres-binaries.ts';
+import { describeQuick, describeSlow, isSlowTier, type Need, program } from './tiers.ts';
 
 /** Comma-separated, as TOLLGATE_KAFKA_BROKERS takes it. Set by services-setup.ts unless it was set already. */
 export const kafkaBrokers: string | undefined = process.env.TOLLGATE_TEST_KAFKA_BROKERS || undefined;
 export const postgresUrl: string | undefined = process.env.TOLLGATE_TEST_DATABASE_URL || undefined;
 
-/** For suites that need Kafka and PostgreSQL. */
-export const describeCluster = describe.skipIf(kafkaBrokers === undefined || postgresUrl === undefined);
+export const KAFKA: Need = {
+  isMet: () => kafkaBrokers !== undefined,
+  advice: 'install Java 17 or later and Maven, or name a Kafka in TOLLGATE_TEST_KAFKA_BROKERS',
+};
 
-/** For suites that start brokers of their own, which takes Java and Maven even where Docker answers. */
-export function describeOwnKafka(name: string, suite: () => void): void {
-  const runnable = process.env.CI === 'true' || (kafkaBrokers !== undefined && !spawnSync('mvn', ['-v']).error);
-  if (!runnable) console.warn(`Skipping "${name}": it needs Java 17 or later, and Maven.`);
-  describe.skipIf(!runnable)(name, suite);
+export const POSTGRES: Need = {
+  isMet: () => postgresUrl !== undefined,
+  advice: "install PostgreSQL's server, or name one in TOLLGATE_TEST_DATABASE_URL",
+};
+
+export const PGVECTOR: Need = {
+  isMet: () => process.env.TOLLGATE_TEST_HAS_PGVECTOR === 'true',
+  advice: "install pgvector in the tests' PostgreSQL, or name the programs of one that has it in TOLLGATE_TEST_PG_BIN",
+};
+
+const hasPostgresPrograms = isSlowTier && (await findPostgresBinaries().then(Boolean, () => false));
+
+export const POSTGRES_PROGRAMS: Need = {
+  isMet: () => hasPostgresPrograms,
+  advice: "install PostgreSQL's server, or name the folder of its programs in TOLLGATE_TEST_PG_BIN",
+};
+
+export const describeCluster = describeSlow(KAFKA, POSTGRES);
+
+/** For suites that start brokers and a PostgreSQL of their own, and so cannot use the ones that a variable names. */
+export const describeOwnKafka = describeSlow(
+  program('java', 'install Java 17 or later'),
+  program('mvn', 'install Maven'),
+  program('openssl'),
+  POSTGRES_PROGRAMS,
+);
+
+/** Defines the same tests for the embedded database, in the quick tier, and for PostgreSQL, in the slow one. */
+export function describeDatabases(title: string, define: (database: string) => void, ...needs: Need[]): void {
+  describeQuick(`${title} PGlite`, () => define('PGlite'));
+  describeSlow(POSTGRES, ...needs)(`${title} PostgreSQL`, () => define('PostgreSQL'));
 }
 
 export function freshTopicPrefix(): string {

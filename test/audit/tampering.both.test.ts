@@ -3,13 +3,14 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it } from 'vitest';
 import { verify } from '../../packages/audit/verify.ts';
 import { ask, keyOf } from '../support/cases.ts';
 import { tollgate } from '../support/gateway.ts';
 import { startMockProvider } from '../support/mock-provider.ts';
 import { startProcess } from '../support/processes.ts';
 import { describePython } from '../support/python.ts';
+import { describeQuick } from '../support/tiers.ts';
 import { gatewayWithHistory, saved } from './history.ts';
 
 const CHECKER = fileURLToPath(new URL('../python/check_export.py', import.meta.url));
@@ -84,7 +85,7 @@ const TAMPERINGS = {
   ],
 };
 
-describe('audit verify', () => {
+describeQuick('audit verify', () => {
   it('accepts an export, also against an earlier checkpoint, and it holds no prompt or key', async () => {
     await ask(gateway, 'steady');
     const later = (await gateway.cli('audit', 'export')).stdout;

@@ -1,9 +1,10 @@
 import fc from 'fast-check';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it } from 'vitest';
 import { formatSpend } from '../../packages/ledger/formats/spend.ts';
 import { readSpendQuery } from '../../packages/ledger/reports/spend.ts';
 import { SpendAggregator } from '../../packages/ledger/reports/spend-aggregator.ts';
-import { type Books, DATABASES, openBooks } from './books.ts';
+import { describeDatabases } from '../support/services.ts';
+import { type Books, openBooks } from './books.ts';
 import { callAt } from './history.ts';
 
 const SEED = 20_300_331;
@@ -85,7 +86,7 @@ function write(books: Books, { kind, at, delayMs, costMicros, partition, labels 
   return second.charge?.costMicros ?? 0;
 }
 
-describe.each(DATABASES)('a mixed history on %s', (database) => {
+describeDatabases('a mixed history on', (database) => {
   let books: Books;
   let totalMicros = 0;
   beforeAll(async () => {

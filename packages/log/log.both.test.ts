@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it } from 'vitest';
 import { tempFolder } from '../../test/support/processes.ts';
 import { describeCluster, freshTopicPrefix, kafkaBrokers } from '../../test/support/services.ts';
 import { numbered, readAll, recordingLogger, watch } from '../../test/support/services-log.ts';
+import { describeQuick } from '../../test/support/tiers.ts';
 import { times, until } from '../../test/support/waiting.ts';
 import { openEmbeddedLog } from './embedded/index.ts';
 import { openKafkaLog } from './kafka/index.ts';
@@ -11,7 +12,7 @@ import { type Log, LogUnavailableError, MAX_VALUE_BYTES, MissingOffsetError } fr
 
 const logger = recordingLogger();
 
-describe('the embedded log', () => {
+describeQuick('the embedded log', () => {
   contract(() => {
     const dataDir = tempFolder();
     return (options) => openEmbeddedLog({ dataDir, logger, ...options });

@@ -1,4 +1,3 @@
-import { spawnSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import kafkajs from 'kafkajs';
@@ -12,6 +11,7 @@ import { after, answer, failWith, inTurn, stall, usage } from '../support/mock-p
 import { startProcess } from '../support/processes.ts';
 import { describePython, PYTHON_TIMEOUT_MS, runPython } from '../support/python.ts';
 import { describeCluster } from '../support/services.ts';
+import { lacks, program } from '../support/tiers.ts';
 import { gate, until } from '../support/waiting.ts';
 import { COMPRESSORS } from './codecs.ts';
 import { Site } from './site.ts';
@@ -19,8 +19,7 @@ import { idsOf, requestLine, SILENT, statusesOf } from './topics.ts';
 
 const CODECS = Object.keys(COMPRESSORS);
 const PRODUCE_PY = fileURLToPath(new URL('produce.py', import.meta.url));
-const lacksKcat = process.env.CI !== 'true' && spawnSync('kcat', ['-V']).error !== undefined;
-if (lacksKcat) console.warn('Skipping the tests of kcat: it was not found.');
+const lacksKcat = lacks('Intakes answer kcat', program('kcat'));
 
 for (const [number, compress] of Object.values(COMPRESSORS).entries()) {
   if (number > 1) kafkajs.CompressionCodecs[number] = () => ({ compress: async ({ buffer }) => compress(buffer) });

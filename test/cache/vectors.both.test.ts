@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it } from 'vitest';
 import type { Sql } from '../../packages/database/sql.ts';
 import { purgeCache } from '../../packages/features/cache/purge.ts';
 import { MAX_SCANNED_VECTORS, Vectors } from '../../packages/features/cache/semantic/vectors.ts';
@@ -6,13 +6,15 @@ import { ENTRY_TABLES, SEMANTIC_TABLES } from '../../packages/features/cache/tab
 import { type Ledger, openLedger } from '../../packages/ledger/index.ts';
 import { plant, SyntheticVectors } from '../bench/semantic-vectors.ts';
 import { tempFolder } from '../support/processes.ts';
-import { freshDatabase, postgresUrl } from '../support/services.ts';
+import { describeDatabases, freshDatabase, PGVECTOR } from '../support/services.ts';
 import { until } from '../support/waiting.ts';
 
 const logger = { debug() {}, info() {}, warn() {}, error() {} };
 const [USERS, QUESTIONS, DIMENSIONS] = [250, 6, 32];
 
-describe.each(postgresUrl ? ['PGlite', 'PostgreSQL'] : ['PGlite'])('The vectors in %s', (kind) => {
+describeDatabases('The vectors in', defineTests, PGVECTOR);
+
+function defineTests(kind: string): void {
   const synthetic = new SyntheticVectors(DIMENSIONS);
   let ledger: Ledger;
   let sql: Sql;
@@ -83,4 +85,4 @@ describe.each(postgresUrl ? ['PGlite', 'PostgreSQL'] : ['PGlite'])('The vectors 
     const found = await Promise.all(['ann', 'bob'].map((scope) => vectors.near({ scope, vector }, 0.92)));
     expect(found.map(({ length }) => length)).toEqual([0, 1]);
   });
-});
+}

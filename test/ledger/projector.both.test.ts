@@ -1,11 +1,11 @@
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it } from 'vitest';
 import { openLedger } from '../../packages/ledger/index.ts';
 import { encodeRows, StalePositionError, writeBatch } from '../../packages/ledger/projection/batch.ts';
 import { readPositions } from '../../packages/ledger/projection/positions.ts';
 import { startProjector } from '../../services/projector/index.ts';
-import { describeCluster, freshDatabase } from '../support/services.ts';
+import { describeCluster, describeDatabases, freshDatabase } from '../support/services.ts';
 import { until } from '../support/waiting.ts';
-import { type Books, DATABASES, openBooks, recordingLogger } from './books.ts';
+import { type Books, openBooks, recordingLogger } from './books.ts';
 import { callAt, History } from './history.ts';
 import { startRelay } from './relay.ts';
 
@@ -13,7 +13,7 @@ const many = (count, tenant, fields = {}) =>
   Array.from({ length: count }, (_, at) => callAt(1e12 + at, { tenant, ...fields }));
 const billed = async (books: Books, tenant) => (await books.json('/admin/spend', { tenant })).data[0].calls;
 
-describe.each(DATABASES)('the projector on %s', (database) => {
+describeDatabases('the projector on', (database) => {
   let books: Books;
   beforeAll(async () => {
     books = await openBooks(database);

@@ -1,14 +1,15 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { Site } from '../producers/site.ts';
 import { ask } from '../support/cases.ts';
 import { answer, failWith } from '../support/mock-provider.ts';
 import { startProcess } from '../support/processes.ts';
 import { describeCluster } from '../support/services.ts';
+import { describeSlow, program } from '../support/tiers.ts';
 import { until } from '../support/waiting.ts';
-import { lacksPrometheus, MONITORING, Prometheus } from './prometheus.ts';
+import { MONITORING, Prometheus } from './prometheus.ts';
 
 const KEY = 'metrics-key-0123456789';
 const read = (name: string) => readFileSync(join(MONITORING, name), 'utf8');
@@ -18,7 +19,7 @@ const DASHBOARD_QUERIES = JSON.parse(read('dashboard.json'))
   .map(({ expr }) => expr.replaceAll('$__rate_interval', '1m').replaceAll('$tenant', '.*'));
 
 describeCluster('On a cluster', () => {
-  describe.skipIf(lacksPrometheus)('Prometheus', () => {
+  describeSlow(program('prometheus'))('Prometheus', () => {
     const site = new Site(
       { acme: {}, broke: { limits: [{ window: 'total', usd: 0 }] }, down: {}, vague: {} },
       { env: { TOLLGATE_METRICS_KEY: KEY } },

@@ -1,18 +1,16 @@
 import { readFileSync } from 'node:fs';
 import type { Browser, Page } from 'playwright-core';
-import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { CHAT, chatBody, outcomeOf } from '../support/cases.ts';
-import { DESKTOP, executablePath, launch, MISSING, openTab, PAGES, PHONE, settled, signIn, visit } from './browser.ts';
+import { describeSlow } from '../support/tiers.ts';
+import { CHROMIUM, DESKTOP, launch, openTab, PAGES, PHONE, settled, signIn, visit } from './browser.ts';
 import { Demo } from './demo.ts';
 import { READER_KEY } from './demo-config.ts';
 
 const MARKUP = '<img src=x onerror=alert(1)>';
 const TAG_MARKUP = '</td><script>alert(2)</script>';
 
-const skips = executablePath === undefined && process.env.CI !== 'true';
-if (skips) console.warn(`Skipping the console's tests: ${MISSING}.`);
-
-describe.skipIf(skips)('The console', () => {
+describeSlow(CHROMIUM)('The console', () => {
   let browser: Browser;
   let demo: Demo;
   const tabs: Page[] = [];

@@ -9,7 +9,7 @@ import { createKafka } from './client.ts';
 import { openKafkaLog } from './index.ts';
 import { settingsOf } from './topic-settings.ts';
 
-describeCluster.concurrent('starting on Kafka', () => {
+describeCluster('starting on Kafka', { concurrent: true }, () => {
   const brokers = kafkaBrokers?.split(',');
   const logger = recordingLogger();
   const open = (prefix, options = {}) => openKafkaLog({ brokers, prefix, partitions: 2, logger, ...options });

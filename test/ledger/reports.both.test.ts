@@ -1,6 +1,7 @@
 import { parse } from 'csv-parse/sync';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import { type Books, DATABASES, openBooks } from './books.ts';
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import { describeDatabases } from '../support/services.ts';
+import { type Books, openBooks } from './books.ts';
 import { callAt } from './history.ts';
 
 /** The columns that FOCUS 1.2 marks as mandatory, and whether each may be null. */
@@ -28,7 +29,7 @@ const FOCUS_MANDATORY = {
   ServiceName: false,
 };
 
-describe.each(DATABASES)('reports on %s', (database) => {
+describeDatabases('reports on', (database) => {
   let books: Books;
   beforeAll(async () => {
     books = await openBooks(database);

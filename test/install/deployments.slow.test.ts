@@ -1,7 +1,7 @@
-import { execFileSync, spawnSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { expect, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { ROOT, textOf } from '../docs/pages.ts';
 import { CHAT, chatBody, outcomeOf } from '../support/cases.ts';
@@ -10,17 +10,12 @@ import { startGateway, tollgate } from '../support/gateway.ts';
 import { tempFolder } from '../support/processes.ts';
 import { PYTHON_TIMEOUT_MS, runPython } from '../support/python.ts';
 import { describeCluster } from '../support/services.ts';
+import { describeSlow, program } from '../support/tiers.ts';
 import { until } from '../support/waiting.ts';
 
 const env = { TOLLGATE_API_KEY: 'caller-key-0123456789' };
 
-function lacks(program: string): boolean {
-  const isMissing = spawnSync(program, ['version']).error !== undefined;
-  if (isMissing) console.warn(`Skipping a test of the deployment files: ${program} is not on PATH.`);
-  return isMissing;
-}
-
-describe.skipIf(lacks('docker-compose'))('The compose file', () => {
+describeSlow(program('docker-compose'))('The compose file', () => {
   it('is valid, and so is its configuration', async () => {
     const secrets = { ...env, TOLLGATE_ADMIN_KEY: 'admin', POSTGRES_PASSWORD: 'word' };
     const args = ['-f', 'infra/docker/compose.yaml', 'config', '--format', 'json'];
@@ -33,7 +28,7 @@ describe.skipIf(lacks('docker-compose'))('The compose file', () => {
   });
 });
 
-describe.skipIf(lacks('kustomize'))('The Kubernetes manifests', () => {
+describeSlow(program('kustomize'))('The Kubernetes manifests', () => {
   const build = () => execFileSync('kustomize', ['build', 'infra/kubernetes'], { cwd: ROOT, encoding: 'utf8' });
 
   it("fit Kubernetes' schemas", { timeout: PYTHON_TIMEOUT_MS }, async () => {

@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { beforeAll, describe, expect, it } from 'vitest';
+import { beforeAll, expect, it } from 'vitest';
 import type { Json } from '../support/json.ts';
 import { describePython, PYTHON_TIMEOUT_MS, runPython } from '../support/python.ts';
+import { describeQuick } from '../support/tiers.ts';
 import type { Answer } from './callers/caller.ts';
 import { KEY, Rig, routes } from './rig.ts';
 
@@ -27,7 +28,7 @@ function expectTurns(turns: unknown, expected: Json[]): void {
   expect(turns).toEqual(expected.map(complete));
 }
 
-describe('the TypeScript SDKs', () => {
+describeQuick('the TypeScript SDKs', () => {
   async function play({ dialect, ask, results }: Json): Promise<object[]> {
     try {
       const first = await rig.ask(dialect, ask);

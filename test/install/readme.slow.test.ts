@@ -6,6 +6,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { blocksOf, ROOT } from '../docs/pages.ts';
 import { type Running, startProcess, tempFolder } from '../support/processes.ts';
+import { lacks } from '../support/tiers.ts';
 import { until } from '../support/waiting.ts';
 
 const PORT = 4_000;
@@ -13,8 +14,10 @@ const ORIGIN = `http://127.0.0.1:${PORT}`;
 const INSTALL_TIMEOUT_MS = 400_000;
 
 const ltsNode = process.env.TOLLGATE_TEST_LTS_NODE;
-const lacksLts = !ltsNode && process.env.CI !== 'true';
-if (lacksLts) console.warn('Skipping installs on the newest LTS Node: set TOLLGATE_TEST_LTS_NODE to its program.');
+const lacksLts = lacks('Installs on the newest LTS Node', {
+  isMet: () => Boolean(ltsNode),
+  advice: 'install that Node, and name its program in TOLLGATE_TEST_LTS_NODE',
+});
 
 let clone: string;
 

@@ -3,14 +3,15 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { startPostgres } from '../../infra/local/postgres.ts';
-import { findPostgresBinaries } from '../../infra/local/postgres-binaries.ts';
 import { openLedger } from '../../packages/ledger/index.ts';
 import { tempFolder } from '../support/processes.ts';
+import { POSTGRES_PROGRAMS } from '../support/services.ts';
+import { lacks, program } from '../support/tiers.ts';
 import { recordingLogger } from './books.ts';
 
-const hasPostgres = await findPostgresBinaries().then(Boolean, () => false);
+const skips = lacks('TLS to PostgreSQL', POSTGRES_PROGRAMS, program('openssl'));
 
-it.runIf(hasPostgres)("uses TLS as the URL's sslmode says, and checks the certificate", async () => {
+it.skipIf(skips)("uses TLS as the URL's sslmode says, and checks the certificate", async () => {
   const [cert, key] = ['cert.pem', 'key.pem'].map((name) => join(tempFolder(), name));
   const subject = ['-subj', '/CN=localhost', '-addext', 'subjectAltName=DNS:localhost,IP:127.0.0.1'];
   execFileSync('openssl', ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', ...subject, '-out', cert, '-keyout', key], {

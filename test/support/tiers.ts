@@ -1,0 +1,48 @@
+import { spawnSync } from 'node:child_process';
+import { describe, expect, type TestOptions } from 'vitest';
+
+/** Set by vitest.config.ts, which picks the files of each tier by their suffix. */
+export const isSlowTier = process.env.TOLLGATE_TEST_TIER === 'slow';
+
+/** Something beyond Node that a suite of the slow tier cannot run without. */
+export interface Need {
+  isMet(): boolean;
+  /** What to install, as an instruction. */
+  advice: string;
+}
+
+type Define = () => void;
+type DescribeArgs = [title: string, define: Define] | [title: string, options: TestOptions, define: Define];
+type Describe = (...args: DescribeArgs) => void;
+
+export function program(name: string, advice = `install ${name}`): Need {
+  return { isMet: () => spawnSync('sh', ['-c', 'command -v "$1"', 'sh', name]).status === 0, advice };
+}
+
+/** For `skipIf`. It prints what to install if a need is not met, and throws instead in CI, which may skip nothing. */
+export function lacks(title: string, ...needs: Need[]): boolean {
+  const advice = needs.filter((need) => !need.isMet()).map((need) => need.advice);
+  if (advice.length === 0) return false;
+  if (process.env.CI === 'true') throw new Error(`CI may not skip "${title}": ${advice.join('; ')}.`);
+  console.warn(`Skipping "${title}": ${advice.join('; ')}.`);
+  return true;
+}
+
+/** A `describe` for the part of a `.both.test.ts` file that `npm test` runs. */
+export const describeQuick: Describe = (...args) => {
+  if (!isSlowTier) describe(...(args as Parameters<typeof describe>));
+};
+
+/** Makes a `describe` for suites of the slow tier, which are skipped where a need is not met. */
+export function describeSlow(...needs: Need[]): Describe {
+  return (...args) => {
+    if (isSlowTier) describe.skipIf(lacks(args[0], ...needs))(...(args as Parameters<typeof describe>));
+    else assertRunsInSlowTier(args[0]);
+  };
+}
+
+/** A slow suite in a file that only the quick tier loads would never run. */
+function assertRunsInSlowTier(title: string): void {
+  if (expect.getState().testPath?.endsWith('.both.test.ts')) return;
+  throw new Error(`"${title}" is in the slow tier, so its file's name must end in .slow.test.ts or .both.test.ts`);
+}
