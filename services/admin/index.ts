@@ -1,7 +1,8 @@
 import type { FastifyInstance } from 'fastify';
 import { gatewayError } from '../../packages/base/errors.ts';
+import { useZodSchemas } from '../../packages/base/route-schemas.ts';
 import type { IngressContext } from '../ingress/context.ts';
-import { type Admin, signInAdmin } from '../ingress/sign-in.ts';
+import { signInAdmin } from '../ingress/sign-in.ts';
 import { adjustmentRoutes } from './routes/adjustments.ts';
 import { auditRoutes } from './routes/audit.ts';
 import { budgetRoutes } from './routes/budgets.ts';
@@ -11,13 +12,6 @@ import { ledgerRoutes } from './routes/ledger.ts';
 import { modelChangeRoutes } from './routes/model-changes.ts';
 import { providerRoutes } from './routes/providers.ts';
 import { managementRoutes } from './routes/tenants.ts';
-
-declare module 'fastify' {
-  interface FastifyRequest {
-    /** Set on every route under /admin. */
-    admin: Admin;
-  }
-}
 
 /** Whatever a body is labelled as: `curl -d` calls it a form, and some clients label an empty one. */
 function readBodiesAsJson(app: FastifyInstance): void {
@@ -34,7 +28,12 @@ function readBodiesAsJson(app: FastifyInstance): void {
 /** Every route under /admin, behind one check. A reader may only GET. */
 export function adminRoutes(app: FastifyInstance, context: IngressContext): void {
   const { ledger, client, directory } = context.pipeline.services;
+  useZodSchemas(app);
   app.decorateRequest('admin');
+  app.decorate('syncDirectory', async () => {
+    await context.configuring();
+    await directory.catchUp();
+  });
   app.addHook('onRequest', async (request, reply) => {
     request.admin = signInAdmin(context, request.headers);
     reply.header('cache-control', 'no-store');
@@ -50,11 +49,7 @@ export function adminRoutes(app: FastifyInstance, context: IngressContext): void
   modelChangeRoutes(app, context);
   auditRoutes(app, context);
   app.register(async (current) => {
-    // Another replica may have just made a change, and the file must have had its say on what it owns.
-    current.addHook('preHandler', async () => {
-      await context.configuring();
-      await directory.catchUp();
-    });
+    current.addHook('preValidation', app.syncDirectory);
     managementRoutes(current, context);
     budgetRoutes(current, context);
     adjustmentRoutes(current, context);

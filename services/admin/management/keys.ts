@@ -88,7 +88,7 @@ export class Keys {
   rotate(key: KeyAddress, graceMs: number, secret = newSecret()): Promise<KeyPlan> {
     return this.#commit(key, () => {
       const { settings, version } = checkChangeable(keyNamed(this.#services.directory, key.tenant, key.name));
-      const now = Date.now();
+      const now = this.#services.clock();
       const old = settings.secrets
         .map(({ hash, expiresAt = Infinity }) => ({ hash, expiresAt: Math.min(expiresAt, now + graceMs) }))
         .filter(({ expiresAt }) => expiresAt > now);

@@ -64,7 +64,7 @@ export class Tenants {
     const base = current && way === 'patch' ? patchBase(current.settings) : {};
     const settings = tenantSettingsOf(read(tenantFieldsSchema, patched(base, fields)));
     checkNames(this.#pipeline.routes.config, settings, current?.settings);
-    const zone = zoneFor(settings.timezone, Date.now());
+    const zone = zoneFor(settings.timezone, this.#pipeline.services.clock());
     return { change: { kind: 'tenant', settings, zone }, ifVersion: current?.version ?? 0 };
   }
 

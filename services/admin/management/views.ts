@@ -55,8 +55,7 @@ export function writtenKey({ secrets: _secrets, expiresAt, limits, ...rest }: Ke
   return { ...rest, ...expiry, limits: limits.map(writtenLimit) };
 }
 
-export function keyView({ name, tenant, owner, version, settings }: Live<KeyEntry>): KeyView {
-  const now = Date.now();
+export function keyView({ name, tenant, owner, version, settings }: Live<KeyEntry>, now: number): KeyView {
   const status = settings.revoked ? 'revoked' : (settings.expiresAt ?? Infinity) <= now ? 'expired' : 'active';
   const graceEnd = Math.max(0, ...settings.secrets.map(({ expiresAt = 0 }) => expiresAt));
   const graceUntil = status === 'active' && graceEnd > now ? new Date(graceEnd).toISOString() : null;

@@ -13,7 +13,7 @@ import { tenantNamed } from '../management/views.ts';
 const MAX_LEAD_MS = 300_000;
 
 export function adjustmentRoutes(app: FastifyInstance, { pipeline }: IngressContext): void {
-  const { client, directory, digests } = pipeline.services;
+  const { client, clock, directory, digests } = pipeline.services;
 
   async function adjust(cell: string, draft: Draft<'Adjust'>): Promise<void> {
     const reply = await client.ask<'Adjust'>(cell, draft);
@@ -25,7 +25,7 @@ export function adjustmentRoutes(app: FastifyInstance, { pipeline }: IngressCont
 
   app.post('/admin/adjustments', async ({ admin: { name: actor }, body }, reply) => {
     const { at, usd, reason, ...named } = read(adjustmentSchema, writtenBody(body));
-    if (at > Date.now() + MAX_LEAD_MS) throw invalidField('at', 'is in the future, where there is no spend to correct');
+    if (at > clock() + MAX_LEAD_MS) throw invalidField('at', 'is in the future, where there is no spend to correct');
     // As on a call, so that a correction is charged back to the same place.
     const tags = {
       ...tenantNamed(directory, named.tenant).settings.tags,

@@ -19,13 +19,13 @@ export const budgetsQuerySchema = pageQuerySchema(50, 100).extend({
 type Row = BudgetRow & ReturnType<typeof forecastOf> & { tenant: string | null };
 
 export function budgetRoutes(app: FastifyInstance, { pipeline }: IngressContext): void {
-  const { client, directory } = pipeline.services;
+  const { client, clock, directory } = pipeline.services;
 
   async function rowsOf(tenant: string | null, top: number): Promise<Row[]> {
     const cell = tenant === null ? ORGANISATION_CELL : tenantCell(tenant);
     const reply = await client.read<'budgets'>(cell, { kind: 'budgets', top });
     if (reply.outcome === 'refused') throw errorOfRefusal(reply.refusal);
-    return reply.figures.map((row) => ({ tenant, ...row, ...forecastOf(row, Date.now()) }));
+    return reply.figures.map((row) => ({ tenant, ...row, ...forecastOf(row, clock()) }));
   }
 
   app.get('/admin/budgets', async ({ query }) => {

@@ -37,12 +37,12 @@ function shown({ secrets }: KeyPlan): Written {
 }
 
 function tenantRoutes(app: FastifyInstance, { pipeline }: IngressContext, tenants: Tenants): void {
-  const { directory } = pipeline.services;
+  const { clock, directory } = pipeline.services;
 
   function view(tenant: string, written?: Map<string, KeyPlan>): Written {
     const keys = liveKeys(directory, tenant).map((key) => {
       const plan = written?.get(key.name);
-      return [key.name, { ...keyView(key), ...(plan?.isNew && shown(plan)) }];
+      return [key.name, { ...keyView(key, clock()), ...(plan?.isNew && shown(plan)) }];
     });
     return { ...tenantView(tenantNamed(directory, tenant), keys.length), keys: Object.fromEntries(keys) };
   }
@@ -77,8 +77,8 @@ function tenantRoutes(app: FastifyInstance, { pipeline }: IngressContext, tenant
 }
 
 function keyRoutes(app: FastifyInstance, { pipeline }: IngressContext, keys: Keys): void {
-  const { directory } = pipeline.services;
-  const view = ({ tenant, name }: KeyAddress): Written => keyView(keyNamed(directory, tenant, name));
+  const { clock, directory } = pipeline.services;
+  const view = ({ tenant, name }: KeyAddress): Written => keyView(keyNamed(directory, tenant, name), clock());
 
   async function write(request: Request, reply: FastifyReply, way: Way, body = request.body): Promise<Written> {
     const key = keyOf(request);
@@ -95,7 +95,7 @@ function keyRoutes(app: FastifyInstance, { pipeline }: IngressContext, keys: Key
   app.get(`${TENANT}/keys`, (request: Request) => {
     const { tenant } = tenantNamed(directory, tenantOf(request));
     const page = pageOf(liveKeys(directory, tenant), ({ name }) => name, read(listQuerySchema, request.query));
-    return { ...page, data: page.data.map(keyView) };
+    return { ...page, data: page.data.map((key) => keyView(key, clock())) };
   });
   app.post(`${TENANT}/keys`, (request: Request, reply) => write(request, reply, 'create'));
   app.get(KEY, (request: Request) => view(keyOf(request)));
@@ -109,7 +109,7 @@ function keyRoutes(app: FastifyInstance, { pipeline }: IngressContext, keys: Key
     return { ...view(keyOf(request)), ...shown(plan) };
   });
   app.post(`${KEY}/expire`, (request: Request, reply) => {
-    const { at = Date.now() } = read(expirySchema, writtenBody(request.body));
+    const { at = clock() } = read(expirySchema, writtenBody(request.body));
     return write(request, reply, 'patch', { expiresAt: new Date(at).toISOString() });
   });
 }
