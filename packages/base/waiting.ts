@@ -1,20 +1,46 @@
+/*
+ * These waits use the global timers, which the simulation replaces. A sleep that needs an `AbortSignal` uses
+ * node:timers/promises instead.
+ */
+
 export function sleep(ms: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, ms));
 }
 
-/** Whether the work succeeded in time. It carries on either way. */
-export function succeedsWithin(work: Promise<unknown>, ms: number): Promise<boolean> {
-  return new Promise((resolve) => {
-    const timer = setTimeout(resolve, ms, false);
-    const finish = (succeeded: boolean): void => {
-      clearTimeout(timer);
-      resolve(succeeded);
-    };
-    work.then(
-      () => finish(true),
-      () => finish(false),
-    );
+/** Waits for the work, but no longer than `ms`; then the result is undefined. The work carries on either way. */
+export function within<Result>(work: Promise<Result>, ms: number): Promise<Result | undefined> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(resolve, ms, undefined);
+    work.then(resolve, reject).then(() => clearTimeout(timer));
   });
+}
+
+/** Says whether the work succeeded in time, and never rejects. */
+export function succeedsWithin(work: Promise<unknown>, ms: number): Promise<boolean> {
+  const succeeded = work.then(() => true);
+  return within(succeeded, ms).then(Boolean, () => false);
+}
+
+/** A sleep that can be cut short. A ring while nobody sleeps ends the next sleep at once. */
+export class Alarm {
+  #isRung = false;
+  #wake: (() => void) | undefined;
+
+  ring(): void {
+    this.#isRung = true;
+    this.#wake?.();
+  }
+
+  async sleep(ms: number): Promise<void> {
+    if (!this.#isRung) {
+      const rung = new Promise<void>((resolve) => {
+        this.#wake = resolve;
+      });
+      await within(rung, ms);
+    }
+    this.#wake = undefined;
+    this.#isRung = false;
+  }
 }
 
 let turnEnd: Promise<void> | undefined;

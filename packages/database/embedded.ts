@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
-import { within } from '../base/alarm.ts';
 import { messageOf } from '../base/errors.ts';
 import type { Logger } from '../base/logger.ts';
 import { Thread } from '../base/threads.ts';
+import { within } from '../base/waiting.ts';
 import { CONNECTION_WAIT_MS, type Connection, type Driver, STATEMENT_TIMEOUT_MS, sqlStateOf } from './driver.ts';
 import { EmbeddedFolder } from './embedded-folder.ts';
 import type { EmbeddedRequest } from './embedded-thread.ts';
@@ -85,7 +85,7 @@ export class EmbeddedDriver implements Driver {
     this.#closing = true;
     this.#countShortLife();
     const healthy = this.#opened && !this.#failure;
-    const closed = healthy && (await within(CLOSE_WAIT_MS, this.#shutDown()).catch(() => false));
+    const closed = healthy && (await within(this.#shutDown(), CLOSE_WAIT_MS).catch(() => false));
     await this.#thread.terminate();
     if (this.#damage) await this.#setAside(this.#damage);
     else if (closed && (await this.#folder.condition()) !== 'absent') await this.#folder.markClosed();
@@ -128,7 +128,7 @@ export class EmbeddedDriver implements Driver {
     });
     this.#lastTurn = previous.then(() => released);
     this.#waiters++;
-    const granted = await within(CONNECTION_WAIT_MS, previous);
+    const granted = await within(previous, CONNECTION_WAIT_MS);
     this.#waiters--;
     if (granted) return release;
     release();
@@ -138,7 +138,7 @@ export class EmbeddedDriver implements Driver {
   async #ask(request: EmbeddedRequest): Promise<unknown[]> {
     if (this.#failure) throw this.#failure;
     try {
-      const rows = await within(STATEMENT_TIMEOUT_MS, this.#thread.ask(request));
+      const rows = await within(this.#thread.ask(request), STATEMENT_TIMEOUT_MS);
       if (rows === undefined) throw new Error(`a statement ran for over ${STATEMENT_TIMEOUT_MS} ms`);
       return rows;
     } catch (error) {

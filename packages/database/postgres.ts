@@ -1,5 +1,5 @@
 import pg from 'pg';
-import { within } from '../base/alarm.ts';
+import { within } from '../base/waiting.ts';
 import {
   CONNECTION_WAIT_MS,
   type Connection,
@@ -74,7 +74,7 @@ export class PostgresDriver implements Driver {
   }
 
   async close(): Promise<void> {
-    await within(CLOSE_WAIT_MS, Promise.allSettled([this.#pool.end(), this.#watcher.end()]));
+    await within(Promise.allSettled([this.#pool.end(), this.#watcher.end()]), CLOSE_WAIT_MS);
     for (const client of this.#clients) client.connection.stream.destroy();
   }
 

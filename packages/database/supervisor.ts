@@ -1,6 +1,6 @@
-import { Alarm, within } from '../base/alarm.ts';
 import { type CallError, gatewayError, messageOf } from '../base/errors.ts';
 import type { Logger } from '../base/logger.ts';
+import { Alarm, within } from '../base/waiting.ts';
 import { type Connection, type Driver, inTransaction, isOutage } from './driver.ts';
 import { applyMigrations } from './migrate.ts';
 import type { Migration, Queryable, Sql } from './sql.ts';
@@ -73,7 +73,7 @@ export class Supervisor implements Sql {
   }
 
   async #withConnection<Result>(work: (connection: Connection) => Promise<Result>): Promise<Result> {
-    if (!this.#driver) await within(FIRST_OPENING_WAIT_MS, this.#firstOpening);
+    if (!this.#driver) await within(this.#firstOpening, FIRST_OPENING_WAIT_MS);
     if (!this.#driver) throw unavailable(this.#closed ? 'it is closed' : (this.#problem ?? 'it is starting'));
     const translate = (error: unknown): never => {
       if (!isOutage(error)) throw error;

@@ -1,7 +1,7 @@
-import { Alarm } from '../../packages/base/alarm.ts';
 import { messageOf } from '../../packages/base/errors.ts';
 import type { Logger } from '../../packages/base/logger.ts';
 import { Thread } from '../../packages/base/threads.ts';
+import { Alarm } from '../../packages/base/waiting.ts';
 import type { Ledger } from '../../packages/ledger/index.ts';
 import { StalePositionError, writeBatch } from '../../packages/ledger/projection/batch.ts';
 import {

@@ -1,5 +1,5 @@
-import { within } from '../../base/alarm.ts';
 import { messageOf } from '../../base/errors.ts';
+import { within } from '../../base/waiting.ts';
 import type { Sql } from '../../database/sql.ts';
 import type { Services } from '../../pipeline/call.ts';
 import type { Slot } from './slot.ts';
@@ -43,8 +43,8 @@ export class Entries {
     if (slot.isStoreDown) return undefined;
     try {
       const finished = await within(
-        slot.config.wait,
         work().then((result) => ({ result })),
+        slot.config.wait,
       );
       if (finished === undefined) throw new Error(`it took over ${slot.config.wait} ms`);
       return finished.result;

@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { within } from '../../base/alarm.ts';
-import { sleep } from '../../base/waiting.ts';
+import { sleep, within } from '../../base/waiting.ts';
 import { CancelledError } from '../../pipeline/cancellation.ts';
 import { CLAIM_LEASE_MS, type Entries, type Entry } from './entries.ts';
 import type { Slot } from './slot.ts';
@@ -76,7 +75,7 @@ export class Flights {
       const running = this.#running.get(slot.id);
       if (running === undefined) return this.#lead(slot, giveUpAt);
       const cancelled = new Promise<undefined>((resolve) => cancellation.onCancel(() => resolve(undefined)));
-      const shared = await within(Math.max(0, giveUpAt - performance.now()), Promise.race([running, cancelled]));
+      const shared = await within(Promise.race([running, cancelled]), Math.max(0, giveUpAt - performance.now()));
       if (cancellation.isCancelled) throw new CancelledError();
       if (shared !== undefined) return shared;
     }

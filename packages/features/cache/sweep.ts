@@ -1,5 +1,5 @@
-import { Alarm } from '../../base/alarm.ts';
 import { messageOf } from '../../base/errors.ts';
+import { Alarm } from '../../base/waiting.ts';
 import type { Sql } from '../../database/sql.ts';
 import type { Pipeline } from '../../pipeline/pipeline.ts';
 import { evict } from './evict.ts';

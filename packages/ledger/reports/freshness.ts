@@ -1,5 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { within } from '../../base/alarm.ts';
+import { sleep, within } from '../../base/waiting.ts';
 import type { PartitionHead } from '../../contracts/replies.ts';
 import type { Queryable, Sql } from '../../database/sql.ts';
 import { completeThroughOf, type Position, readPositions } from '../projection/positions.ts';
@@ -24,7 +23,7 @@ export async function readFresh<Result>(
 ): Promise<Result> {
   // The first query also waits for a ledger that is starting, and fails at once for one that is down.
   const [heads, positions] = await Promise.all([
-    within(HEADS_WAIT_MS, askHeads()).catch(() => undefined),
+    within(askHeads(), HEADS_WAIT_MS).catch(() => undefined),
     readPositions(sql),
   ]);
   if (heads) await catchUp(sql, heads, positions);

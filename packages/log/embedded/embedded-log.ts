@@ -1,7 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Clock } from '../../base/clock.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Logger } from '../../base/logger.ts';
+import { sleep } from '../../base/waiting.ts';
 import { AppendQueue } from '../append-queue.ts';
 import {
   type Appended,

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { sleep } from '../../base/waiting.ts';
 import { type LogRecord, MissingOffsetError, type NewRecord, type Tail, type TailListener } from '../log.ts';
 import type { Outage } from '../outage.ts';
 
@@ -79,7 +79,8 @@ export class EmbeddedTail implements Tail {
     } catch (error) {
       if (error instanceof MissingOffsetError) return error;
       this.#source.outage.failed(error);
-      return sleep(READ_RETRY_MS, []);
+      await sleep(READ_RETRY_MS);
+      return [];
     }
   }
 }

@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { OperatorError } from '../../../packages/base/errors.ts';
+import { sleep } from '../../../packages/base/waiting.ts';
 import { AdminClient, type AdminOptions, withAdminOptions } from '../admin-client.ts';
 
 /** A rebuild whose position does not move for this long has no working projector. */

@@ -1,5 +1,5 @@
-import { within } from '../../../packages/base/alarm.ts';
 import { messageOf } from '../../../packages/base/errors.ts';
+import { within } from '../../../packages/base/waiting.ts';
 
 /** Longer than any check's own waits, which give better advice. */
 const CHECK_WAIT_MS = 30_000;
@@ -17,7 +17,7 @@ export const fail = (text: string): Finding => ({ level: 'FAIL', text });
 /** A check's findings, with an error or silence as a failure. */
 export async function examine(check: () => Promise<Finding[]>): Promise<Finding[]> {
   try {
-    const findings = await within(CHECK_WAIT_MS, check());
+    const findings = await within(check(), CHECK_WAIT_MS);
     return (
       findings ?? [fail(`No answer in ${CHECK_WAIT_MS / 1_000} s. Check the address, and any firewall on the way`)]
     );

@@ -1,4 +1,4 @@
-import { within } from '../../../base/alarm.ts';
+import { within } from '../../../base/waiting.ts';
 import type { Handler, Services } from '../../../pipeline/call.ts';
 import type { Entries, Entry } from '../entries.ts';
 import { keyOf } from '../key.ts';
@@ -62,7 +62,7 @@ export class SemanticCache {
     const target = embedderFor(call, config);
     if (question === undefined || target === undefined) return undefined;
     const embedder = { model: call.alias.name, config, target };
-    const embedded = await within(wait, this.#embedders.vectorOf(call, embedder, question.text));
+    const embedded = await within(this.#embedders.vectorOf(call, embedder, question.text), wait);
     if (embedded === undefined) return undefined;
     const [{ id: space, vectors }, vector] = embedded;
     const { digests } = this.#services;

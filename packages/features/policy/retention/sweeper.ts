@@ -1,6 +1,5 @@
-import { Alarm } from '../../../base/alarm.ts';
 import { messageOf } from '../../../base/errors.ts';
-import { succeedsWithin } from '../../../base/waiting.ts';
+import { Alarm, succeedsWithin } from '../../../base/waiting.ts';
 import { retentionMs } from '../../../config/schema/policy.ts';
 import { type Sql, timeOf } from '../../../database/sql.ts';
 import type { Services } from '../../../pipeline/call.ts';

@@ -1,4 +1,4 @@
-import { within } from '../../../base/alarm.ts';
+import { within } from '../../../base/waiting.ts';
 
 /** Well inside Prometheus's default timeout of 10 s. */
 const WAIT_MS = 2_000;
@@ -19,6 +19,6 @@ export function boundedReading<Value>(ask: () => Promise<Value>): () => Promise<
           askAgainAt = performance.now() + REUSE_MS;
         });
     }
-    return within(WAIT_MS, answer);
+    return within(answer, WAIT_MS);
   };
 }
