@@ -2,15 +2,24 @@ import { createRequire } from 'node:module';
 import { parentPort, Worker } from 'node:worker_threads';
 import { messageOf } from './errors.ts';
 
-/** Room for a whole batch of rows, which would otherwise be copied at each collection while it is built. */
-const YOUNG_GENERATION_MB = 96;
-
 interface Failure {
   message: string;
   code?: string;
 }
 
 type Answer<Result> = { id: number; result: Result } | { id: number; failure: Failure };
+
+export interface ThreadOptions {
+  /** Starts the message of the error that reports the thread's end. */
+  name: string;
+  /** The thread's entry point, as a `#dist/…` path. */
+  module: string;
+  /** The thread reads this as `workerData`. */
+  data?: unknown;
+  youngGenerationMb?: number;
+  /** A background thread does not keep the process alive, so whoever asks it must wait with a timer. */
+  isBackground?: boolean;
+}
 
 /** A worker thread that answers requests with `serveRequests`. An error keeps its message and its `code`. */
 export class Thread<Request, Result> {
@@ -19,15 +28,16 @@ export class Thread<Request, Result> {
   #nextId = 0;
   #ended: Error | undefined;
 
-  /** `module` is a `#dist/…` path. */
-  constructor(module: string) {
+  constructor({ name, module, data, youngGenerationMb, isBackground }: ThreadOptions) {
     this.#worker = new Worker(createRequire(import.meta.url).resolve(module), {
       execArgv: [],
-      resourceLimits: { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB },
+      workerData: data,
+      resourceLimits: { maxYoungGenerationSizeMb: youngGenerationMb },
     });
     this.#worker.on('message', (answer: Answer<Result>) => this.#deliver(answer));
-    this.#worker.on('error', (error) => this.#end(new Error(messageOf(error))));
-    this.#worker.on('exit', (code) => this.#end(new Error(`a worker thread ended with code ${code}`)));
+    this.#worker.on('error', (error) => this.#end(new Error(`${name} failed: ${messageOf(error)}`)));
+    this.#worker.on('exit', () => this.#end(new Error(`${name} stopped`)));
+    if (isBackground) this.#worker.unref();
   }
 
   /** Why the thread no longer answers. */
@@ -44,6 +54,7 @@ export class Thread<Request, Result> {
     });
   }
 
+  /** Ends the thread at once, and rejects the requests that it has not answered. */
   async terminate(): Promise<void> {
     await this.#worker.terminate();
   }
@@ -62,6 +73,7 @@ export class Thread<Request, Result> {
   }
 }
 
+/** Answers a `Thread`'s requests. They start in order, and an asynchronous handler may finish them in any order. */
 export function serveRequests<Request, Result>(handle: (request: Request) => Result | Promise<Result>): void {
   parentPort?.on('message', async ({ id, request }: { id: number; request: Request }) => {
     try {

@@ -25,6 +25,9 @@ export const STATEMENT_TIMEOUT_MS = 300_000;
 /** The longest wait for a free connection. */
 export const CONNECTION_WAIT_MS = 10_000;
 
+/** A thread's room for a whole batch of rows, which would otherwise be copied at each collection while it is built. */
+export const BATCH_YOUNG_GENERATION_MB = 96;
+
 export function sqlStateOf(error: unknown): string | undefined {
   const code = (error as { code?: unknown } | undefined)?.code;
   return typeof code === 'string' && /^[0-9A-DF-Z][0-9A-Z]{4}$/.test(code) ? code : undefined;

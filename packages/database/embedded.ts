@@ -3,9 +3,22 @@ import { messageOf } from '../base/errors.ts';
 import type { Logger } from '../base/logger.ts';
 import { Thread } from '../base/threads.ts';
 import { within } from '../base/waiting.ts';
-import { CONNECTION_WAIT_MS, type Connection, type Driver, STATEMENT_TIMEOUT_MS, sqlStateOf } from './driver.ts';
+import {
+  BATCH_YOUNG_GENERATION_MB,
+  CONNECTION_WAIT_MS,
+  type Connection,
+  type Driver,
+  STATEMENT_TIMEOUT_MS,
+  sqlStateOf,
+} from './driver.ts';
 import { EmbeddedFolder } from './embedded-folder.ts';
 import type { EmbeddedRequest } from './embedded-thread.ts';
+
+const THREAD = {
+  name: "The database's thread",
+  module: '#dist/packages/database/embedded-thread.js',
+  youngGenerationMb: BATCH_YOUNG_GENERATION_MB,
+};
 
 const MAX_WAITERS = 1_000;
 const CLOSE_WAIT_MS = 5_000;
@@ -33,7 +46,7 @@ const BLOATED_TABLES = `SELECT relid::regclass::text AS name FROM pg_stat_user_t
 export class EmbeddedDriver implements Driver {
   readonly #folder: EmbeddedFolder;
   readonly #logger: Logger;
-  readonly #thread = new Thread<EmbeddedRequest, unknown[]>('#dist/packages/database/embedded-thread.js');
+  readonly #thread = new Thread<EmbeddedRequest, unknown[]>(THREAD);
   #lastTurn: Promise<unknown> = Promise.resolve();
   #waiters = 0;
   #opened = false;

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
-import { parentPort } from 'node:worker_threads';
-import type { CountJob, CountResult } from './count-tokens.ts';
+import { serveRequests } from '../base/threads.ts';
+import type { CountJob } from './count-tokens.ts';
 
 /** Jobs take turns of about this much text, so a short prompt never waits for a long one to finish. */
 const TURN_CHARACTERS = 16_384;
@@ -25,12 +25,13 @@ function* slicesOf(texts: string[]): Generator<string> {
   }
 }
 
-async function count({ id, texts, encoding, deadlineMs }: CountJob): Promise<void> {
+/** Gives up, with undefined, once the asker has stopped waiting. */
+async function count({ texts, encoding, deadlineMs }: CountJob): Promise<number | undefined> {
   const { countTokens } = await ENCODINGS[encoding]();
   let tokens = 0;
   let charactersThisTurn = 0;
   for (const slice of slicesOf(texts)) {
-    if (Date.now() > deadlineMs) return;
+    if (Date.now() > deadlineMs) return undefined;
     tokens +=
       slice.length > MAX_SLICE_CHARACTERS ? Buffer.byteLength(slice) : countTokens(slice, SPECIAL_TOKENS_AS_TEXT);
     charactersThisTurn += slice.length;
@@ -39,7 +40,7 @@ async function count({ id, texts, encoding, deadlineMs }: CountJob): Promise<voi
       await setImmediate();
     }
   }
-  parentPort?.postMessage({ id, tokens } satisfies CountResult);
+  return tokens;
 }
 
-parentPort?.on('message', count);
+serveRequests(count);

@@ -2,6 +2,7 @@ import { messageOf } from '../../packages/base/errors.ts';
 import type { Logger } from '../../packages/base/logger.ts';
 import { Thread } from '../../packages/base/threads.ts';
 import { Alarm } from '../../packages/base/waiting.ts';
+import { BATCH_YOUNG_GENERATION_MB } from '../../packages/database/driver.ts';
 import type { Ledger } from '../../packages/ledger/index.ts';
 import { StalePositionError, writeBatch } from '../../packages/ledger/projection/batch.ts';
 import {
@@ -23,7 +24,11 @@ const COMPARE_EVERY_MS = 1_000;
 const RETRY_MS = 100;
 const LONGEST_RETRY_MS = 2_000;
 
-const THREAD_MODULE = '#dist/services/projector/project-thread.js';
+const THREAD = {
+  name: "The projector's thread",
+  module: '#dist/services/projector/project-thread.js',
+  youngGenerationMb: BATCH_YOUNG_GENERATION_MB,
+};
 
 export interface ProjectorOptions {
   log: Log;
@@ -43,7 +48,7 @@ export class Projector {
   readonly #positions = new Map<number, Position>();
   readonly #halted = new Set<number>();
   readonly #running: Promise<void>;
-  #thread = new Thread<Run[], Projected>(THREAD_MODULE);
+  #thread = new Thread<Run[], Projected>(THREAD);
   #assigned: number[] | undefined;
   #compareAt = 0;
   /** The last failure that was logged. */
@@ -113,7 +118,7 @@ export class Projector {
   }
 
   async #write(runs: Run[]): Promise<void> {
-    if (this.#thread.ended) this.#thread = new Thread(THREAD_MODULE);
+    if (this.#thread.ended) this.#thread = new Thread(THREAD);
     const { moves, rows, breaks } = await this.#thread.ask(runs);
     await writeBatch(this.#options.ledger.sql, moves, rows);
     for (const move of moves) this.#positions.set(move.partition, move);

@@ -1,8 +1,7 @@
-import { once } from 'node:events';
-import { createRequire } from 'node:module';
-import { Worker } from 'node:worker_threads';
 import { messageOf } from '../../base/errors.ts';
 import { JsonNode } from '../../base/json/node.ts';
+import { Thread } from '../../base/threads.ts';
+import { within } from '../../base/waiting.ts';
 
 /* A schema may come from a caller, and a pattern in it can take for ever. So checks run on a thread that can be ended. */
 
@@ -17,33 +16,30 @@ const MAX_CHECK_MS = 2_000;
 const MAX_WAIT_MS = 10_000;
 const MAX_WAITING_JOBS = 1_024;
 
-let running: Promise<Worker> | undefined;
+const THREAD = {
+  name: 'The schema checker',
+  module: '#dist/packages/features/tools/schema-worker.js',
+  isBackground: true,
+};
+
+let thread: Thread<SchemaJob, Verdict> | undefined;
 let queue: Promise<unknown> = Promise.resolve();
 let waitingJobs = 0;
 
-async function startWorker(): Promise<Worker> {
-  const worker = new Worker(createRequire(import.meta.url).resolve('#dist/packages/features/tools/schema-worker.js'));
-  // A job that is waiting hears of it too.
-  worker.on('error', () => {});
-  await once(worker, 'message');
-  return worker;
-}
-
 async function run(job: SchemaJob): Promise<Verdict> {
-  let worker: Worker | undefined;
   try {
-    running ??= startWorker();
-    worker = await running;
-    worker.ref();
-    worker.postMessage(job);
-    const [verdict] = await once(worker, 'message', { signal: AbortSignal.timeout(MAX_CHECK_MS) });
-    worker.unref();
+    if (thread === undefined || thread.ended) {
+      thread = new Thread(THREAD);
+      // A trivial check loads the validator, so that the first job's time is its own.
+      await within(thread.ask({ schema: '{}', json: '{}' }), MAX_WAIT_MS);
+    }
+    const verdict = await within(thread.ask(job), MAX_CHECK_MS);
+    if (verdict === undefined) throw new Error(`checking took over ${MAX_CHECK_MS} ms`);
     return verdict;
   } catch (error) {
-    running = undefined;
-    void worker?.terminate();
-    const isLate = (error as Error).name === 'AbortError';
-    return { is: 'unchecked', problem: isLate ? `checking took over ${MAX_CHECK_MS} ms` : messageOf(error) };
+    void thread?.terminate();
+    thread = undefined;
+    return { is: 'unchecked', problem: messageOf(error) };
   }
 }
 

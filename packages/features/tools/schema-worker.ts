@@ -1,5 +1,5 @@
-import { parentPort } from 'node:worker_threads';
 import { LRUCache } from 'lru-cache';
+import { serveRequests } from '../../base/threads.ts';
 import type { SchemaJob, Verdict } from './check-schema.ts';
 import { compileSchema } from './compile-schema.ts';
 
@@ -22,7 +22,4 @@ function judge({ schema, json }: SchemaJob): Verdict {
   }
 }
 
-// Loads the validator, so that the first job's time is its own.
-compileSchema({});
-parentPort?.on('message', (job: SchemaJob) => parentPort?.postMessage(judge(job)));
-parentPort?.postMessage('ready');
+serveRequests(judge);

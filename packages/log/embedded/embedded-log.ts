@@ -22,13 +22,13 @@ import { PartitionTable } from '../partition-table.ts';
 import { decodeChunk, encodeChunk } from './chunk.ts';
 import { EmbeddedTail } from './embedded-tail.ts';
 import type { Place } from './store.ts';
-import type { StoreThread } from './store-thread.ts';
+import type { StoreClient } from './store-client.ts';
 
 const COMMIT_RETRY_MS = 250;
 
 export class EmbeddedLog implements Log {
   readonly installation: Installation;
-  readonly #store: StoreThread;
+  readonly #store: StoreClient;
   readonly #logger: Logger;
   readonly #clock: Clock;
   readonly #queue: AppendQueue;
@@ -39,7 +39,7 @@ export class EmbeddedLog implements Log {
   #writing = false;
   #closed = false;
 
-  constructor(store: StoreThread, installation: Installation, logger: Logger, clock: Clock) {
+  constructor(store: StoreClient, installation: Installation, logger: Logger, clock: Clock) {
     this.#clock = clock;
     this.installation = installation;
     this.#store = store;

@@ -11,7 +11,7 @@ import {
 import { type Log, LogUnavailableError } from '../log.ts';
 import { EmbeddedLog } from './embedded-log.ts';
 import type { StoreOptions } from './store.ts';
-import { StoreThread } from './store-thread.ts';
+import { StoreClient } from './store-client.ts';
 
 export interface EmbeddedLogOptions extends InstallationOptions, StoreOptions {
   logger: Logger;
@@ -23,7 +23,7 @@ export interface EmbeddedLogOptions extends InstallationOptions, StoreOptions {
 export async function openEmbeddedLog(options: EmbeddedLogOptions): Promise<Log> {
   const dataDir = resolve(options.dataDir);
   const proposed = encodeInstallation(proposeInstallation(options));
-  const store = new StoreThread({ dataDir, evenIfRetired: options.evenIfRetired });
+  const store = new StoreClient({ dataDir, evenIfRetired: options.evenIfRetired });
   let log: EmbeddedLog | undefined;
   try {
     const installation = decodeInstallation(await store.call('install', proposed), `The log in ${dataDir}`, options);

@@ -1,15 +1,14 @@
 import { constants } from 'node:os';
-import { parentPort, workerData } from 'node:worker_threads';
+import { workerData } from 'node:worker_threads';
 import { messageOf, OperatorError } from '../../base/errors.ts';
+import { serveRequests } from '../../base/threads.ts';
 import { damagedLog } from './log-file.ts';
 import { Store, type StoreOptions } from './store.ts';
 
 export interface StoreRequest {
   method: keyof Store;
-  argument: unknown;
+  argument?: unknown;
 }
-
-export type StoreAnswer = { result: unknown } | { failure: string };
 
 const { ENOSPC, EDQUOT, EFBIG, EIO } = constants.errno;
 const options = workerData as StoreOptions;
@@ -31,17 +30,12 @@ function explain(error: unknown): string {
   return `The log in ${dataDir} cannot be used: ${cause}`;
 }
 
-function answer({ method, argument }: StoreRequest): StoreAnswer {
+serveRequests(({ method, argument }: StoreRequest) => {
+  if (method === 'close') return store?.close();
   try {
     store ??= new Store(options);
-    return { result: store[method](argument as never) };
+    return store[method](argument as never);
   } catch (error) {
-    return { failure: explain(error) };
+    throw new Error(explain(error));
   }
-}
-
-parentPort?.on('message', async (request: StoreRequest) => {
-  if (request.method !== 'close') return parentPort?.postMessage(answer(request));
-  await store?.close();
-  parentPort?.close();
 });
