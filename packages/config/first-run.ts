@@ -49,7 +49,7 @@ function providerFrom({ api, keyVariables, urlVariable }: Vendor, env: NodeJS.Pr
 
 function aliasesOf({ api, current }: Vendor, provider: ProviderConfig): [string, object][] {
   return catalogueNames(api)
-    .filter((model) => current.test(model) && priceSheetFor(provider, { provider: api, model }) !== undefined)
+    .filter((model) => current.test(model) && priceSheetFor(provider, { model }) !== undefined)
     .map((model) => {
       // A Claude model has one snapshot, whose date the catalogue does not give.
       const alsoMatches = api === 'anthropic' ? [`${model}-20*`] : [];

@@ -1,74 +1,20 @@
 import { JsonNode } from '../base/json/node.ts';
-import { chatDecoder, readChatAnswer } from './chat/read-answer.ts';
-import { readChatRequest } from './chat/read-request.ts';
-import { ChatPartWriter, writeChatAnswer } from './chat/write-answer.ts';
-import type { AnswerContext, ChatDialect } from './dialect.ts';
+import type { AnswerContext } from './dialect.ts';
 import { betasOf } from './messages/inspect.ts';
-import { messagesDecoder, readMessagesAnswer } from './messages/read-answer.ts';
-import { readMessagesRequest } from './messages/read-request.ts';
-import { MessagesPartWriter, writeMessagesAnswer } from './messages/write-answer.ts';
 import type { Emit, NeutralAnswer, StreamDecoder } from './neutral/answer.ts';
 import { markLastPart, putResultsFirst } from './neutral/reading.ts';
-import type { AssistantPart, NeutralRequest } from './neutral/request.ts';
-import { finishAfter } from './neutral/sequencer.ts';
+import type { NeutralRequest } from './neutral/request.ts';
+import { tidy } from './neutral/sequencer.ts';
 import { StreamWriter } from './neutral/stream-writer.ts';
 import type { Adjust } from './provider.ts';
+import { chatDialect } from './registry.ts';
 import { blamingCaller } from './request/read.ts';
-import { readResponsesAnswer, responsesDecoder } from './responses/read-answer.ts';
-import { readResponsesRequest } from './responses/read-request.ts';
-import { ResponsesPartWriter, writeResponsesAnswer } from './responses/write-answer.ts';
-import { type Bytes, type CallerRequest, type DialectName, UnsupportedError } from './wire.ts';
+import type { Bytes, CallerRequest, DialectName } from './wire.ts';
 
 /* Between a caller's dialect and the neutral form, for translation and for the stages above one call. */
 
-const CHAT_DIALECTS: Partial<Record<DialectName, ChatDialect>> = {
-  chat: {
-    readRequest: readChatRequest,
-    readAnswer: readChatAnswer,
-    decoder: chatDecoder,
-    writeAnswer: writeChatAnswer,
-    partWriter: (context) => new ChatPartWriter(context),
-  },
-  messages: {
-    readRequest: readMessagesRequest,
-    readAnswer: readMessagesAnswer,
-    decoder: messagesDecoder,
-    writeAnswer: writeMessagesAnswer,
-    partWriter: (context) => new MessagesPartWriter(context),
-  },
-  responses: {
-    readRequest: readResponsesRequest,
-    readAnswer: readResponsesAnswer,
-    decoder: responsesDecoder,
-    writeAnswer: writeResponsesAnswer,
-    partWriter: (context) => new ResponsesPartWriter(context),
-  },
-};
-
-function chatDialect(name: DialectName): ChatDialect {
-  const dialect = CHAT_DIALECTS[name];
-  if (dialect === undefined) throw new UnsupportedError(`this provider has no ${name} API`);
-  return dialect;
-}
-
-function contextOf({ body, model }: CallerRequest, servedBy = model): AnswerContext {
+export function contextOf({ body, model }: CallerRequest, servedBy = model): AnswerContext {
   return { fields: body.decoded, model: servedBy };
-}
-
-/** No empty text, no empty arguments, and a finish reason that agrees with the parts. */
-function tidy({ parts, finish, facts }: NeutralAnswer): NeutralAnswer {
-  const kept = parts.flatMap((part): AssistantPart[] => {
-    if (part.type === 'toolCall') return [part.arguments.trim() === '' ? { ...part, arguments: '{}' } : part];
-    return part.text !== '' || (part.type === 'reasoning' && part.signature) ? [part] : [];
-  });
-  return {
-    parts: kept,
-    finish: finishAfter(
-      finish,
-      kept.some(({ type }) => type === 'toolCall'),
-    ),
-    facts,
-  };
 }
 
 /** Throws `UnsupportedError` for what the neutral form cannot hold, and `CallError` for a malformed request. */

@@ -1,4 +1,5 @@
 import type { CallError } from '../base/errors.ts';
+import { DIALECTS } from './registry.ts';
 import type { DialectName } from './wire.ts';
 
 const ERROR_TYPES = new Map([
@@ -16,16 +17,10 @@ function errorObject({ status, code, message, details }: CallError): object {
   return { message, type, param: details.param ?? null, code, limit: details.limit };
 }
 
-/** The body of an error response. */
 export function errorBody(dialect: DialectName, error: CallError): string {
-  return JSON.stringify({ type: dialect === 'messages' ? 'error' : undefined, error: errorObject(error) });
+  return DIALECTS[dialect].errorBody(errorObject(error));
 }
 
-/** A stream event that makes the dialect's SDKs throw. */
 export function errorEvent(dialect: DialectName, error: CallError): string {
-  if (dialect === 'messages') return `event: error\ndata: ${errorBody(dialect, error)}\n\n`;
-  if (dialect !== 'responses') return `data: ${errorBody(dialect, error)}\n\n`;
-  // The documented event is flat, but the SDKs throw only for a nested `error`.
-  const details = errorObject(error);
-  return `event: error\ndata: ${JSON.stringify({ ...details, type: 'error', error: details })}\n\n`;
+  return DIALECTS[dialect].errorEvent(errorObject(error));
 }

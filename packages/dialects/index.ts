@@ -1,4 +1,5 @@
 export { neutralAnswer, neutralRequest, streamDecoder, streamWriter, writeAnswer } from './callers.ts';
 export { errorBody, errorEvent } from './errors.ts';
 export { eventsOf, partCollector } from './neutral/sequencer.ts';
+export { chatDialect, DIALECTS } from './registry.ts';
 export { readRequest } from './request/read.ts';

@@ -2,7 +2,7 @@ import type { CallError } from '../base/errors.ts';
 import type { TargetConfig } from '../config/schema/models.ts';
 import type { ProviderConfig } from '../config/schema/providers.ts';
 import type { Usage } from '../contracts/usage.ts';
-import type { PriceReach } from '../pricing/price-sheet.ts';
+import type { PriceFactors } from '../pricing/price-sheet.ts';
 import type { RequestBody } from './request/body.ts';
 
 /** Bounds a request after decompression, an answer, and one event of a stream. */
@@ -35,7 +35,7 @@ export interface CallerRequest {
   /** The parsed bytes. To change a request, read the changed bytes again. */
   body: RequestBody;
   needs: { images: boolean; documents: boolean; tools: boolean };
-  reach: PriceReach;
+  priceFactors: PriceFactors;
 }
 
 /** One target, as far as the wire is concerned. */

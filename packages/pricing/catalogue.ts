@@ -1,14 +1,12 @@
 import { createRequire } from 'node:module';
 import type * as GenaiPrices from '@pydantic/genai-prices';
-import type { ProviderApi, ProviderConfig } from '../config/schema/providers.ts';
+import type { PricedProvider } from './inputs.ts';
 import { findModel } from './model-ids.ts';
 
 /** A test keeps it equal to the pin in package.json. */
 export const CATALOGUE_VERSION = '@pydantic/genai-prices 0.1.13';
 
-type Endpoint = Pick<ProviderConfig, 'api' | 'baseUrl'>;
-
-const VENDOR_OF_API: Partial<Record<ProviderApi, string>> = {
+const VENDOR_OF_API: Partial<Record<string, string>> = {
   openai: 'openai',
   azure: 'azure',
   anthropic: 'anthropic',
@@ -32,7 +30,7 @@ function vendorAt(baseUrl: string): GenaiPrices.Provider | undefined {
 }
 
 /** A vendor's own address decides. Any other is taken for a proxy of the API's vendor, where the API has one. */
-function vendorOf({ api, baseUrl }: Endpoint): GenaiPrices.Provider | undefined {
+function vendorOf({ api, baseUrl }: PricedProvider): GenaiPrices.Provider | undefined {
   if (api === 'demo') return undefined;
   const providerId = VENDOR_OF_API[api];
   const addressed = baseUrl === undefined ? undefined : vendorAt(baseUrl);
@@ -45,12 +43,12 @@ function exactNames(rule: GenaiPrices.MatchLogic): string[] {
 }
 
 /** The model ids that the catalogue spells out for an API's vendor, apart from deprecated ones. */
-export function catalogueNames(api: ProviderApi): string[] {
+export function catalogueNames(api: string): string[] {
   const models = (vendorOf({ api })?.models ?? []).filter((model) => !model.deprecated);
   return [...new Set(models.flatMap((model) => [model.id, ...exactNames(model.match)]))];
 }
 
-export function catalogueEntry(provider: Endpoint, modelId: string): GenaiPrices.ModelInfo | undefined {
+export function catalogueEntry(provider: PricedProvider, modelId: string): GenaiPrices.ModelInfo | undefined {
   const vendor = vendorOf(provider);
   if (vendor === undefined) return undefined;
   const resold = (vendor.fallback_model_providers ?? []).flatMap((id) => findVendor({ providerId: id })?.models ?? []);

@@ -1,3 +1,4 @@
+import type { Clock } from '../base/clock.ts';
 import type { PriceSheet } from './price-sheet.ts';
 
 /** Prices change on whole minutes. */
@@ -6,19 +7,19 @@ const REFRESH_MS = 60_000;
 const LOOKAHEAD_MS = 3_600_000;
 
 /** A sheet that follows the clock, and is worked out once a minute. */
-export function datedSheet(sheetAt: (atMs: number) => PriceSheet): PriceSheet {
+export function datedSheet(sheetAt: (atMs: number) => PriceSheet, clock: Clock): PriceSheet {
   let cached: { minute: number; current: PriceSheet; coming: PriceSheet } | undefined;
   const sheets = (): { current: PriceSheet; coming: PriceSheet } => {
-    const nowMs = Date.now();
+    const nowMs = clock();
     const minute = Math.floor(nowMs / REFRESH_MS);
     if (cached?.minute !== minute) cached = { minute, current: sheetAt(nowMs), coming: sheetAt(nowMs + LOOKAHEAD_MS) };
     return cached;
   };
   return {
-    holdRates(inputTokens, reach) {
+    holdRates(inputTokens, factors) {
       const { current, coming } = sheets();
-      const now = current.holdRates(inputTokens, reach);
-      const soon = coming.holdRates(inputTokens, reach);
+      const now = current.holdRates(inputTokens, factors);
+      const soon = coming.holdRates(inputTokens, factors);
       const feeMicros = Math.max(now.feeMicros ?? 0, soon.feeMicros ?? 0);
       return {
         inputRate: Math.max(now.inputRate, soon.inputRate),

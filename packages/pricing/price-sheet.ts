@@ -1,7 +1,7 @@
 import type { Rates, Usage } from '../contracts/usage.ts';
 
 /** What a request asks for that can raise its rates. */
-export interface PriceReach {
+export interface PriceFactors {
   serviceTier?: string;
   /** The longest-lived prompt-cache write that it marks. */
   cacheWrite?: '5m' | '1h';
@@ -22,7 +22,7 @@ export interface HoldRates {
 /** Everything that one target charges. */
 export interface PriceSheet {
   /** The highest rates that a request of up to this many input tokens can reach. */
-  holdRates(inputTokens: number, reach: PriceReach): HoldRates;
+  holdRates(inputTokens: number, factors: PriceFactors): HoldRates;
   /** The rates of an answered call, at the tier that answered. */
   chargedRates(usage: Usage, serviceTier: string | undefined): Rates;
 }

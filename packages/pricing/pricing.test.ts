@@ -71,7 +71,7 @@ describe('a written price', () => {
 
   test('holds for cache writes only where the request or the vendor can cause one', () => {
     const reaches = [{}, { cacheWrite: '5m' }, { cacheWrite: '1h' }];
-    expect(reaches.map((reach) => written(M).holdRates(10, reach).inputRate)).toEqual([2, 2.5, 4]);
+    expect(reaches.map((factors) => written(M).holdRates(10, factors).inputRate)).toEqual([2, 2.5, 4]);
     expect(written(M, 'openai').holdRates(10, {}).inputRate).toBe(2.5);
   });
 
@@ -196,24 +196,24 @@ describe('for any rates and usage', () => {
       webSearches: fc.nat(3),
     });
     const counts = fc.array(count, { minLength: 8, maxLength: 8 });
-    const property = fc.property(rates, rates, rates, request, counts, (base, long, priority, reach, parts) => {
+    const property = fc.property(rates, rates, rates, request, counts, (base, long, priority, factors, parts) => {
       const tiers = { flex: 0.5, priority };
       const sheet = written({ ...base, webSearch: 10, longContext: { above: 500_000, ...long }, tiers });
       const [fresh, read, write, audio, text, speech, image, slack] = parts;
       const usage = used(fresh + read + write + audio, text + speech + image, {
         cacheReadTokens: read,
-        cacheWriteTokens: reach.cacheWrite ? write : 0,
-        cacheWrite1hTokens: reach.cacheWrite === '1h' ? write >> 1 : 0,
-        audioInputTokens: reach.audioInput ? audio : 0,
-        audioOutputTokens: reach.audioOutput ? speech : 0,
+        cacheWriteTokens: factors.cacheWrite ? write : 0,
+        cacheWrite1hTokens: factors.cacheWrite === '1h' ? write >> 1 : 0,
+        audioInputTokens: factors.audioInput ? audio : 0,
+        audioOutputTokens: factors.audioOutput ? speech : 0,
         imageOutputTokens: image,
-        webSearches: reach.webSearches,
+        webSearches: factors.webSearches,
       });
       const bound = usage.inputTokens + slack;
-      const { inputRate, outputRate, feeMicros = 0 } = sheet.holdRates(bound, reach);
+      const { inputRate, outputRate, feeMicros = 0 } = sheet.holdRates(bound, factors);
       const holdMicros = tokenCostMicros(bound, inputRate, usage.outputTokens, outputRate) + feeMicros;
-      expect(holdMicros).toBeGreaterThanOrEqual(cost(sheet, usage, reach.serviceTier));
-      ratesSchema.parse(sheet.chargedRates(usage, reach.serviceTier));
+      expect(holdMicros).toBeGreaterThanOrEqual(cost(sheet, usage, factors.serviceTier));
+      ratesSchema.parse(sheet.chargedRates(usage, factors.serviceTier));
     });
     fc.assert(property, options);
   });

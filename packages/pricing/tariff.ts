@@ -1,6 +1,6 @@
 import type { Rates } from '../contracts/usage.ts';
 import { costMicros } from './cost.ts';
-import type { PriceReach, PriceSheet } from './price-sheet.ts';
+import type { PriceFactors, PriceSheet } from './price-sheet.ts';
 
 /** The rates of a whole call whose input is above a number of tokens. */
 export interface Band {
@@ -80,17 +80,17 @@ function unlistedTierSchedule({ standard, tiers, unlistedTierFactor }: Tariff): 
   );
 }
 
-function highestInputRate(rates: Rates, reach: PriceReach, writesCacheUnasked: boolean): number {
+function highestInputRate(rates: Rates, factors: PriceFactors, writesCacheUnasked: boolean): number {
   let highest = Math.max(rates.input, rates.cacheRead ?? 0);
-  if (writesCacheUnasked || reach.cacheWrite !== undefined) highest = Math.max(highest, rates.cacheWrite ?? 0);
-  if (reach.cacheWrite === '1h') highest = Math.max(highest, rates.cacheWrite1h ?? 0);
-  if (reach.audioInput) highest = Math.max(highest, rates.audioInput ?? 0, rates.audioCacheRead ?? 0);
+  if (writesCacheUnasked || factors.cacheWrite !== undefined) highest = Math.max(highest, rates.cacheWrite ?? 0);
+  if (factors.cacheWrite === '1h') highest = Math.max(highest, rates.cacheWrite1h ?? 0);
+  if (factors.audioInput) highest = Math.max(highest, rates.audioInput ?? 0, rates.audioCacheRead ?? 0);
   return highest;
 }
 
-function highestOutputRate(rates: Rates, reach: PriceReach): number {
+function highestOutputRate(rates: Rates, factors: PriceFactors): number {
   // A model with a price for images draws them without being asked to.
-  return Math.max(rates.output, rates.imageOutput ?? 0, reach.audioOutput ? (rates.audioOutput ?? 0) : 0);
+  return Math.max(rates.output, rates.imageOutput ?? 0, factors.audioOutput ? (rates.audioOutput ?? 0) : 0);
 }
 
 export function sheetOf(tariff: Tariff, writesCacheUnasked: boolean): PriceSheet {
@@ -101,16 +101,16 @@ export function sheetOf(tariff: Tariff, writesCacheUnasked: boolean): PriceSheet
     return tariff.tiers.get(name) ?? (STANDARD_OR_CHEAPER.has(name) ? tariff.standard : unlisted);
   };
   return {
-    holdRates(inputTokens, reach) {
-      const { rates, longContext } = scheduleAt(reach.serviceTier);
-      let inputRate = highestInputRate(rates, reach, writesCacheUnasked);
-      let outputRate = highestOutputRate(rates, reach);
+    holdRates(inputTokens, factors) {
+      const { rates, longContext } = scheduleAt(factors.serviceTier);
+      let inputRate = highestInputRate(rates, factors, writesCacheUnasked);
+      let outputRate = highestOutputRate(rates, factors);
       for (const band of longContext) {
         if (inputTokens <= band.aboveTokens) break;
-        inputRate = Math.max(inputRate, highestInputRate(band.rates, reach, writesCacheUnasked));
-        outputRate = Math.max(outputRate, highestOutputRate(band.rates, reach));
+        inputRate = Math.max(inputRate, highestInputRate(band.rates, factors, writesCacheUnasked));
+        outputRate = Math.max(outputRate, highestOutputRate(band.rates, factors));
       }
-      const { webSearches, fileSearches } = reach;
+      const { webSearches, fileSearches } = factors;
       if (!webSearches && !fileSearches) return { inputRate, outputRate };
       const feeMicros = costMicros({ inputTokens: 0, outputTokens: 0, webSearches, fileSearches }, rates);
       return { inputRate, outputRate, ...(feeMicros > 0 && { feeMicros }) };

@@ -1,5 +1,5 @@
-import type { PriceConfig } from '../config/schema/prices.ts';
 import type { Rates } from '../contracts/usage.ts';
+import type { WrittenPrice } from './inputs.ts';
 import { type Schedule, scaleRates, scaleSchedule, type Tariff, type TokenRate } from './tariff.ts';
 
 /** How far `changed` moves a rate of `base`. A rate that either leaves out moves with its input or output. */
@@ -24,7 +24,7 @@ function tierSchedule(standard: Schedule, tier: number | Rates): Schedule {
 }
 
 /** A target's own `price`. It is the whole truth: nothing is added from the catalogue. */
-export function writtenTariff({ longContext, tiers = {}, output = 0, input, ...others }: PriceConfig): Tariff {
+export function writtenTariff({ longContext, tiers = {}, output = 0, input, ...others }: WrittenPrice): Tariff {
   const standard: Schedule = { rates: { input, output, ...others }, longContext: [] };
   if (longContext !== undefined) {
     const { above, ...rates } = longContext;

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
+import { intervalText, wilsonInterval } from '../../packages/base/intervals.ts';
 import { similarityOf } from '../../packages/features/cache/semantic/embed.ts';
 import { objectionTo } from '../../packages/features/cache/semantic/guards.ts';
-import { intervalText, wilsonInterval } from '../../packages/features/cache/semantic/interval.ts';
 import { ask, configOf } from '../support/cases.ts';
 import { startGateway } from '../support/gateway.ts';
 import { startMockProvider } from '../support/mock-provider.ts';

@@ -97,7 +97,7 @@ export class Workload {
     const onLogDown = tenant === 'lenient' ? 'allow' : 'refuse';
     const call = {
       labels: { requestId, tenant, key, user: random.pick(USERS), model: 'smart' },
-      request: { dialect: 'chat', reach: {}, choices: 1, outputLimit: random.pick([undefined, 50, 300]) },
+      request: { dialect: 'chat', priceFactors: {}, choices: 1, outputLimit: random.pick([undefined, 50, 300]) },
       incoming: { caller: { proof: PROOF, keySettings: {}, tenantSettings: { onLogDown } } },
       routes: { config: { holdLease: leaseMs } },
       tally: { headers: {} },

@@ -1,8 +1,6 @@
 import { z } from 'zod';
+import { ENCODED_SECRET_PREFIX, signingKeyOf } from '../../base/signatures.ts';
 import { httpUrl, secret } from './values.ts';
-
-/** Standard Webhooks writes a secret as this prefix and the key in base64. */
-const ENCODED_SECRET_PREFIX = 'whsec_';
 
 const MIN_SIGNING_KEY_BYTES = 16;
 
@@ -18,11 +16,6 @@ export const endpointUrl = httpUrl.refine((url) => {
   const parsed = URL.canParse(url) ? new URL(url) : undefined;
   return !parsed?.username && !parsed?.password;
 }, 'must not hold a user name or a password');
-
-export function signingKeyOf(written: string): Buffer {
-  const isEncoded = written.startsWith(ENCODED_SECRET_PREFIX);
-  return isEncoded ? Buffer.from(written.slice(ENCODED_SECRET_PREFIX.length), 'base64') : Buffer.from(written);
-}
 
 /** What a webhook is signed with: one secret, or several while rotating. */
 export const signingSecrets = oneOrMore(

@@ -21,17 +21,17 @@ export function checkedMessages(fields: JsonNode): JsonNode[] {
 }
 
 export const inspectChat: Inspect = (body) => {
-  const { outline: fields, survey } = body;
+  const { latin1View: fields, contentSummary } = body;
   for (const message of checkedMessages(fields)) {
-    survey.cacheMarker(message);
-    survey.content(message.get('content'));
+    contentSummary.cacheMarker(message);
+    contentSummary.content(message.get('content'));
   }
-  survey.tools(fields.get('functions'));
-  survey.structured = fields.get('response_format').present;
-  if (fields.get('web_search_options').present) survey.unseenPart();
+  contentSummary.tools(fields.get('functions'));
+  contentSummary.structured = fields.get('response_format').present;
+  if (fields.get('web_search_options').present) contentSummary.unseenPart();
   for (const { value } of fields.get('modalities').asArray()) {
-    if (value === 'audio') survey.reach.audioOutput = true;
-    if (value === 'image') survey.reach.imageOutput = true;
+    if (value === 'audio') contentSummary.priceFactors.audioOutput = true;
+    if (value === 'image') contentSummary.priceFactors.imageOutput = true;
   }
   fields.get('stream_options').optional()?.object();
   const limits = OUTPUT_LIMIT_FIELDS.flatMap((name) => fields.get(name).optional()?.integer(1) ?? []);

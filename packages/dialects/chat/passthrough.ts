@@ -5,7 +5,7 @@ import type { Adjust } from '../provider.ts';
 import type { RequestBody } from '../request/body.ts';
 import type { CallerRequest, Exchange, WireTarget } from '../wire.ts';
 import { asksForUsage, OUTPUT_LIMIT_FIELDS } from './inspect.ts';
-import { ChatProgress, readChatFacts } from './progress.ts';
+import { ChatStreamTracker, readChatFacts } from './stream-tracker.ts';
 import { isCompatibleServer, outputLimitField } from './targets.ts';
 
 /** Compatible servers let these override the output limit. */
@@ -15,7 +15,7 @@ const OPENAI_TOOL_ID = /^.{1,40}$/s;
 const COMPATIBLE_TOOL_ID = /^.{1,64}$/s;
 
 function setOutputLimit(
-  { outline }: RequestBody,
+  { latin1View }: RequestBody,
   splice: Splice,
   target: WireTarget,
   limit: number,
@@ -23,34 +23,34 @@ function setOutputLimit(
 ): void {
   const field = outputLimitField(
     target,
-    OUTPUT_LIMIT_FIELDS.find((name) => outline.get(name).present),
+    OUTPUT_LIMIT_FIELDS.find((name) => latin1View.get(name).present),
   );
-  splice.set(outline, field, String(limit));
+  splice.set(latin1View, field, String(limit));
   for (const name of RIVAL_LIMIT_FIELDS) {
-    const rival = outline.get(name);
+    const rival = latin1View.get(name);
     const tokens = rival.asNumber() ?? 0;
     if (rival.present && (tokens < 1 || tokens > limit)) splice.replace(rival, String(limit));
   }
   // OpenRouter's `models` would let another model answer, at another price.
-  if (outline.get('models').present) adjust('models');
+  if (latin1View.get('models').present) adjust('models');
   const otherField = OUTPUT_LIMIT_FIELDS.find((name) => name !== field);
-  splice.removeMembers(outline, (name) => name === otherField || name === 'models');
+  splice.removeMembers(latin1View, (name) => name === otherField || name === 'models');
 }
 
 /** Written afresh, so that no second spelling of the flag can switch usage off again. */
-function askForUsage({ outline }: RequestBody, splice: Splice): void {
-  const options = outline.get('stream_options');
+function askForUsage({ latin1View }: RequestBody, splice: Splice): void {
+  const options = latin1View.get('stream_options');
   const flags = options.members().filter(({ name }) => name.toUpperCase().startsWith('INCLUDE_U'));
-  if (flags.length === 1 && asksForUsage(outline)) return;
+  if (flags.length === 1 && asksForUsage(latin1View)) return;
   const others = options.keys().filter((name) => /^[a-z_]+$/.test(name) && name !== 'include_usage');
   const kept = others.map((name) => `"${name}":${Buffer.from(options.get(name).raw(), 'latin1')},`).join('');
-  splice.set(outline, 'stream_options', `{${kept}"include_usage":true}`);
+  splice.set(latin1View, 'stream_options', `{${kept}"include_usage":true}`);
 }
 
 /** Takes out what other providers' turns left in the history. */
 function repairHistory(body: RequestBody, splice: Splice, target: WireTarget): void {
   const accepted = isCompatibleServer(target) ? COMPATIBLE_TOOL_ID : OPENAI_TOOL_ID;
-  for (const message of body.outline.get('messages').asArray()) {
+  for (const message of body.latin1View.get('messages').asArray()) {
     repairToolId(body, splice, message.get('tool_call_id'), accepted);
     for (const call of message.get('tool_calls').asArray()) repairToolId(body, splice, call.get('id'), accepted);
     const block = message.get('thinking_blocks').get(0);
@@ -71,6 +71,6 @@ export function chatPassthrough(request: CallerRequest, target: WireTarget, endp
       repairHistory(body, splice, target);
     },
     readFacts: readChatFacts,
-    progress: () => new ChatProgress(body.outline.get('n').asNumber() ?? 1, asksForUsage(body.outline)),
+    tracker: () => new ChatStreamTracker(body.latin1View.get('n').asNumber() ?? 1, asksForUsage(body.latin1View)),
   });
 }

@@ -5,9 +5,9 @@ import type { AssistantPart } from '../neutral/request.ts';
 import { eventsOf, partCollector } from '../neutral/sequencer.ts';
 import { splitToolId } from '../neutral/signatures.ts';
 import { unreadable } from '../shared/failures.ts';
-import { SseDecoder } from '../shared/progress.ts';
+import { SseDecoder } from '../shared/stream-tracker.ts';
 import { freshId } from '../shared/tools.ts';
-import { ChatProgress, finishOf, readChatFacts } from './progress.ts';
+import { ChatStreamTracker, finishOf, readChatFacts } from './stream-tracker.ts';
 
 /** Reads a whole message, or the deltas of one. */
 class MessageReader {
@@ -78,7 +78,7 @@ export function readChatAnswer(body: JsonNode): NeutralAnswer {
 
 export function chatDecoder(emit: Emit): StreamDecoder {
   const reader = new MessageReader(emit);
-  return new SseDecoder(new ChatProgress(1, true), (chunk) =>
+  return new SseDecoder(new ChatStreamTracker(1, true), (chunk) =>
     reader.read(chunk.get('choices').get(0).get('delta'), false),
   );
 }

@@ -17,7 +17,7 @@ function asBase64(vector: number[]): string {
 
 /** Answers in OpenAI's form. */
 export function translatedEmbeddings(request: CallerRequest, target: WireTarget, call: EmbeddingsCall): Exchange {
-  const base64 = request.body.outline.get('encoding_format').value === 'base64';
+  const base64 = request.body.latin1View.get('encoding_format').value === 'base64';
   return assembleExchange(request, target, {
     minOutputTokens: 0,
     request: () => call.request(),

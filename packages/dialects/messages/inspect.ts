@@ -6,14 +6,14 @@ import type { HeaderMap } from '../wire.ts';
 const MAX_BETAS = 64;
 
 export const inspectMessages: Inspect = (body) => {
-  const { outline: fields, survey } = body;
-  for (const message of checkedMessages(fields)) survey.content(message.get('content'));
-  survey.content(fields.get('system'));
-  survey.structured = fields.get('output_format').present || fields.get('output_config').get('format').present;
-  if (fields.get('mcp_servers').present) survey.unseenPart();
-  if (fields.get('speed').value === 'fast') survey.reach.serviceTier = 'fast';
+  const { latin1View: fields, contentSummary } = body;
+  for (const message of checkedMessages(fields)) contentSummary.content(message.get('content'));
+  contentSummary.content(fields.get('system'));
+  contentSummary.structured = fields.get('output_format').present || fields.get('output_config').get('format').present;
+  if (fields.get('mcp_servers').present) contentSummary.unseenPart();
+  if (fields.get('speed').value === 'fast') contentSummary.priceFactors.serviceTier = 'fast';
   const previous = fields.get('thread').get('previous_message_id').optional();
-  if (previous) survey.unseenPart();
+  if (previous) contentSummary.unseenPart();
   return {
     outputLimit: body.counting ? undefined : fields.get('max_tokens').integer(0),
     providerState: previous?.path,

@@ -7,7 +7,7 @@ import type { Adjust } from '../provider.ts';
 import type { RequestBody } from '../request/body.ts';
 import { readInputTokens } from '../shared/exchange.ts';
 import type { CallerRequest, Exchange, UpstreamRequest, WireTarget } from '../wire.ts';
-import { MessagesProgress, readMessagesFacts } from './progress.ts';
+import { MessagesStreamTracker, readMessagesFacts } from './stream-tracker.ts';
 import { MIN_THINKING_TOKENS } from './thinking.ts';
 
 const ACCEPTED_TOOL_ID = /^[A-Za-z0-9_-]+$/;
@@ -37,7 +37,7 @@ function blocksOf(message: JsonNode | undefined, ...types: unknown[]): JsonNode[
 
 /** Takes out what other providers' turns left in the history. */
 function repairHistory(body: RequestBody, splice: Splice): void {
-  splice.removeItems(body.outline.get('messages'), (message) => {
+  splice.removeItems(body.latin1View.get('messages'), (message) => {
     const blocks = message.get('content').asArray();
     for (const block of blocks) {
       const idField = TOOL_ID_FIELDS.get(block.get('type').value);
@@ -71,7 +71,7 @@ function turnThinkingOff(fields: JsonNode, splice: Splice, adjust: Adjust): void
 }
 
 function fitThinking(request: CallerRequest, splice: Splice, outputLimit: number, adjust: Adjust): void {
-  const fields = request.body.outline;
+  const fields = request.body.latin1View;
   const budget = fields.get('thinking').get('budget_tokens');
   const budgetTokens = budget.asNumber();
   if (budgetTokens === undefined) return;
@@ -91,7 +91,7 @@ function countRequest(request: CallerRequest, target: WireTarget, endpoint: Endp
   const { body } = request;
   const splice = spliceFor(request, target);
   repairHistory(body, splice);
-  if (!body.counting) splice.removeMembers(body.outline, (name) => !COUNTED_FIELDS.has(name));
+  if (!body.counting) splice.removeMembers(body.latin1View, (name) => !COUNTED_FIELDS.has(name));
   return { url: `${endpoint.url}/count_tokens`, headers: endpoint.headers, body: splice.apply() };
 }
 
@@ -102,16 +102,16 @@ export function messagesPassthrough(request: CallerRequest, target: WireTarget, 
     // A limit of 0 warms the cache.
     minOutputTokens: Math.min(1, request.outputLimit ?? 1),
     edit(splice, outputLimit, adjust) {
-      splice.set(body.outline, 'max_tokens', String(outputLimit));
+      splice.set(body.latin1View, 'max_tokens', String(outputLimit));
       repairHistory(body, splice);
       fitThinking(request, splice, outputLimit, adjust);
       // With `fallbacks` another model could answer, at another price.
-      if (!body.outline.get('fallbacks').present) return;
+      if (!body.latin1View.get('fallbacks').present) return;
       adjust('fallbacks');
-      splice.removeMembers(body.outline, (name) => name === 'fallbacks');
+      splice.removeMembers(body.latin1View, (name) => name === 'fallbacks');
     },
     readFacts: readMessagesFacts,
-    progress: () => new MessagesProgress(),
+    tracker: () => new MessagesStreamTracker(),
     count: { request: () => countRequest(request, target, endpoint), readCount: readInputTokens },
   });
 }

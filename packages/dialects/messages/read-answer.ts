@@ -2,9 +2,9 @@ import type { JsonNode } from '../../base/json/node.ts';
 import type { Emit, NeutralAnswer, StreamDecoder } from '../neutral/answer.ts';
 import { eventsOf } from '../neutral/sequencer.ts';
 import { unwrapSignature } from '../neutral/signatures.ts';
-import { SseDecoder } from '../shared/progress.ts';
-import { finishOf, MessagesProgress, readMessagesFacts } from './progress.ts';
+import { SseDecoder } from '../shared/stream-tracker.ts';
 import { readAssistantBlock } from './read-request.ts';
+import { finishOf, MessagesStreamTracker, readMessagesFacts } from './stream-tracker.ts';
 import { ANTHROPIC } from './thinking.ts';
 
 export function readMessagesAnswer(body: JsonNode): NeutralAnswer {
@@ -70,5 +70,5 @@ class BlockReader {
 
 export function messagesDecoder(emit: Emit): StreamDecoder {
   const reader = new BlockReader(emit);
-  return new SseDecoder(new MessagesProgress(), (event) => reader.read(event));
+  return new SseDecoder(new MessagesStreamTracker(), (event) => reader.read(event));
 }

@@ -2,7 +2,7 @@ import type { PartWriter } from '../dialect.ts';
 import { unreadable } from '../shared/failures.ts';
 import { isJsonObject } from '../shared/tools.ts';
 import { MAX_BODY_BYTES } from '../wire.ts';
-import type { Finish, StreamEvent } from './answer.ts';
+import type { Finish, NeutralAnswer, StreamEvent } from './answer.ts';
 import type { AssistantPart, ToolCallPart } from './request.ts';
 
 type PartSink = Pick<PartWriter, 'begin' | 'append' | 'end' | 'keepsText'>;
@@ -137,4 +137,20 @@ export function eventsOf(parts: AssistantPart[]): StreamEvent[] {
       { type: 'toolArguments', index, text: part.arguments },
     ];
   });
+}
+
+/** Drops empty text, fills in empty arguments, and makes the finish reason agree with the parts. */
+export function tidy({ parts, finish, facts }: NeutralAnswer): NeutralAnswer {
+  const kept = parts.flatMap((part): AssistantPart[] => {
+    if (part.type === 'toolCall') return [part.arguments.trim() === '' ? { ...part, arguments: '{}' } : part];
+    return part.text !== '' || (part.type === 'reasoning' && part.signature) ? [part] : [];
+  });
+  return {
+    parts: kept,
+    finish: finishAfter(
+      finish,
+      kept.some(({ type }) => type === 'toolCall'),
+    ),
+    facts,
+  };
 }

@@ -4,7 +4,7 @@ import { repairedToolId } from '../neutral/signatures.ts';
 import type { Adjust } from '../provider.ts';
 import type { RequestBody } from '../request/body.ts';
 import { Adjustments, assembleExchange } from '../shared/exchange.ts';
-import type { Progress } from '../shared/progress.ts';
+import type { StreamTracker } from '../shared/stream-tracker.ts';
 import type { AnswerFacts, CallerRequest, CountExchange, Exchange, UpstreamRequest, WireTarget } from '../wire.ts';
 import { PassthroughRelay } from './relay.ts';
 
@@ -19,20 +19,20 @@ export interface Passthrough {
   /** Throws `AnswerError`. */
   readFacts(answer: JsonNode): AnswerFacts;
   /** Absent where the dialect has no streams. */
-  progress?(): Progress;
+  tracker?(): StreamTracker;
   count?: CountExchange;
 }
 
 /** A splice of the request that names the target's model. */
 export function spliceFor({ body }: CallerRequest, { target }: WireTarget): Splice {
   const splice = body.splice();
-  splice.set(body.outline, 'model', JSON.stringify(target.model));
+  splice.set(body.latin1View, 'model', JSON.stringify(target.model));
   return splice;
 }
 
 export function passthroughExchange(request: CallerRequest, target: WireTarget, passthrough: Passthrough): Exchange {
   const adjustments = new Adjustments();
-  const { progress } = passthrough;
+  const { tracker } = passthrough;
   return assembleExchange(request, target, {
     minOutputTokens: passthrough.minOutputTokens,
     adjustments,
@@ -43,7 +43,7 @@ export function passthroughExchange(request: CallerRequest, target: WireTarget, 
       return { body: splice.apply(), ...passthrough.endpoint };
     },
     readAnswer: (answer, body) => ({ body, facts: passthrough.readFacts(answer) }),
-    relay: progress && (() => new PassthroughRelay(request.dialect, target, progress())),
+    relay: tracker && (() => new PassthroughRelay(request.dialect, target, tracker())),
   });
 }
 

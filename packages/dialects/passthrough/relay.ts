@@ -1,8 +1,8 @@
 import { closingQuote } from '../../base/json/scan.ts';
 import { endedEarly, unreadable } from '../shared/failures.ts';
-import { type EventRole, type Progress, readEvent } from '../shared/progress.ts';
 import { Relay } from '../shared/relay.ts';
 import { NO_BYTES, parseEvent, SseFramer } from '../shared/sse.ts';
+import { type EventRole, readEvent, type StreamTracker } from '../shared/stream-tracker.ts';
 import { estimatedTokens } from '../shared/usage.ts';
 import { type AnswerFacts, type DialectName, MAX_BODY_BYTES, type StreamRelay, type WireTarget } from '../wire.ts';
 
@@ -11,19 +11,19 @@ const DONE_EVENT = Buffer.from('data: [DONE]\n\n');
 
 /** Passes a stream on as it came. Only the first events, the last ones and errors are parsed. */
 export class PassthroughRelay extends Relay implements StreamRelay {
-  readonly #progress: Progress;
+  readonly #tracker: StreamTracker;
   readonly #framer = new SseFramer();
   #ready: Buffer[] = [];
   #held: Buffer[] = [];
   #heldBytes = 0;
 
-  constructor(dialect: DialectName, target: WireTarget, progress: Progress) {
+  constructor(dialect: DialectName, target: WireTarget, tracker: StreamTracker) {
     super(dialect, target);
-    this.#progress = progress;
+    this.#tracker = tracker;
   }
 
   get facts(): AnswerFacts {
-    return this.#progress.facts;
+    return this.#tracker.facts;
   }
 
   push(chunk: Buffer): Buffer {
@@ -35,7 +35,7 @@ export class PassthroughRelay extends Relay implements StreamRelay {
       // Always parsed, since it may have been cut short.
       const rest = this.#framer.end();
       if (rest.length > 0) this.#readOne(rest);
-      if (this.#progress.finish === undefined) throw endedEarly();
+      if (this.#tracker.finish === undefined) throw endedEarly();
       // Only Chat streams can be whole without their last event. Perplexity's are.
       if (!this.complete) this.#held.push(DONE_EVENT);
       this.complete = true;
@@ -69,7 +69,7 @@ export class PassthroughRelay extends Relay implements StreamRelay {
   }
 
   #nextNotableEvent(text: string, from: number): number {
-    const { notable } = this.#progress;
+    const { notable } = this.#tracker;
     notable.lastIndex = from;
     if (!notable.test(text)) return text.length;
     const blank = text.lastIndexOf(EVENT_END, notable.lastIndex - EVENT_END.length);
@@ -77,10 +77,10 @@ export class PassthroughRelay extends Relay implements StreamRelay {
   }
 
   #readOne(event: Buffer): void {
-    const data = readEvent(this.#progress, parseEvent(event.toString()));
-    let role: EventRole = data ? this.#progress.observe(data) : 'framing';
-    if (this.#progress.complete) {
-      if (this.#progress.finish === undefined) throw endedEarly();
+    const data = readEvent(this.#tracker, parseEvent(event.toString()));
+    let role: EventRole = data ? this.#tracker.observe(data) : 'framing';
+    if (this.#tracker.complete) {
+      if (this.#tracker.finish === undefined) throw endedEarly();
       this.complete = true;
       role = 'closing';
     }
@@ -100,7 +100,7 @@ export class PassthroughRelay extends Relay implements StreamRelay {
   }
 
   #estimateOutput(text: string): void {
-    const { output } = this.#progress;
+    const { output } = this.#tracker;
     output.lastIndex = 0;
     while (output.test(text)) {
       const end = closingQuote(text, output.lastIndex - 1);

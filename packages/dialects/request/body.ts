@@ -2,7 +2,7 @@ import { isAscii, isUtf8 } from 'node:buffer';
 import { JsonNode, ShapeError } from '../../base/json/node.ts';
 import { JsonBoundError } from '../../base/json/scan.ts';
 import { Splice } from '../../base/json/splice.ts';
-import { Survey } from './survey.ts';
+import { ContentSummary } from './content-summary.ts';
 
 const MAX_FIELDS = 256;
 const BYTE_ORDER_MARK = 0xefbbbf;
@@ -42,8 +42,8 @@ function parseObject(text: string): JsonNode {
 export class RequestBody {
   readonly bytes: Buffer;
   /** For structure, numbers and offsets. Its strings are right only where they are ASCII. */
-  readonly outline: JsonNode;
-  readonly survey = new Survey();
+  readonly latin1View: JsonNode;
+  readonly contentSummary = new ContentSummary();
   /** Asks for a token count, not an answer. */
   readonly counting: boolean;
   #decoded: JsonNode | undefined;
@@ -52,17 +52,17 @@ export class RequestBody {
     if (!isUtf8(bytes)) throw new ShapeError('', 'is not valid UTF-8');
     this.bytes = bytes.length > 3 && bytes.readUIntBE(0, 3) === BYTE_ORDER_MARK ? bytes.subarray(3) : bytes;
     this.counting = counting;
-    this.outline = parseObject(this.bytes.toString('latin1'));
+    this.latin1View = parseObject(this.bytes.toString('latin1'));
     this.#refuseAmbiguousFields();
   }
 
   /** The same document with true strings. */
   get decoded(): JsonNode {
-    this.#decoded ??= isAscii(this.bytes) ? this.outline : JsonNode.parse(this.bytes.toString());
+    this.#decoded ??= isAscii(this.bytes) ? this.latin1View : JsonNode.parse(this.bytes.toString());
     return this.#decoded;
   }
 
-  /** The true value of one of the outline's strings. */
+  /** The true value of one of the strings of `latin1View`. */
   text(node: JsonNode): string {
     const value = node.string();
     if (!/[\x80-\xff]/.test(value)) return value;
@@ -76,7 +76,7 @@ export class RequestBody {
 
   /** Parsers disagree on which repeat wins, and Go's ignores case, so a provider could read another limit than ours. */
   #refuseAmbiguousFields(): void {
-    const members = this.outline.members();
+    const members = this.latin1View.members();
     if (members.length > MAX_FIELDS) throw new ShapeError('', `has more than ${MAX_FIELDS} fields`);
     const seen = new Set<string>();
     for (const { name, key } of members) {

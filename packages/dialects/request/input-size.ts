@@ -32,16 +32,17 @@ function imageCeilingTokens({ provider, target }: WireTarget): number {
   return 5_000;
 }
 
-function tokensBesideText({ dialect, body: { survey } }: CallerRequest, target: WireTarget): number {
+function tokensBesideText({ dialect, body: { contentSummary } }: CallerRequest, target: WireTarget): number {
   if (dialect === 'embeddings') return EMBEDDING_FRAMING_TOKENS;
   const { api } = target.provider;
   const mayBeClaude = api === 'anthropic' || api === 'bedrock' || target.target.model.includes('claude');
-  const instructions = Number(survey.needs.tools) + Number(survey.structured) + Number(survey.cited);
+  const instructions =
+    Number(contentSummary.needs.tools) + Number(contentSummary.structured) + Number(contentSummary.cited);
   return (
     (target.target.preambleTokens ?? (target.target.model.includes('grok') ? GROK_PREAMBLE_TOKENS : PREAMBLE_TOKENS)) +
     instructions * (mayBeClaude ? CLAUDE_INSTRUCTION_TOKENS : INSTRUCTION_TOKENS) +
-    (survey.images > 0 ? survey.images * imageCeilingTokens(target) : 0) +
-    survey.otherTokens
+    (contentSummary.images > 0 ? contentSummary.images * imageCeilingTokens(target) : 0) +
+    contentSummary.otherTokens
   );
 }
 
@@ -51,22 +52,22 @@ function isPrompt(name: string, value: unknown): boolean {
 
 /** No tokenizer makes more than one token of a byte. */
 export function inputTokenBound(request: CallerRequest, target: WireTarget): number {
-  const { outline, survey } = request.body;
+  const { latin1View, contentSummary } = request.body;
   let textBytes = 0;
-  for (const { name, value } of outline.members()) {
-    if (isPrompt(name, outline.get(name).value)) textBytes += value.end - value.start;
+  for (const { name, value } of latin1View.members()) {
+    if (isPrompt(name, latin1View.get(name).value)) textBytes += value.end - value.start;
   }
-  for (const payload of survey.payloads) textBytes -= payload.length;
+  for (const payload of contentSummary.payloads) textBytes -= payload.length;
   return textBytes + tokensBesideText(request, target);
 }
 
 export function countable(request: CallerRequest, target: WireTarget): ReturnType<Exchange['countable']> {
-  const { decoded, survey } = request.body;
+  const { decoded, contentSummary } = request.body;
   const texts: string[] = [];
   let otherTokens = tokensBesideText(request, target);
   // Each payload is skipped once, so the same characters sent again as text are counted.
   const unskipped = new Map<string, number>();
-  for (const payload of survey.payloads) unskipped.set(payload, (unskipped.get(payload) ?? 0) + 1);
+  for (const payload of contentSummary.payloads) unskipped.set(payload, (unskipped.get(payload) ?? 0) + 1);
 
   const collect = (value: unknown): void => {
     if (Array.isArray(value)) {

@@ -71,7 +71,7 @@ describe('a request', () => {
         },
       ]),
     });
-    expect(request.reach).toEqual({ cacheWrite: '1h', webSearches: 3 });
+    expect(request.priceFactors).toEqual({ cacheWrite: '1h', webSearches: 3 });
     expect(request.needs).toEqual({ images: true, documents: false, tools: true });
   });
 });

@@ -1,19 +1,8 @@
 import { gatewayError } from '../../base/errors.ts';
 import { ShapeError } from '../../base/json/node.ts';
-import { inspectChat } from '../chat/inspect.ts';
-import type { Inspect } from '../dialect.ts';
-import { inspectEmbeddings } from '../embeddings/request.ts';
-import { inspectMessages } from '../messages/inspect.ts';
-import { inspectResponses } from '../responses/inspect.ts';
+import { DIALECTS } from '../registry.ts';
 import type { CallerRequest, DialectName, HeaderMap } from '../wire.ts';
 import { RequestBody } from './body.ts';
-
-const INSPECTORS: Record<DialectName, Inspect> = {
-  chat: inspectChat,
-  messages: inspectMessages,
-  responses: inspectResponses,
-  embeddings: inspectEmbeddings,
-};
 
 const NUMBER_FIELDS = ['temperature', 'top_p'];
 
@@ -28,8 +17,8 @@ export function blamingCaller<Result>(read: () => Result): Result {
 }
 
 function userOf(body: RequestBody): string | undefined {
-  const inMetadata = body.outline.get('metadata').get('user_id');
-  const user = body.outline.get('user').optional() ?? (inMetadata.asString() === undefined ? undefined : inMetadata);
+  const inMetadata = body.latin1View.get('metadata').get('user_id');
+  const user = body.latin1View.get('user').optional() ?? (inMetadata.asString() === undefined ? undefined : inMetadata);
   return user && body.text(user);
 }
 
@@ -42,13 +31,13 @@ export function readRequest(
 ): CallerRequest {
   return blamingCaller(() => {
     const body = new RequestBody(bytes, options?.counting === true);
-    const { outline: fields, survey } = body;
+    const { latin1View: fields, contentSummary } = body;
     const model = body.text(fields.get('model'));
     const tier = fields.get('service_tier').optional()?.string();
-    if (tier !== undefined) survey.reach.serviceTier = tier;
+    if (tier !== undefined) contentSummary.priceFactors.serviceTier = tier;
     for (const name of NUMBER_FIELDS) fields.get(name).optional()?.number();
-    survey.cacheMarker(fields);
-    survey.tools(fields.get('tools'));
+    contentSummary.cacheMarker(fields);
+    contentSummary.tools(fields.get('tools'));
     return {
       dialect,
       bytes,
@@ -58,9 +47,9 @@ export function readRequest(
       stream: fields.get('stream').optional()?.boolean() ?? false,
       user: userOf(body),
       choices: 1,
-      needs: survey.needs,
-      reach: survey.reach,
-      ...INSPECTORS[dialect](body),
+      needs: contentSummary.needs,
+      priceFactors: contentSummary.priceFactors,
+      ...DIALECTS[dialect].inspect(body),
     };
   });
 }

@@ -2,27 +2,27 @@ import { ShapeError } from '../../base/json/node.ts';
 import type { Inspect } from '../dialect.ts';
 
 export const inspectResponses: Inspect = (body) => {
-  const { outline: fields, survey } = body;
+  const { latin1View: fields, contentSummary } = body;
   if (fields.get('background').optional()?.boolean()) {
     throw new ShapeError('background', 'is not supported: a call that outlives its request cannot be metered');
   }
   const conversation = fields.get('conversation').optional();
   const state = fields.get('previous_response_id').optional() ?? conversation;
   const stored = state !== undefined || fields.get('prompt').present;
-  if (stored) survey.unseenPart();
+  if (stored) contentSummary.unseenPart();
   const input = fields.get('input');
   if ((input.present || !stored) && typeof input.value !== 'string' && !Array.isArray(input.value)) {
     input.expected('a string or an array');
   }
   for (const item of input.asArray()) {
-    survey.content(item.object().get('content'));
+    contentSummary.content(item.object().get('content'));
     const output = item.get('output');
-    survey.content(output);
-    if (output.get('image_url').present) survey.images++;
-    if (item.get('type').value === 'additional_tools') survey.tools(item.get('tools'));
-    if (item.get('type').value === 'item_reference') survey.referencedItem();
+    contentSummary.content(output);
+    if (output.get('image_url').present) contentSummary.images++;
+    if (item.get('type').value === 'additional_tools') contentSummary.tools(item.get('tools'));
+    if (item.get('type').value === 'item_reference') contentSummary.referencedItem();
   }
-  survey.structured = fields.get('text').get('format').present;
+  contentSummary.structured = fields.get('text').get('format').present;
   return {
     outputLimit: fields.get('max_output_tokens').optional()?.integer(1),
     providerState: state?.path,

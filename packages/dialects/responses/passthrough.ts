@@ -5,7 +5,7 @@ import type { RequestBody } from '../request/body.ts';
 import { readInputTokens } from '../shared/exchange.ts';
 import type { CallerRequest, Exchange, UpstreamRequest, WireTarget } from '../wire.ts';
 import { GATEWAY_ITEM_ID } from './items.ts';
-import { ResponsesProgress, readResponsesFacts } from './progress.ts';
+import { ResponsesStreamTracker, readResponsesFacts } from './stream-tracker.ts';
 
 export const MIN_OUTPUT_TOKENS = 16;
 const ACCEPTED_TOOL_ID = /^.{1,64}$/s;
@@ -17,7 +17,7 @@ const COUNTED_FIELDS = new Set(
 
 /** Takes out what other providers' turns left in the history: OpenAI would look their ids up, and fail. */
 function repairHistory(body: RequestBody, splice: Splice): void {
-  splice.removeItems(body.outline.get('input'), (item) => {
+  splice.removeItems(body.latin1View.get('input'), (item) => {
     const foreign = GATEWAY_ITEM_ID.test(item.get('id').asString() ?? '');
     if (item.get('type').value === 'reasoning') return foreign || isWrapped(item.get('encrypted_content').asString());
     if (foreign) splice.removeMembers(item, (name) => name === 'id');
@@ -29,7 +29,7 @@ function repairHistory(body: RequestBody, splice: Splice): void {
 function countRequest(request: CallerRequest, target: WireTarget, { url, headers }: Endpoint): UpstreamRequest {
   const splice = spliceFor(request, target);
   repairHistory(request.body, splice);
-  splice.removeMembers(request.body.outline, (name) => !COUNTED_FIELDS.has(name));
+  splice.removeMembers(request.body.latin1View, (name) => !COUNTED_FIELDS.has(name));
   return { url: `${url}/input_tokens`, headers, body: splice.apply() };
 }
 
@@ -41,11 +41,11 @@ export function responsesPassthrough(request: CallerRequest, target: WireTarget,
     // A caller's own lower limit is the provider's to refuse.
     minOutputTokens: Math.min(MIN_OUTPUT_TOKENS, request.outputLimit ?? MIN_OUTPUT_TOKENS),
     edit(splice, outputLimit) {
-      splice.set(body.outline, 'max_output_tokens', String(outputLimit));
+      splice.set(body.latin1View, 'max_output_tokens', String(outputLimit));
       repairHistory(body, splice);
     },
     readFacts: readResponsesFacts,
-    progress: () => new ResponsesProgress(),
+    tracker: () => new ResponsesStreamTracker(),
     count: target.provider.api === 'openai' ? count : undefined,
   });
 }

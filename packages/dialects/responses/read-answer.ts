@@ -1,10 +1,10 @@
 import type { JsonNode } from '../../base/json/node.ts';
 import type { Emit, NeutralAnswer, StreamDecoder } from '../neutral/answer.ts';
 import type { AssistantPart, ToolCallPart } from '../neutral/request.ts';
-import { SseDecoder } from '../shared/progress.ts';
+import { SseDecoder } from '../shared/stream-tracker.ts';
 import { readCallItem, readReasoningItem } from './items.ts';
-import { finishOf, ResponsesProgress, readResponsesFacts } from './progress.ts';
 import { readParts } from './read-request.ts';
+import { finishOf, ResponsesStreamTracker, readResponsesFacts } from './stream-tracker.ts';
 
 /** Nothing for the work of a provider-run tool. */
 function readItem(item: JsonNode): AssistantPart[] {
@@ -86,5 +86,5 @@ class ItemReader {
 
 export function responsesDecoder(emit: Emit): StreamDecoder {
   const reader = new ItemReader(emit);
-  return new SseDecoder(new ResponsesProgress(), (event) => reader.read(event));
+  return new SseDecoder(new ResponsesStreamTracker(), (event) => reader.read(event));
 }

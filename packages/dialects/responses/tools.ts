@@ -3,7 +3,7 @@ import type { JsonNode } from '../../base/json/node.ts';
 import { readTool, untranslatable } from '../neutral/reading.ts';
 import type { Tool, ToolChoice } from '../neutral/request.ts';
 import type { Adjust } from '../provider.ts';
-import { isRunByCaller } from '../request/survey.ts';
+import { isRunByCaller } from '../request/content-summary.ts';
 
 export const TOOL_SEARCH = 'tool_search';
 

@@ -30,15 +30,15 @@ export function lifetimeMsOf({ ttl }: CacheConfig, tenant: TenantSettings | unde
   return Math.min(ttl, (tenant && retentionMs(tenant)) ?? Infinity);
 }
 
-function namesState({ providerState, body: { outline } }: CallerRequest): boolean {
+function namesState({ providerState, body: { latin1View } }: CallerRequest): boolean {
   const hasItem = (list: string, type: string): boolean =>
-    outline
+    latin1View
       .get(list)
       .asArray()
       .some((item) => item.get('type').value === type);
   return (
     providerState !== undefined ||
-    STATEFUL_FIELDS.some((name) => outline.get(name).present) ||
+    STATEFUL_FIELDS.some((name) => latin1View.get(name).present) ||
     hasItem('tools', 'mcp') ||
     hasItem('input', 'item_reference')
   );

@@ -3,12 +3,12 @@ import { Splice } from '../../base/json/splice.ts';
 import { writeJson } from '../../base/json/write.ts';
 import type { CascadeConfig } from '../../config/schema/cascades.ts';
 import { writeChatRequest } from '../../dialects/chat/write-request.ts';
+import { edited } from '../../dialects/conversation.ts';
 import { eventsOf, neutralRequest, readRequest, streamWriter, writeAnswer } from '../../dialects/index.ts';
 import type { Bytes, CallerRequest } from '../../dialects/wire.ts';
 import type { Answer } from '../../pipeline/call.ts';
 import type { Target } from '../../pipeline/resolve/routes.ts';
-import { edited } from '../tools/conversation.ts';
-import type { Turn } from '../tools/turn.ts';
+import type { Turn } from '../turn.ts';
 
 function asChat(request: CallerRequest, target: Target): CallerRequest {
   if (request.dialect === 'chat') return request;
@@ -58,6 +58,6 @@ export function draftAnswer(request: CallerRequest, asked: CallerRequest, draft:
   const { answer, body, target } = draft;
   if (request.stream) return replayed(request, draft);
   if (asked.dialect !== request.dialect) return { body: writeAnswer(request, answer), target };
-  const isAsAsked = asked === request || request.body.outline.get('logprobs').value === true;
+  const isAsAsked = asked === request || request.body.latin1View.get('logprobs').value === true;
   return { body: isAsAsked ? body : withoutLogprobs(body), target };
 }

@@ -6,7 +6,7 @@ import { mayReach } from '../../pipeline/resolve/eligible.ts';
 import type { Target } from '../../pipeline/resolve/routes.ts';
 import { isPinned } from '../routing/pinning.ts';
 import { capsOf } from '../tools/caps.ts';
-import { wholeTurn } from '../tools/turn.ts';
+import { wholeTurn } from '../turn.ts';
 import { draftAnswer, draftRequest } from './draft.ts';
 import { signalAgainst } from './signals.ts';
 

@@ -1,13 +1,13 @@
 import { isRecord, JsonNode } from '../../base/json/node.ts';
 import type { CascadeConfig } from '../../config/schema/cascades.ts';
 import { textOf } from '../../dialects/chat/write-messages.ts';
+import { declaredTools } from '../../dialects/conversation.ts';
 import type { ToolCallPart } from '../../dialects/neutral/request.ts';
 import type { CallerRequest } from '../../dialects/wire.ts';
 import type { ModelCall, Services } from '../../pipeline/call.ts';
-import { askAdviser } from '../routing/adviser.ts';
+import { askAdviser } from '../adviser.ts';
 import { checkSchema } from '../tools/check-schema.ts';
-import { declaredTools } from '../tools/conversation.ts';
-import type { Turn } from '../tools/turn.ts';
+import type { Turn } from '../turn.ts';
 
 const ANY_OBJECT = '{"type":"object"}';
 

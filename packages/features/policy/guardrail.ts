@@ -1,14 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
+import { boundedRequest } from '../../base/bounded-request.ts';
 import { CallError, gatewayError, messageOf } from '../../base/errors.ts';
 import { JsonNode } from '../../base/json/node.ts';
+import { signatureHeaders } from '../../base/signatures.ts';
 import { cleanLabel } from '../../base/text.ts';
 import type { GuardrailConfig, GuardrailUse } from '../../config/schema/policy.ts';
+import type { Output } from '../../dialects/shared/outputs.ts';
 import { type Bytes, MAX_BODY_BYTES } from '../../dialects/wire.ts';
 import type { Answer, ModelCall, Services } from '../../pipeline/call.ts';
 import { CancelledError } from '../../pipeline/cancellation.ts';
-import { boundedRequest, signatureHeaders } from '../../pipeline/upstream/webhook.ts';
-import { type Output, outputsOfBody, redactOutputs, StreamOutputs } from './answers/outputs.ts';
+import { outputsOfBody, redactOutputs, StreamOutputs } from './answers/outputs.ts';
 import { derivedStream } from './answers/streams.ts';
 import { Redactor } from './redaction/redactor.ts';
 import { masking, type Rule } from './redaction/rules.ts';

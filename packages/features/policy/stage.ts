@@ -40,7 +40,7 @@ function guardrailFor(services: Services, call: ModelCall, { policy, rules }: Se
 
 function restored({ request }: ModelCall, answer: Answer, { rules, vault }: Session): Answer {
   if (request.dialect === 'embeddings' || !rules.some(({ action }) => action === 'swap')) return answer;
-  const { structured } = request.body.survey;
+  const { structured } = request.body.contentSummary;
   if ('body' in answer) {
     return vault.isEmpty ? answer : { ...answer, body: restoreJson(answer.body.toString(), vault, structured) };
   }

@@ -1,7 +1,7 @@
 import type { AdviserConfig } from '../../config/schema/cascades.ts';
 import type { ModelCall, Services, Stage } from '../../pipeline/call.ts';
 import { mayReach } from '../../pipeline/resolve/eligible.ts';
-import { askAdviser } from './adviser.ts';
+import { askAdviser } from '../adviser.ts';
 
 const HEADER = 'x-tollgate-classifier';
 

@@ -5,10 +5,10 @@ import { errorEvent, eventsOf, streamWriter, writeAnswer } from '../../dialects/
 import type { Finish, StreamEvent } from '../../dialects/neutral/answer.ts';
 import type { AnswerFacts, Bytes, CallerRequest } from '../../dialects/wire.ts';
 import type { Answer, AnswerStream } from '../../pipeline/call.ts';
+import type { TurnUpdate } from '../turn.ts';
 import type { Conclusion } from './loop.ts';
-import type { Progress } from './turn.ts';
 
-type Conversation = AsyncGenerator<Progress | null, Conclusion>;
+type Conversation = AsyncGenerator<TurnUpdate | null, Conclusion>;
 
 /** Between the texts of two turns, which a stream shows as one. */
 const PARAGRAPH_BREAK: StreamEvent = { type: 'text', text: '\n\n' };
@@ -41,7 +41,7 @@ export async function wholeAnswer(request: CallerRequest, conversation: Conversa
 /** Every turn as one stream of the caller's dialect. */
 async function* piecesOf(
   request: CallerRequest,
-  conversation: AsyncIterator<Progress | null, Conclusion>,
+  conversation: AsyncIterator<TurnUpdate | null, Conclusion>,
 ): AsyncGenerator<string> {
   const writer = streamWriter(request);
   const write = (events: StreamEvent[], facts: AnswerFacts): string =>

@@ -1,6 +1,7 @@
+import { boundedRequest } from '../../base/bounded-request.ts';
+import { signatureHeaders } from '../../base/signatures.ts';
 import type { ToolConfig } from '../../config/schema/tools.ts';
 import type { ModelCall, Services } from '../../pipeline/call.ts';
-import { boundedRequest, signatureHeaders } from '../../pipeline/upstream/webhook.ts';
 import type { GatewayTool } from './tool.ts';
 
 const NO_PARAMETERS = { type: 'object', properties: {} };

@@ -1,15 +1,15 @@
 import { CallError, gatewayError } from '../../base/errors.ts';
 import { tenantCell } from '../../contracts/cell-ids.ts';
 import type { Usage } from '../../contracts/usage.ts';
+import { withResults, withTools } from '../../dialects/conversation.ts';
 import type { ToolCallPart } from '../../dialects/neutral/request.ts';
 import type { Handler, ModelCall, Services } from '../../pipeline/call.ts';
 import { CancelledError } from '../../pipeline/cancellation.ts';
 import { asCallError } from '../../pipeline/outgoing.ts';
+import { readTurn, type Turn, type TurnUpdate } from '../turn.ts';
 import { capsOf } from './caps.ts';
-import { withResults, withTools } from './conversation.ts';
 import { ToolRunner } from './runner.ts';
 import type { GatewayTool } from './tool.ts';
-import { type Progress, readTurn, type Turn } from './turn.ts';
 
 /** The last turn, and what the caller is to be told of it. */
 export interface Conclusion extends Turn {
@@ -57,7 +57,7 @@ export async function* converse(
   next: Handler,
   first: ModelCall,
   tools: Map<string, GatewayTool>,
-): AsyncGenerator<Progress | null, Conclusion> {
+): AsyncGenerator<TurnUpdate | null, Conclusion> {
   const runner = new ToolRunner(services, first, tools);
   let call: ModelCall = { ...first, caps: capsOf(first), request: withTools(first.request, [...tools.values()]) };
   let usage: Usage | undefined;

@@ -1,9 +1,9 @@
 import { type CallError, gatewayError } from '../../base/errors.ts';
 import { cleanLabel } from '../../base/text.ts';
 import { MAX_TOOLS_OFFERED, type ToolConfig } from '../../config/schema/tools.ts';
+import { declaredTools } from '../../dialects/conversation.ts';
 import type { ModelCall, Services } from '../../pipeline/call.ts';
 import { mayReachTool, outOfBounds } from '../../pipeline/resolve/eligible.ts';
-import { declaredTools } from './conversation.ts';
 import { httpTool } from './http.ts';
 import type { McpServers } from './mcp.ts';
 import type { GatewayTool } from './tool.ts';

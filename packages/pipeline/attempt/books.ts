@@ -5,7 +5,7 @@ import type { AnswerFacts, HeaderMap, StreamRelay } from '../../dialects/wire.ts
 import type { ModelCall, Services } from '../call.ts';
 import type { Target } from '../resolve/routes.ts';
 import type { AttemptPlan } from './attempt.ts';
-import { reachAt } from './demand.ts';
+import { priceFactorsAt } from './demand.ts';
 import type { Hold } from './hold.ts';
 
 const REQUEST_ID_HEADERS = ['x-request-id', 'request-id', 'x-amzn-requestid', 'apim-request-id'];
@@ -50,7 +50,7 @@ export class AttemptBooks {
   #closing: Promise<boolean> | undefined;
 
   constructor(services: Services, { call, target, exchange, hold }: AttemptPlan) {
-    this.#tierAsked = reachAt(call, exchange).serviceTier;
+    this.#tierAsked = priceFactorsAt(call, exchange).serviceTier;
     this.#services = services;
     this.#call = call;
     this.#target = target;

@@ -1,7 +1,7 @@
 import type { Demand } from '../../contracts/commands.ts';
 import { MAX_TOKENS } from '../../contracts/usage.ts';
 import type { Exchange } from '../../dialects/wire.ts';
-import type { PriceReach } from '../../pricing/price-sheet.ts';
+import type { PriceFactors } from '../../pricing/price-sheet.ts';
 import type { ModelCall } from '../call.ts';
 import type { Target } from '../resolve/routes.ts';
 
@@ -24,8 +24,8 @@ export function wantedOutput({ request, incoming }: ModelCall, target: Target): 
 }
 
 /** A target that is not sent the caller's service tier does not charge by it. */
-export function reachAt({ request: { reach } }: ModelCall, exchange: Exchange): PriceReach {
-  return exchange.adjustments?.includes('service_tier') ? { ...reach, serviceTier: undefined } : reach;
+export function priceFactorsAt({ request: { priceFactors } }: ModelCall, exchange: Exchange): PriceFactors {
+  return exchange.adjustments?.includes('service_tier') ? { ...priceFactors, serviceTier: undefined } : priceFactors;
 }
 
 /** The most that the call can use at this target. `counted` replaces the cheap bound on its input. */
@@ -33,7 +33,7 @@ export function demandOf(call: ModelCall, target: Target, exchange: Exchange, co
   const { request } = call;
   const inputTokens = Math.min(counted ?? Infinity, exchange.inputTokenBound, MAX_TOKENS);
   const outputTokens = wantedOutput(call, target);
-  const { inputRate, outputRate, feeMicros } = target.prices.holdRates(inputTokens, reachAt(call, exchange));
+  const { inputRate, outputRate, feeMicros } = target.prices.holdRates(inputTokens, priceFactorsAt(call, exchange));
   return {
     inputTokens,
     outputTokens,

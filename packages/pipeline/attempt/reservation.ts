@@ -29,7 +29,7 @@ export class Reservation {
   #demand: Demand;
 
   constructor(services: Services, call: ModelCall, target: Target, exchange: Exchange) {
-    const { serviceTier } = call.request.reach;
+    const { serviceTier } = call.request.priceFactors;
     this.#services = services;
     this.#call = call;
     this.#target = target;

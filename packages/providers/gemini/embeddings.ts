@@ -1,5 +1,5 @@
 import type { JsonNode } from '../../base/json/node.ts';
-import { readEmbeddingsRequest } from '../../dialects/embeddings/request.ts';
+import { readEmbeddingsRequest } from '../../dialects/embeddings/dialect.ts';
 import { translatedEmbeddings } from '../../dialects/embeddings/translated.ts';
 import { unreadable } from '../../dialects/shared/failures.ts';
 import { type CallerRequest, type Exchange, UnsupportedError, type WireTarget } from '../../dialects/wire.ts';

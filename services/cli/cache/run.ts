@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import { OperatorError } from '../../../packages/base/errors.ts';
-import { intervalText } from '../../../packages/features/cache/semantic/interval.ts';
+import { intervalText } from '../../../packages/base/intervals.ts';
 import type { ReviewReport, Sample } from '../../../packages/features/cache/semantic/review.ts';
 import type { CacheStatus } from '../../../packages/features/cache/status.ts';
 import { toTable } from '../../../packages/ledger/formats/cells.ts';

@@ -1,8 +1,8 @@
 import type { Dispatcher } from 'undici';
+import { boundedRequest } from '../../../packages/base/bounded-request.ts';
 import { JsonNode } from '../../../packages/base/json/node.ts';
 import { readRequest } from '../../../packages/dialects/index.ts';
 import type { Exchange, ProviderFailure, UpstreamRequest, WireTarget } from '../../../packages/dialects/wire.ts';
-import { boundedRequest } from '../../../packages/pipeline/upstream/webhook.ts';
 import { post as bedrockPost } from '../../../packages/providers/bedrock/endpoint.ts';
 import { foundationModel } from '../../../packages/providers/bedrock/families.ts';
 import { planExchange } from '../../../packages/providers/plan.ts';

@@ -1,4 +1,4 @@
-import { wilsonInterval, Z } from '../../../packages/features/cache/semantic/interval.ts';
+import { wilsonInterval, Z } from '../../../packages/base/intervals.ts';
 
 /** A figure with its 95% interval. */
 export interface Estimate {

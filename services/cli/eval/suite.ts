@@ -49,7 +49,7 @@ function requestOf(root: JsonNode, model: string): Pick<Case, 'url' | 'dialect' 
   if (!URLS.includes(url)) throw new OperatorError(`"url" must be one of ${URLS.join(', ')}`);
   const written = blamingCaller(() => new RequestBody(Buffer.from(writtenBody(root)), false));
   const splice = written.splice();
-  splice.set(written.outline, 'model', JSON.stringify(model));
+  splice.set(written.latin1View, 'model', JSON.stringify(model));
   const { dialect, bytes: body, stream } = readRequest(BATCH_URLS[url as BatchUrl], splice.apply(), {});
   if (stream) throw new OperatorError('asks for a stream; leave "stream" out');
   return { url, dialect, body };

@@ -65,7 +65,7 @@ function priceOf(
   const baseModel = info.text('base_model') ?? params.text('base_model');
   const price = writtenPrice([params, info]) ?? (baseModel && baseModelPrice(provider, baseModel));
   if (price) return price;
-  if (priceSheetFor(provider, { provider: '', model }) !== undefined) return 'catalogue';
+  if (priceSheetFor(provider, { model }) !== undefined) return 'catalogue';
   const assumed = vendor.selfHosted ? { input: 0, output: 0 } : defaultPrice;
   const reason = vendor.selfHosted ? 'at 0, as it is self-hosted' : 'by --default-price';
   if (assumed !== undefined) params.note(`"${model}" is priced ${reason}`, 'model');

@@ -1,11 +1,11 @@
 import { createLocalJWKSet, errors, type JWTVerifyGetKey } from 'jose';
 import { z } from 'zod';
+import { boundedRequest } from '../../../packages/base/bounded-request.ts';
 import { gatewayError, messageOf } from '../../../packages/base/errors.ts';
 import { cleanLabel } from '../../../packages/base/text.ts';
 import { endpointUrl } from '../../../packages/config/schema/endpoints.ts';
 import type { IssuerConfig } from '../../../packages/config/schema/identity.ts';
 import type { Services } from '../../../packages/pipeline/call.ts';
-import { boundedRequest } from '../../../packages/pipeline/upstream/webhook.ts';
 
 const FETCH_TIMEOUT_MS = 5_000;
 const MAX_DOCUMENT_BYTES = 256 * 1024;

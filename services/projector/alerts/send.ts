@@ -1,9 +1,10 @@
 import type { Dispatcher } from 'undici';
+import { boundedRequest } from '../../../packages/base/bounded-request.ts';
 import type { Clock } from '../../../packages/base/clock.ts';
 import { messageOf } from '../../../packages/base/errors.ts';
+import { signatureHeaders } from '../../../packages/base/signatures.ts';
 import { cleanLabel } from '../../../packages/base/text.ts';
 import type { WebhookConfig } from '../../../packages/config/schema/alerts.ts';
-import { boundedRequest, signatureHeaders } from '../../../packages/pipeline/upstream/webhook.ts';
 import type { Delivery, DeliveryResult } from './outbox.ts';
 
 const SEND_TIMEOUT_MS = 10_000;

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { wilsonInterval } from '../../../base/intervals.ts';
 import { objectionTo } from './guards.ts';
-import { wilsonInterval } from './interval.ts';
 
 describe('the guards', () => {
   it.each([

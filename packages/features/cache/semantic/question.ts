@@ -10,9 +10,9 @@ export interface Question {
   span: Span;
 }
 
-function questionNode({ dialect, body: { outline } }: CallerRequest): JsonNode | undefined {
+function questionNode({ dialect, body: { latin1View } }: CallerRequest): JsonNode | undefined {
   if (dialect === 'embeddings') return undefined;
-  const messages = outline.get(dialect === 'responses' ? 'input' : 'messages');
+  const messages = latin1View.get(dialect === 'responses' ? 'input' : 'messages');
   if (!Array.isArray(messages.value)) return messages;
   const last = messages.get(messages.value.length - 1);
   if (last.get('role').value !== 'user') return undefined;

@@ -1,3 +1,4 @@
+import { type Interval, wilsonInterval } from '../../../base/intervals.ts';
 import type { Queryable } from '../../../database/sql.ts';
 import { neutralAnswer, partCollector, streamDecoder } from '../../../dialects/index.ts';
 import type { AssistantPart } from '../../../dialects/neutral/request.ts';
@@ -5,7 +6,6 @@ import type { DialectName } from '../../../dialects/wire.ts';
 import type { Ledger } from '../../../ledger/index.ts';
 import type { EntryFacts } from '../entries.ts';
 import { bufferOf, hasTable } from '../tables.ts';
-import { type Interval, wilsonInterval } from './interval.ts';
 import type { Neighbour } from './vectors.ts';
 
 /** The newest that are kept for review. */

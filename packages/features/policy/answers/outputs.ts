@@ -1,59 +1,34 @@
 import { JsonNode } from '../../../base/json/node.ts';
+import type { ChatDialect } from '../../../dialects/dialect.ts';
+import { chatDialect, DIALECTS } from '../../../dialects/registry.ts';
+import type { Output } from '../../../dialects/shared/outputs.ts';
 import { SseReader } from '../../../dialects/shared/sse.ts';
 import type { Bytes, DialectName } from '../../../dialects/wire.ts';
 import { redactText } from '../redaction/json.ts';
 import type { Redactor } from '../redaction/redactor.ts';
 import type { Work } from '../redaction/work.ts';
-import { chatDeltas, contentOfEvent, type OutputType } from './deltas.ts';
 
 /** What one output costs besides its text, so that a bound on text also bounds their number. */
 const OUTPUT_OVERHEAD_LENGTH = 64;
-
-/** A part of an answer, the same in every dialect, streamed or not. A tool call's text is its arguments. */
-export interface Output {
-  type: OutputType;
-  name?: string;
-  text: string;
-}
 
 export function bufferOf(bytes: Bytes): Buffer {
   return typeof bytes === 'string' ? Buffer.from(bytes) : bytes;
 }
 
-/** One of Anthropic's content blocks, or of OpenAI's output items and their parts. */
-function outputsOfItem(item: JsonNode, outer: OutputType = 'text'): Output[] {
-  const type = /thinking|reasoning/.test(item.get('type').asString() ?? '') ? 'reasoning' : outer;
-  const input = item.get('arguments').optional() ?? item.get('input').optional();
-  if (input) return [{ type: 'toolCall', name: item.get('name').asString(), text: input.asString() ?? input.raw() }];
-  const text = ['text', 'thinking', 'refusal'].map((field) => item.get(field).asString()).find(Boolean);
-  const parts = [...item.get('summary').asArray(), ...item.get('content').asArray()];
-  return text ? [{ type, text }] : parts.flatMap((part) => outputsOfItem(part, type));
-}
-
-function outputsOfAnswer(dialect: DialectName, answer: JsonNode): Output[] {
-  if (dialect !== 'chat') {
-    const items = answer.get(dialect === 'messages' ? 'content' : 'output').asArray();
-    return items.flatMap((item) => outputsOfItem(item));
-  }
-  const choices = answer.get('choices').asArray();
-  const deltas = choices.flatMap((choice) => chatDeltas('', choice.get('message')));
-  return deltas.map(({ type, name, node }) => ({ type, name, text: node.asString() ?? '' }));
-}
-
 export function outputsOfBody(dialect: DialectName, body: Bytes): Output[] {
-  return dialect === 'embeddings' ? [] : outputsOfAnswer(dialect, JsonNode.parse(body.toString()));
+  return DIALECTS[dialect].chat?.outputsOf(JsonNode.parse(body.toString())) ?? [];
 }
 
 /** Puts a stream's outputs together. It stops reading after `maxLength` characters. */
 export class StreamOutputs {
-  readonly #dialect: DialectName;
+  readonly #dialect: ChatDialect;
   readonly #reader = new SseReader(({ data }) => this.#read(JsonNode.tryParse(data)));
   readonly #byChannel = new Map<string, Output>();
   #final: Output[] = [];
   #lengthLeft: number;
 
   constructor(dialect: DialectName, maxLength = Infinity) {
-    this.#dialect = dialect;
+    this.#dialect = chatDialect(dialect);
     this.#lengthLeft = maxLength;
   }
 
@@ -72,8 +47,8 @@ export class StreamOutputs {
   #read(event: JsonNode | undefined): void {
     if (event === undefined) return;
     // A Responses stream ends with the whole answer, which also names the tools.
-    if (event.get('response').present) this.#final = outputsOfAnswer(this.#dialect, event.get('response'));
-    for (const { block, channel, type, name, node } of contentOfEvent(this.#dialect, event).deltas) {
+    if (event.get('response').present) this.#final = this.#dialect.outputsOf(event.get('response'));
+    for (const { block, channel, type, name, node } of this.#dialect.contentOf(event).deltas) {
       const key = `${block} ${channel}`;
       const known = this.#byChannel.get(key);
       const text = node.asString() ?? '';

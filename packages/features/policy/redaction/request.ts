@@ -7,7 +7,7 @@ import type { Redactor } from './redactor.ts';
 import { inSlices } from './work.ts';
 
 function refuseTokenArrays({ dialect, body }: CallerRequest): void {
-  const input = body.outline.get('input').value;
+  const input = body.latin1View.get('input').value;
   if (dialect !== 'embeddings' || !Array.isArray(input) || input.every((item) => typeof item === 'string')) return;
   const message = "This tenant's data policy redacts text, and cannot read arrays of tokens. Send `input` as text.";
   throw gatewayError('blocked_by_policy', message, { param: 'input' });
@@ -22,8 +22,8 @@ function withoutEditedThinking(original: CallerRequest, redacted: CallerRequest)
   if (redacted.dialect !== 'messages') return redacted;
   const splice = redacted.body.splice();
   let isChanged = false;
-  for (const [turn, message] of redacted.body.outline.get('messages').asArray().entries()) {
-    const before = original.body.outline.get('messages').get(turn).get('content');
+  for (const [turn, message] of redacted.body.latin1View.get('messages').asArray().entries()) {
+    const before = original.body.latin1View.get('messages').get(turn).get('content');
     const blocks = message.get('content').asArray();
     const doomed = blocks.map(
       (block, index) => block.get('thinking').value !== before.get(index).get('thinking').value,

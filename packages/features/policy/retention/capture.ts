@@ -1,8 +1,9 @@
 import { CallError } from '../../../base/errors.ts';
 import { userDigest } from '../../../cell-client/user-digests.ts';
 import type { Policy } from '../../../config/schema/policy.ts';
+import type { Output } from '../../../dialects/shared/outputs.ts';
 import type { Answer, ModelCall, Services } from '../../../pipeline/call.ts';
-import { firstOutputs, type Output, outputsOfBody, StreamOutputs } from '../answers/outputs.ts';
+import { firstOutputs, outputsOfBody, StreamOutputs } from '../answers/outputs.ts';
 import { derivedStream } from '../answers/streams.ts';
 import { storageRules } from '../redaction/rules.ts';
 import { contentBacklog, MAX_STORED_LENGTH } from './content.ts';

@@ -1,7 +1,8 @@
 import { retentionMs } from '../../../config/schema/policy.ts';
+import type { Output } from '../../../dialects/shared/outputs.ts';
 import type { DialectName } from '../../../dialects/wire.ts';
 import type { Services } from '../../../pipeline/call.ts';
-import { firstOutputs, type Output, redactOutputs } from '../answers/outputs.ts';
+import { firstOutputs, redactOutputs } from '../answers/outputs.ts';
 import { redactBody } from '../redaction/json.ts';
 import { Redactor } from '../redaction/redactor.ts';
 import type { Rule } from '../redaction/rules.ts';

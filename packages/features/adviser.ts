@@ -1,11 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { messageOf } from '../../base/errors.ts';
-import { JsonNode } from '../../base/json/node.ts';
-import { embed, writeJson } from '../../base/json/write.ts';
-import type { AdviserConfig } from '../../config/schema/cascades.ts';
-import type { ModelCall, Services } from '../../pipeline/call.ts';
-import { mayReach } from '../../pipeline/resolve/eligible.ts';
-import { boundedRequest, signatureHeaders } from '../../pipeline/upstream/webhook.ts';
+import { boundedRequest } from '../base/bounded-request.ts';
+import { messageOf } from '../base/errors.ts';
+import { JsonNode } from '../base/json/node.ts';
+import { embed, writeJson } from '../base/json/write.ts';
+import { signatureHeaders } from '../base/signatures.ts';
+import type { AdviserConfig } from '../config/schema/cascades.ts';
+import type { ModelCall, Services } from '../pipeline/call.ts';
+import { mayReach } from '../pipeline/resolve/eligible.ts';
 
 const MAX_ADVICE_BYTES = 64 * 1024;
 

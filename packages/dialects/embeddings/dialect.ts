@@ -1,4 +1,5 @@
-import type { Inspect } from '../dialect.ts';
+import type { Dialect, Inspect } from '../dialect.ts';
+import { errorBody, errorEvent } from '../shared/openai.ts';
 import { type CallerRequest, UnsupportedError } from '../wire.ts';
 
 export interface EmbeddingsRequest {
@@ -7,7 +8,7 @@ export interface EmbeddingsRequest {
   base64: boolean;
 }
 
-export const inspectEmbeddings: Inspect = ({ outline: fields }) => {
+const inspect: Inspect = ({ latin1View: fields }) => {
   const input = fields.get('input');
   if (typeof input.value !== 'string' && !(Array.isArray(input.value) && input.value.length > 0)) {
     input.expected('a string, or an array that is not empty');
@@ -19,7 +20,10 @@ export const inspectEmbeddings: Inspect = ({ outline: fields }) => {
   return { outputLimit: 0 };
 };
 
-/** For a provider with an embeddings API of its own. */
+/** OpenAI's Embeddings. */
+export const embeddings: Dialect = { inspect, errorBody, errorEvent };
+
+/** Reads the request for a provider with an embeddings API of its own. */
 export function readEmbeddingsRequest({ body }: CallerRequest): EmbeddingsRequest {
   const fields = body.decoded;
   const inputs = [fields.get('input').value].flat();

@@ -2,7 +2,7 @@ import type { JsonNode } from '../../base/json/node.ts';
 import type { Finish } from '../neutral/answer.ts';
 import { reportedError, throwIfReported, unreadable } from '../shared/failures.ts';
 import { noteOpenAiFacts } from '../shared/openai-usage.ts';
-import type { EventRole, Progress } from '../shared/progress.ts';
+import type { EventRole, StreamTracker } from '../shared/stream-tracker.ts';
 import { tokensAt } from '../shared/usage.ts';
 import type { AnswerFacts } from '../wire.ts';
 
@@ -42,7 +42,7 @@ export function readResponsesFacts(response: JsonNode): AnswerFacts {
   return noteFacts({}, response);
 }
 
-export class ResponsesProgress implements Progress {
+export class ResponsesStreamTracker implements StreamTracker {
   readonly notable = NOTABLE;
   readonly output = OUTPUT;
   readonly facts: AnswerFacts = {};

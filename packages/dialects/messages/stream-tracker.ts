@@ -1,7 +1,7 @@
 import type { JsonNode } from '../../base/json/node.ts';
 import type { Finish, FinishReason } from '../neutral/answer.ts';
 import { reportedError, throwIfReported, unreadable } from '../shared/failures.ts';
-import type { EventRole, Progress } from '../shared/progress.ts';
+import type { EventRole, StreamTracker } from '../shared/stream-tracker.ts';
 import type { AnswerFacts } from '../wire.ts';
 import { readMessagesUsage, serviceTierOf } from './usage.ts';
 
@@ -38,7 +38,7 @@ export function readMessagesFacts(answer: JsonNode): AnswerFacts {
   return factsOf(answer);
 }
 
-export class MessagesProgress implements Progress {
+export class MessagesStreamTracker implements StreamTracker {
   readonly notable = NOTABLE;
   readonly output = OUTPUT;
   facts: AnswerFacts = {};

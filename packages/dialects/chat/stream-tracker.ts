@@ -3,7 +3,7 @@ import type { Finish, FinishReason } from '../neutral/answer.ts';
 import { asksForSomething } from '../neutral/reading.ts';
 import { reportedError, throwIfReported, unreadable } from '../shared/failures.ts';
 import { noteOpenAiFacts } from '../shared/openai-usage.ts';
-import type { EventRole, Progress } from '../shared/progress.ts';
+import type { EventRole, StreamTracker } from '../shared/stream-tracker.ts';
 import type { AnswerFacts } from '../wire.ts';
 
 const NOTABLE = /"(?:usage|error|finish_reason)"(?!: ?null)|\[DONE\]|event: ?error/g;
@@ -38,7 +38,7 @@ function holdsContent(choice: JsonNode): boolean {
   return delta.keys().some((name) => name !== 'role' && asksForSomething(delta.get(name)));
 }
 
-export class ChatProgress implements Progress {
+export class ChatStreamTracker implements StreamTracker {
   readonly notable = NOTABLE;
   readonly output = OUTPUT;
   readonly facts: AnswerFacts = {};

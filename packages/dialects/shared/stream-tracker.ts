@@ -8,7 +8,7 @@ import { type SseEvent, SseReader } from './sse.ts';
 export type EventRole = 'framing' | 'content' | 'closing' | 'unwanted';
 
 /** Follows how far an SSE answer has come, without reading its content. */
-export interface Progress {
+export interface StreamTracker {
   /** Global. Matches in every event that `observe` must see once content is flowing. */
   readonly notable: RegExp;
   /** Global. Ends with the opening quote of each piece of output. */
@@ -23,9 +23,9 @@ export interface Progress {
 }
 
 /** Gives an event's JSON, if it has any. Throws `AnswerError` for an error event. */
-export function readEvent(progress: Progress, { name, data, stray }: SseEvent): JsonNode | undefined {
+export function readEvent(tracker: StreamTracker, { name, data, stray }: SseEvent): JsonNode | undefined {
   if (data.trim() === '[DONE]') {
-    progress.observeDone?.();
+    tracker.observeDone?.();
     return undefined;
   }
   if (data === '') {
@@ -39,31 +39,31 @@ export function readEvent(progress: Progress, { name, data, stray }: SseEvent): 
   return body;
 }
 
-/** A decoder made of a dialect's `Progress` and a reader of its content. */
+/** A decoder made of a dialect's `StreamTracker` and a reader of its content. */
 export class SseDecoder implements StreamDecoder {
-  readonly #progress: Progress;
+  readonly #tracker: StreamTracker;
   readonly #reader: SseReader;
 
-  constructor(progress: Progress, readContent: (data: JsonNode) => void) {
-    this.#progress = progress;
+  constructor(tracker: StreamTracker, readContent: (data: JsonNode) => void) {
+    this.#tracker = tracker;
     this.#reader = new SseReader((event) => {
-      const data = progress.complete ? undefined : readEvent(progress, event);
+      const data = tracker.complete ? undefined : readEvent(tracker, event);
       if (data === undefined) return;
-      progress.observe(data);
+      tracker.observe(data);
       readContent(data);
     });
   }
 
   get finish(): Finish | undefined {
-    return this.#progress.finish;
+    return this.#tracker.finish;
   }
 
   get complete(): boolean {
-    return this.#progress.complete;
+    return this.#tracker.complete;
   }
 
   get facts(): AnswerFacts {
-    return this.#progress.facts;
+    return this.#tracker.facts;
   }
 
   push(chunk: Buffer): void {

@@ -1,5 +1,5 @@
 import type { JsonNode } from '../../base/json/node.ts';
-import type { PriceReach } from '../../pricing/price-sheet.ts';
+import type { PriceFactors } from '../../pricing/price-sheet.ts';
 
 /** For what the request does not show: a file by URL or id, a provider-run tool, a stored conversation. */
 const UNSEEN_PART_TOKENS = 20_000;
@@ -28,10 +28,10 @@ function inlineData(...places: JsonNode[]): string | undefined {
   return undefined;
 }
 
-/** What a request holds besides text. The dialects name their parts differently, so one survey reads them all. */
-export class Survey {
+/** What a request holds besides text. The dialects name their parts differently, so one summary reads them all. */
+export class ContentSummary {
   readonly needs = { images: false, documents: false, tools: false };
-  readonly reach: PriceReach = {};
+  readonly priceFactors: PriceFactors = {};
   /** Encoded media, which is not read as text. */
   readonly payloads: string[] = [];
   images = 0;
@@ -55,16 +55,16 @@ export class Survey {
       this.unseenPart();
       const uses = Math.ceil(tool.get('max_uses').asNumber() ?? SEARCHES_WITHOUT_A_LIMIT);
       const searches = Math.min(Math.max(uses, 1), MAX_SEARCHES_HELD);
-      if (type.startsWith('web_search')) this.reach.webSearches = searches;
-      if (type === 'file_search') this.reach.fileSearches = searches;
-      if (type === 'image_generation') this.reach.imageOutput = true;
+      if (type.startsWith('web_search')) this.priceFactors.webSearches = searches;
+      if (type === 'file_search') this.priceFactors.fileSearches = searches;
+      if (type === 'image_generation') this.priceFactors.imageOutput = true;
     }
   }
 
   cacheMarker(holder: JsonNode): void {
     const marker = holder.get('cache_control');
-    if (!marker.present || this.reach.cacheWrite === '1h') return;
-    this.reach.cacheWrite = marker.get('ttl').value === '1h' ? '1h' : '5m';
+    if (!marker.present || this.priceFactors.cacheWrite === '1h') return;
+    this.priceFactors.cacheWrite = marker.get('ttl').value === '1h' ? '1h' : '5m';
   }
 
   unseenPart(): void {
@@ -98,7 +98,7 @@ export class Survey {
         break;
       case 'input_audio':
       case 'audio_url':
-        this.reach.audioInput = true;
+        this.priceFactors.audioInput = true;
         this.#recording(part.get(type), AUDIO_BYTES_PER_TOKEN);
         break;
       case 'video_url':

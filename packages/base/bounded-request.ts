@@ -1,6 +1,4 @@
-import { createHmac } from 'node:crypto';
 import { type Dispatcher, request } from 'undici';
-import { signingKeyOf } from '../../config/schema/endpoints.ts';
 
 export interface BoundedRequest {
   url: string;
@@ -19,19 +17,6 @@ export interface BoundedAnswer {
   status: number;
   body: Buffer;
   isCut: boolean;
-}
-
-/** The headers of the Standard Webhooks scheme. Sign again for each attempt, since receivers refuse old timestamps. */
-export function signatureHeaders(secrets: string[], id: string, body: string): Record<string, string> {
-  const timestamp = String(Math.floor(Date.now() / 1_000));
-  const signatures = secrets.map((secret) =>
-    createHmac('sha256', signingKeyOf(secret)).update(`${id}.${timestamp}.${body}`).digest('base64'),
-  );
-  return {
-    'webhook-id': id,
-    'webhook-timestamp': timestamp,
-    'webhook-signature': signatures.map((signature) => `v1,${signature}`).join(' '),
-  };
 }
 
 /** One request, bounded in time and size. It follows no redirect, and rejects only if no whole answer comes. */

@@ -1,13 +1,13 @@
-import { gatewayError } from '../../base/errors.ts';
-import { JsonNode, ShapeError } from '../../base/json/node.ts';
-import { neutralAnswer, partCollector, streamDecoder, writeAnswer } from '../../dialects/index.ts';
-import { readThinkingBlock } from '../../dialects/messages/thinking.ts';
-import type { NeutralAnswer, StreamEvent } from '../../dialects/neutral/answer.ts';
-import type { AssistantPart } from '../../dialects/neutral/request.ts';
-import { SseReader } from '../../dialects/shared/sse.ts';
-import { AnswerError, type AnswerFacts, type Bytes, type CallerRequest } from '../../dialects/wire.ts';
-import type { Answer, AnswerStream } from '../../pipeline/call.ts';
-import type { Target } from '../../pipeline/resolve/routes.ts';
+import { gatewayError } from '../base/errors.ts';
+import { JsonNode, ShapeError } from '../base/json/node.ts';
+import { neutralAnswer, partCollector, streamDecoder, writeAnswer } from '../dialects/index.ts';
+import { readThinkingBlock } from '../dialects/messages/thinking.ts';
+import type { NeutralAnswer, StreamEvent } from '../dialects/neutral/answer.ts';
+import type { AssistantPart } from '../dialects/neutral/request.ts';
+import { SseReader } from '../dialects/shared/sse.ts';
+import { AnswerError, type AnswerFacts, type Bytes, type CallerRequest } from '../dialects/wire.ts';
+import type { Answer, AnswerStream } from '../pipeline/call.ts';
+import type { Target } from '../pipeline/resolve/routes.ts';
 
 /** One model call's whole answer. */
 export interface Turn {
@@ -18,7 +18,7 @@ export interface Turn {
 }
 
 /** Text and reasoning as they arrive. Tool calls wait for the end of the turn, when it is clear whose they are. */
-export interface Progress {
+export interface TurnUpdate {
   events: StreamEvent[];
   facts: AnswerFacts;
 }
@@ -40,7 +40,7 @@ function closingOf(data: string): Closing {
   return blocks.length > 0 ? { signedReasoning: blocks.map(readThinkingBlock) } : {};
 }
 
-async function* readStream(request: CallerRequest, stream: AnswerStream): AsyncGenerator<Progress, Turn> {
+async function* readStream(request: CallerRequest, stream: AnswerStream): AsyncGenerator<TurnUpdate, Turn> {
   const parts: AssistantPart[] = [];
   const events: StreamEvent[] = [];
   const collector = partCollector(parts);
@@ -80,7 +80,7 @@ export function wholeTurn({ dialect }: CallerRequest, body: Bytes, target: Targe
   }
 }
 
-export async function* readTurn(request: CallerRequest, answer: Answer): AsyncGenerator<Progress, Turn> {
+export async function* readTurn(request: CallerRequest, answer: Answer): AsyncGenerator<TurnUpdate, Turn> {
   if ('body' in answer) return wholeTurn(request, answer.body, answer.target);
   try {
     return { ...(yield* readStream(request, answer.stream)), target: answer.target };

@@ -1,0 +1,63 @@
+import { gatewayError } from '../base/errors.ts';
+import type { JsonNode } from '../base/json/node.ts';
+import type { Splice } from '../base/json/splice.ts';
+import { type RawJson, writeJson } from '../base/json/write.ts';
+import { contextOf } from './callers.ts';
+import type { ToolDefinition, ToolResult, Turn } from './dialect.ts';
+import { chatDialect } from './registry.ts';
+import { readRequest } from './request/read.ts';
+import { type CallerRequest, MAX_BODY_BYTES } from './wire.ts';
+
+/* A conversation grows in the caller's own dialect, as the caller's own loop would grow it. */
+
+/** The request, with some of its fields changed and every other byte kept. */
+export function edited(request: CallerRequest, edit: (splice: Splice, fields: JsonNode) => void): CallerRequest {
+  const splice = request.body.splice();
+  edit(splice, request.body.latin1View);
+  const bytes = splice.apply();
+  if (bytes.length > MAX_BODY_BYTES)
+    throw gatewayError('request_too_large', `The conversation has grown past ${MAX_BODY_BYTES} bytes.`);
+  return readRequest(request.dialect, bytes, request.headers);
+}
+
+/** The schema of each function in the request, by name. */
+export function declaredTools({ body }: CallerRequest): Map<string, JsonNode> {
+  const tools = body.decoded
+    .get('tools')
+    .asArray()
+    .map((tool) => tool.get('function').optional() ?? tool);
+  return new Map(
+    tools.map((tool) => [
+      tool.get('name').asString() ?? '',
+      tool.get('parameters').optional() ?? tool.get('input_schema'),
+    ]),
+  );
+}
+
+function itemsOf(list: JsonNode): RawJson[] {
+  return list.asArray().map((item) => item.raw());
+}
+
+export function withTools(request: CallerRequest, tools: ToolDefinition[]): CallerRequest {
+  const dialect = chatDialect(request.dialect);
+  const own = itemsOf(request.body.decoded.get('tools'));
+  const all = [...own, ...tools.map((tool) => writeJson(dialect.writeTool(tool)))];
+  return edited(request, (splice, fields) => {
+    if (all.length > 0) splice.set(fields, 'tools', `[${all}]`);
+    // Every turn's usage goes into the sum, whether the caller asks for that or not.
+    if (request.stream) dialect.askForUsage?.(splice, fields);
+  });
+}
+
+/** The request for the next turn. `results` has one entry for each of the turn's calls. */
+export function withResults(request: CallerRequest, turn: Turn, results: ToolResult[]): CallerRequest {
+  const dialect = chatDialect(request.dialect);
+  const history = request.body.decoded.get(dialect.historyField);
+  const earlier = history.asString() === undefined ? itemsOf(history) : [`{"role":"user","content":${history.raw()}}`];
+  const added = dialect.writeTurn(turn, results, contextOf(request));
+  return edited(request, (splice, fields) => {
+    splice.set(fields, dialect.historyField, `[${[...earlier, ...added]}]`);
+    // A choice that forces a call would force one in every turn.
+    if (fields.get('tool_choice').present) dialect.allowPlainAnswer(splice, fields.get('tool_choice'));
+  });
+}
