@@ -1,5 +1,3 @@
-import type { LimitRow } from '../contracts/limits.ts';
-
 /** Every error that the gateway itself raises, with its HTTP status. docs/errors.md is checked against this table. */
 export const ERROR_STATUSES = {
   invalid_request: 400,
@@ -34,12 +32,10 @@ export const ERROR_STATUSES = {
 
 export type ErrorCode = keyof typeof ERROR_STATUSES;
 
+/** contracts/limits.ts adds the fields that describe a refusal by a limit. */
 export interface ErrorDetails {
   /** The request field at fault. */
   param?: string;
-  limit?: LimitRow;
-  /** What the call may use, in the limit's unit. */
-  needed?: number;
   retryAfterSeconds?: number;
   /** The gateway has already retried, so the caller's SDK should not. */
   retried?: boolean;

@@ -1,13 +1,18 @@
 import { closeSync, openSync, readSync } from 'node:fs';
+import { unicodeDecoder } from './encoding.ts';
 import { messageOf, OperatorError } from './errors.ts';
 
 export const MAX_FILE_BYTES = 4 * 1024 * 1024;
 
-export const CAUSES: Record<string, string> = {
+const CAUSES: Record<string, string> = {
   ENOENT: 'no such file',
   EISDIR: 'is a folder, not a file',
   EACCES: 'permission denied',
 };
+
+export function fileFault(path: string, error: unknown): OperatorError {
+  return new OperatorError(`${path}: ${CAUSES[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error)}`);
+}
 
 /** Reads one byte past the bound at most, since a pipe has no size to ask for. */
 function readBounded(path: string): Buffer {
@@ -25,25 +30,20 @@ function readBounded(path: string): Buffer {
   }
 }
 
-/** Windows tools save UTF-16, with or without a byte-order mark. */
-export function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
-  return (first === 0xfe && second === 0xff) || first === 0 ? 'utf-16be' : 'utf-8';
-}
-
+/** Reads a small file of UTF-8 or UTF-16. An error names the file, and the line of the first invalid byte. */
 export function readTextFile(path: string): string {
   let bytes: Buffer;
   try {
     bytes = readBounded(path);
   } catch (error) {
-    throw new OperatorError(`${path}: ${CAUSES[(error as NodeJS.ErrnoException).code ?? ''] ?? messageOf(error)}`);
+    throw fileFault(path, error);
   }
-  const encoding = encodingOf(bytes);
+  const decoder = unicodeDecoder(bytes);
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    return decoder.decode(bytes);
   } catch {
-    const [readable = ''] = new TextDecoder(encoding).decode(bytes).split('\ufffd', 1);
+    const [readable = ''] = new TextDecoder(decoder.encoding).decode(bytes).split('\ufffd', 1);
     const line = readable.split('\n').length;
-    throw new OperatorError(`${path}:${line}: is not valid ${encoding.toUpperCase()}; save the file as UTF-8`);
+    throw new OperatorError(`${path}:${line}: is not valid ${decoder.encoding.toUpperCase()}; save the file as UTF-8`);
   }
 }

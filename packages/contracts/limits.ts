@@ -50,6 +50,15 @@ export interface LimitRow {
   resetsAt: string | null;
 }
 
+declare module '../base/errors.ts' {
+  interface ErrorDetails {
+    /** The limit that refused the call. */
+    limit?: LimitRow;
+    /** What the call may use, in the limit's unit. */
+    needed?: number;
+  }
+}
+
 export type BudgetState = 'open' | 'warning' | 'exhausted' | 'suspended';
 
 /** A row as admins and alerts see it. */

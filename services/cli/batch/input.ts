@@ -1,6 +1,10 @@
 import { OperatorError } from '../../../packages/base/errors.ts';
-import { linesOf, MAX_LINE_BYTES } from '../../../packages/base/lines.ts';
+import { linesOf } from '../../../packages/base/lines.ts';
+import { MAX_BODY_BYTES } from '../../../packages/dialects/wire.ts';
 import { type BadLine, type RequestLine, readRequestLine } from '../../worker/request-line.ts';
+
+/** A line has room for the largest body and what surrounds it. */
+export const MAX_LINE_BYTES = MAX_BODY_BYTES + 64 * 1024;
 
 /** Their ids are held in memory. */
 const MAX_REQUESTS = 5_000_000;
@@ -18,7 +22,7 @@ export interface InputRecord {
 
 async function* parsedLines(path: string): AsyncGenerator<InputRecord> {
   const message = `The line is longer than ${MAX_LINE_BYTES} bytes.`;
-  for await (const { number, bytes } of linesOf(path)) {
+  for await (const { number, bytes } of linesOf(path, MAX_LINE_BYTES)) {
     yield {
       line: number,
       request: bytes ? readRequestLine(bytes) : { customId: null, code: 'invalid_record', message },

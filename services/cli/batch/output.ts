@@ -1,9 +1,10 @@
 import { appendFileSync, closeSync, fsyncSync, openSync, realpathSync, renameSync, rmSync, statSync } from 'node:fs';
 import { OperatorError } from '../../../packages/base/errors.ts';
 import { isRecord, JsonNode } from '../../../packages/base/json/node.ts';
-import { fileFault, type Line, linesOf, MAX_LINE_BYTES } from '../../../packages/base/lines.ts';
+import { type Line, linesOf } from '../../../packages/base/lines.ts';
+import { fileFault } from '../../../packages/base/text-file.ts';
 import type { BatchResult } from '../../../packages/contracts/batch.ts';
-import type { Survey } from './input.ts';
+import { MAX_LINE_BYTES, type Survey } from './input.ts';
 
 /** An answer in another dialect may be larger than the provider's. */
 const MAX_RESULT_BYTES = 2 * MAX_LINE_BYTES;

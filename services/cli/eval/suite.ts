@@ -1,7 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { CallError, OperatorError } from '../../../packages/base/errors.ts';
 import { isRecord, JsonNode } from '../../../packages/base/json/node.ts';
-import { linesOf, MAX_LINE_BYTES } from '../../../packages/base/lines.ts';
+import { linesOf } from '../../../packages/base/lines.ts';
 import { cleanLabel } from '../../../packages/base/text.ts';
 import { fileError, type PlacedProblem, pathText } from '../../../packages/config/problems.ts';
 import { BATCH_URLS, type BatchUrl, DEFAULT_BATCH_URL } from '../../../packages/contracts/batch.ts';
@@ -9,6 +9,7 @@ import { readRequest } from '../../../packages/dialects/index.ts';
 import { RequestBody } from '../../../packages/dialects/request/body.ts';
 import { blamingCaller } from '../../../packages/dialects/request/read.ts';
 import type { DialectName } from '../../../packages/dialects/wire.ts';
+import { MAX_LINE_BYTES } from '../batch/input.ts';
 import { type Expectation, expectationSchema } from './expectation.ts';
 
 /** A suite is held in memory. */
@@ -78,7 +79,7 @@ export async function readSuite(path: string, model: string): Promise<Case[]> {
   const cases: Case[] = [];
   const problems: PlacedProblem[] = [];
   let sizeBytes = 0;
-  for await (const { number: line, bytes } of linesOf(path)) {
+  for await (const { number: line, bytes } of linesOf(path, MAX_LINE_BYTES)) {
     sizeBytes += bytes?.length ?? 0;
     if (cases.length + problems.length >= MAX_CASES || sizeBytes > MAX_SUITE_BYTES)
       throw new OperatorError(`${path}: has more than ${MAX_CASES} cases or ${MAX_SUITE_BYTES} bytes; split it`);

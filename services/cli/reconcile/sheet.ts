@@ -1,4 +1,5 @@
 import { parse } from 'csv-parse/sync';
+import { decodeSpreadsheet } from '../../../packages/base/encoding.ts';
 import { messageOf, OperatorError } from '../../../packages/base/errors.ts';
 
 const DELIMITERS = [',', ';', '\t', '|'];
@@ -39,7 +40,9 @@ function plain(heading: string): string {
 
 /** Finds the header below any title, and the separator that it uses. */
 export function readSheet(bytes: Buffer, choices: ColumnChoices): Sheet {
-  const lines = decode(bytes).split(/\r\n|\r|\n/);
+  if (bytes.length === 0) throw new OperatorError('the file is empty');
+  const text = decodeSpreadsheet(bytes);
+  const lines = text.split(/\r\n|\r|\n/);
   let closest: { cells: string[]; missing: Role[] } = { cells: [], missing: ROLES };
   for (const [index, line] of lines.slice(0, MAX_TITLE_LINES).entries()) {
     for (const delimiter of DELIMITERS) {
@@ -49,24 +52,15 @@ export function readSheet(bytes: Buffer, choices: ColumnChoices): Sheet {
       if (missing.length < closest.missing.length) closest = { cells, missing };
     }
   }
+  // Zero bytes belong only in UTF-16, which would have decoded to lines without them.
+  if (bytes.includes(0) && (text.includes('\0') || lines.length === 1)) {
+    throw new OperatorError('this is not a text file. If it is a workbook, save it as CSV');
+  }
   const among = closest.cells.length > 0 ? ` among ${JSON.stringify(closest.cells)}` : '';
   const options = closest.missing.map((role) => `--${role}-column`).join(', ');
   throw new OperatorError(
     `no heading for the ${closest.missing.join(', ')} was found${among}. Name it with ${options}`,
   );
-}
-
-function decode(bytes: Buffer): string {
-  if (bytes.length === 0) throw new OperatorError('the file is empty');
-  const start = bytes.subarray(0, 2).toString('hex');
-  if (start === 'fffe') return new TextDecoder('utf-16le').decode(bytes);
-  if (start === 'feff') return new TextDecoder('utf-16be').decode(bytes);
-  if (bytes.includes(0)) throw new OperatorError('this is not a text file. If it is a workbook, save it as CSV');
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-  } catch {
-    return new TextDecoder('windows-1252').decode(bytes);
-  }
 }
 
 function headingsOf(line: string, delimiter: string): string[] {

@@ -71,6 +71,8 @@ describe('a vendor statement', () => {
     ['date,model,cost,amount\n2030-02-01,m,1,2', /both "cost" and "amount".*--cost-column/],
     ['date,model,tokens\n2030-02-01,m,1', /no heading for the cost.*tokens/],
     ['date,model,cost\n', /no rows/],
+    ['', /the file is empty/],
+    ['date,model,cost\n2030-02-01,m\0,1', /not a text file/],
     ['PK\x03\x04\0\0', /save it as CSV/],
   ])('is refused, with the cause, for %j', (text, message) => {
     expect(() => read(text)).toThrow(message);
