@@ -20,13 +20,13 @@ export function parseCheckpoint(text: string): Checkpoint | undefined {
   }
 }
 
-/** Its own hash is not checked, so that it may have been reformatted; the heads are what counts. */
+/** The checkpoint's own hash is not checked, because the file may have been reformatted and only its heads matter. */
 export function readCheckpoint(path: string): Checkpoint {
   const checkpoint = parseCheckpoint(readTextFile(path));
   if (checkpoint !== undefined) return checkpoint;
   throw new OperatorError(`${path}: is not a checkpoint, as "tollgate audit checkpoint" prints one`);
 }
 
-export function recordsIn({ heads }: Checkpoint): number {
+export function countCheckpointRecords({ heads }: Checkpoint): number {
   return heads.reduce((sum, { seq }) => sum + seq, 0);
 }

@@ -13,6 +13,7 @@ import type { PriceSheet } from '../pricing/price-sheet.ts';
 
 type Reserve = CommandOf<'Reserve'>;
 
+/** A count of calls that the other configuration would have decided differently. */
 export interface Difference {
   tenant: string;
   /** The limit that decides it, or the error code where no limit does. */
@@ -20,21 +21,20 @@ export interface Difference {
   calls: number;
 }
 
-function count(table: Map<string, Difference>, tenant: string, limit: string): void {
+function countDifference(table: Map<string, Difference>, tenant: string, limit: string): void {
   const key = JSON.stringify([tenant, limit]);
   table.set(key, { tenant, limit, calls: (table.get(key)?.calls ?? 0) + 1 });
 }
 
 /** Sends history's calls through fresh cells that have another configuration's limits and prices. */
 export class WhatIf {
-  /** Calls that were let in and would not be, and the reverse. What the latter would have cost cannot be known. */
-  readonly refused = new Map<string, Difference>();
-  readonly admitted = new Map<string, Difference>();
+  readonly #wouldRefuse = new Map<string, Difference>();
+  readonly #wouldAdmit = new Map<string, Difference>();
   readonly #routes: Routes;
   readonly #onRecord: (record: EventRecord) => void;
   readonly #state = initialState(0);
-  /** For each cell, the year for which it was last configured. */
-  readonly #years = new Map<string, number>();
+  /** A time zone's table of offsets runs out, so each cell is configured again in every year of the history. */
+  readonly #configuredYears = new Map<string, number>();
   #now = 0;
   #offset = 0;
 
@@ -43,15 +43,26 @@ export class WhatIf {
     this.#onRecord = onRecord;
   }
 
+  /** The calls that were admitted and would have been refused. */
+  get wouldRefuse(): Difference[] {
+    return [...this.#wouldRefuse.values()];
+  }
+
+  /** The calls that were refused and would have been admitted. What they would have cost cannot be known. */
+  get wouldAdmit(): Difference[] {
+    return [...this.#wouldAdmit.values()];
+  }
+
   add({ cell, now, command, events }: EventRecord): void {
     if (!isTenantCell(cell) || command.type === 'Malformed') return;
     this.#now = now;
     this.#configure(ORGANISATION_CELL);
     this.#configure(cell);
     if (command.type === 'Reserve') this.#reserve(command, events);
-    else if (command.type === 'Configure') this.#keepUnlessNamed(command);
-    else if (command.type === 'Settle' || command.type === 'Record') this.#mirror(this.#repriced(command, events));
-    else if (command.type !== 'Note') this.#mirror(command);
+    else if (command.type === 'Configure') this.#applyUnlessOverridden(command);
+    else if (command.type === 'Settle' || command.type === 'Record')
+      this.#sendToTenantAndOrganisation(this.#repriced(command, events));
+    else if (command.type !== 'Note') this.#sendToTenantAndOrganisation(command);
   }
 
   #send(command: Command): Reply {
@@ -65,7 +76,7 @@ export class WhatIf {
     return this.#routes.config.limits.length > 0;
   }
 
-  #mirror(command: Command): void {
+  #sendToTenantAndOrganisation(command: Command): void {
     this.#send(command);
     if (this.#hasOrganisationLimits) this.#send({ ...command, cell: ORGANISATION_CELL });
   }
@@ -82,8 +93,8 @@ export class WhatIf {
 
   #configure(cell: string): void {
     const year = new Date(this.#now).getUTCFullYear();
-    if (this.#years.get(cell) === year) return;
-    this.#years.set(cell, year);
+    if (this.#configuredYears.get(cell) === year) return;
+    this.#configuredYears.set(cell, year);
     const { timezone, limits } = this.#routes.config;
     const tenant = this.#tenantNamed(cell);
     if (cell === ORGANISATION_CELL) {
@@ -100,7 +111,7 @@ export class WhatIf {
   }
 
   /** A tenant or key that the configuration does not name keeps the settings that it had. */
-  #keepUnlessNamed({ cell, change }: CommandOf<'Configure'>): void {
+  #applyUnlessOverridden({ cell, change }: CommandOf<'Configure'>): void {
     const tenant = this.#tenantNamed(cell);
     if (change.kind === 'revoke') return;
     if (tenant === undefined || (change.kind === 'key' && !Object.hasOwn(tenant.keys, change.name)))
@@ -125,20 +136,20 @@ export class WhatIf {
   }
 
   #reserve(original: Reserve, events: EventRecord['events']): void {
-    const was = events.find((event) => event.type === 'Reserved' || event.type === 'Refused');
-    if (was === undefined || (was.type === 'Refused' && was.refusal.limit === undefined)) return;
+    const outcome = events.find((event) => event.type === 'Reserved' || event.type === 'Refused');
+    if (outcome === undefined || (outcome.type === 'Refused' && outcome.refusal.limit === undefined)) return;
     const { labels, demand } = original;
     const rates = this.#pricesOf(labels)?.holdRates(demand.inputTokens, { serviceTier: labels.serviceTierAsked });
     const command: Reserve = { ...original, proof: TOKEN_PROOF, demand: { ...demand, ...rates, canRecount: false } };
     let reply = this.#send(command);
     if (reply.outcome === 'granted' && this.#hasOrganisationLimits)
       reply = this.#send({ ...command, cell: ORGANISATION_CELL, caps: undefined });
-    if (reply.outcome === 'granted' && was.type === 'Reserved') return;
-    if (reply.outcome === 'refused' && was.type === 'Reserved')
-      count(this.refused, labels.tenant, reply.refusal.limit?.id ?? reply.refusal.code);
-    if (reply.outcome === 'granted' && was.type === 'Refused')
-      count(this.admitted, labels.tenant, was.refusal.limit?.id ?? '');
+    if (reply.outcome === 'granted' && outcome.type === 'Reserved') return;
+    if (reply.outcome === 'refused' && outcome.type === 'Reserved')
+      countDifference(this.#wouldRefuse, labels.tenant, reply.refusal.limit?.id ?? reply.refusal.code);
+    if (reply.outcome === 'granted' && outcome.type === 'Refused')
+      countDifference(this.#wouldAdmit, labels.tenant, outcome.refusal.limit?.id ?? '');
     const { v, cell, id, sentAt } = command;
-    this.#mirror({ v, cell, id, sentAt, type: 'Release', ending: { status: 'refused' } });
+    this.#sendToTenantAndOrganisation({ v, cell, id, sentAt, type: 'Release', ending: { status: 'refused' } });
   }
 }

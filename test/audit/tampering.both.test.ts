@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { verify } from '../../packages/audit/verify.ts';
+import { verify } from '../../services/cli/audit/verify.ts';
 import { ask, keyOf } from '../support/cases.ts';
 import { tollgate } from '../support/gateway.ts';
 import { startMockProvider } from '../support/mock-provider.ts';

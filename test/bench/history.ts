@@ -1,4 +1,4 @@
-import { countRecords, verifyChains } from '../../packages/audit/backup/chains.ts';
+import { countRecords, verifyChains } from '../../packages/audit/chains.ts';
 import { partitionOf } from '../../packages/contracts/cell-ids.ts';
 import type { Command as CellCommand } from '../../packages/contracts/commands.ts';
 import type { EventRecord } from '../../packages/contracts/events.ts';

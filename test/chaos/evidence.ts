@@ -1,4 +1,4 @@
-import { countRecords, verifyChains } from '../../packages/audit/backup/chains.ts';
+import { countRecords, verifyChains } from '../../packages/audit/chains.ts';
 import { messageOf } from '../../packages/base/errors.ts';
 import { untilLedgerIsCurrent } from '../operations/ledger-lag.ts';
 import { keyOf } from '../support/cases.ts';

@@ -1,7 +1,7 @@
 import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
-import { verifyChains } from '../../packages/audit/backup/chains.ts';
+import { verifyChains } from '../../packages/audit/chains.ts';
 import { partitionOf, tenantCell } from '../../packages/contracts/cell-ids.ts';
 import { openEmbeddedLog } from '../../packages/log/embedded/index.ts';
 import { openKafkaLog } from '../../packages/log/kafka/index.ts';

@@ -4,24 +4,24 @@ import { open, readdir, rename, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { OperatorError } from '../../base/errors.ts';
 
-export const PARTIAL = '.partial';
+export const PARTIAL_SUFFIX = '.partial';
 
-/** For a file or a folder. */
-export async function sync(path: string): Promise<void> {
+/** Flushes a file or a folder to the disk. */
+export async function syncPath(path: string): Promise<void> {
   const handle = await open(path, 'r');
   await handle.sync().finally(() => handle.close());
 }
 
 /** Gives a finished file or folder its name, so that a crash leaves all of it there or nothing. */
-export async function putInPlace(from: string, to: string): Promise<void> {
-  await sync(from);
+export async function renameDurably(from: string, to: string): Promise<void> {
+  await syncPath(from);
   await rename(from, to);
-  await sync(dirname(to));
+  await syncPath(dirname(to));
 }
 
 export async function writeDurably(path: string, text: string): Promise<void> {
-  await writeFile(path + PARTIAL, text, { mode: 0o600 });
-  await putInPlace(path + PARTIAL, path);
+  await writeFile(path + PARTIAL_SUFFIX, text, { mode: 0o600 });
+  await renameDurably(path + PARTIAL_SUFFIX, path);
 }
 
 export async function sha256Of(path: string): Promise<string> {
@@ -30,12 +30,12 @@ export async function sha256Of(path: string): Promise<string> {
   return hash.digest('hex');
 }
 
-/** None for a folder that does not exist. */
+/** A folder that does not exist counts as empty. */
 export function namesIn(folder: string): Promise<string[]> {
   return readdir(folder).catch((error) => (error.code === 'ENOENT' ? [] : Promise.reject(error)));
 }
 
-/** Turns a system's error, such as a full disk, into a message. LMDB's have a number for a code. */
+/** Turns a system error, such as a full disk, into a message. Any `code` marks one, since LMDB's codes are numbers. */
 export function explainFailure(what: string): (error: NodeJS.ErrnoException) => never {
   return (error) => {
     throw error.code === undefined ? error : new OperatorError(`${what} failed: ${error.message}`);

@@ -6,8 +6,8 @@ import { copyEmbeddedLog } from '../../log/embedded/copy.ts';
 import { openEmbeddedLog } from '../../log/embedded/index.ts';
 import { LOG_FILE, requireLogFile } from '../../log/embedded/log-file.ts';
 import { RETIREMENT_FILE, refuseIfRetired } from '../../log/embedded/retirement.ts';
-import { countRecords, verifyChains } from './chains.ts';
-import { namesIn, PARTIAL, putInPlace, sha256Of, sync, writeDurably } from './files.ts';
+import { countRecords, verifyChains } from '../chains.ts';
+import { namesIn, PARTIAL_SUFFIX, renameDurably, sha256Of, syncPath, writeDurably } from './files.ts';
 import { KEY_FILES, MANIFEST_FILE, type Manifest } from './manifest.ts';
 
 const NOTICE = 'This folder is a backup. Make a data folder from it with `tollgate restore`.\n';
@@ -20,7 +20,7 @@ async function verifyCopy(folder: string, logger: Logger): Promise<Pick<Manifest
   return { logId: log.installation.logId, records: countRecords(ends) };
 }
 
-async function fill(folder: string, dataDir: string, logger: Logger): Promise<Manifest> {
+async function writeBackup(folder: string, dataDir: string, logger: Logger): Promise<Manifest> {
   const takenAt = new Date(Date.now()).toISOString();
   await copyEmbeddedLog(dataDir, folder);
   const manifest: Manifest = { format: 1, takenAt, ...(await verifyCopy(folder, logger)), sha256: {} };
@@ -29,7 +29,7 @@ async function fill(folder: string, dataDir: string, logger: Logger): Promise<Ma
     const path = join(folder, name);
     if (name !== LOG_FILE) await copyFile(join(dataDir, name), path);
     await chmod(path, 0o600);
-    await sync(path);
+    await syncPath(path);
     manifest.sha256[name] = await sha256Of(path);
   }
   await writeDurably(join(folder, RETIREMENT_FILE), NOTICE);
@@ -43,10 +43,10 @@ export async function takeBackup(dataDir: string, backup: string, logger: Logger
   refuseIfRetired(dataDir);
   if ((await namesIn(backup)).length > 0) throw new OperatorError(`${backup} is not empty. Name a new folder`);
   await mkdir(dirname(backup), { recursive: true });
-  const staging = await mkdtemp(`${backup}${PARTIAL}-`);
+  const staging = await mkdtemp(`${backup}${PARTIAL_SUFFIX}-`);
   try {
-    const manifest = await fill(staging, dataDir, logger);
-    await putInPlace(staging, backup);
+    const manifest = await writeBackup(staging, dataDir, logger);
+    await renameDurably(staging, backup);
     return manifest;
   } finally {
     await rm(staging, { recursive: true, force: true });

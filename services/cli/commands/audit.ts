@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { ReplayOptions } from '../../../packages/audit/replay.ts';
 import { AdminClient, type AdminOptions, withAdminOptions } from '../admin-client.ts';
+import type { ReplayOptions } from '../audit/replay.ts';
 import { withSpendOptions } from '../spend-options.ts';
 
 const EXPORT_FILE = 'what "tollgate audit export" wrote';
@@ -11,8 +11,8 @@ export function register(program: Command): void {
   withAdminOptions(audit.command('export'))
     .description('write the event log to standard output, one JSON record a line')
     .action(async (options: AdminOptions) => {
-      const { download } = await import('../audit-download.ts');
-      await download(await AdminClient.connect(options));
+      const { downloadExport } = await import('../audit/export.ts');
+      await downloadExport(await AdminClient.connect(options));
     });
 
   withAdminOptions(audit.command('checkpoint'))
@@ -28,7 +28,7 @@ export function register(program: Command): void {
     .argument('<file>', EXPORT_FILE)
     .option('--checkpoint <file>', 'an earlier checkpoint, whose records the export must all hold')
     .action(async (file: string, options: { checkpoint?: string }) => {
-      const { verify } = await import('../../../packages/audit/verify.ts');
+      const { verify } = await import('../audit/verify.ts');
       process.stdout.write(await verify(file, options.checkpoint));
     });
 
@@ -37,7 +37,7 @@ export function register(program: Command): void {
     .argument('<file>', EXPORT_FILE)
     .option('--what-if <config>', "show what this configuration's limits and prices would have refused and cost")
     .action(async (file: string, options: ReplayOptions) => {
-      const { replay } = await import('../../../packages/audit/replay.ts');
+      const { replay } = await import('../audit/replay.ts');
       process.stdout.write(await replay(file, options));
     });
 }

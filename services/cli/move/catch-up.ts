@@ -1,4 +1,4 @@
-import { type ChainEnds, verifyChains } from '../../../packages/audit/backup/chains.ts';
+import { type ChainEnds, verifyChains } from '../../../packages/audit/chains.ts';
 import { OperatorError } from '../../../packages/base/errors.ts';
 import type { Logger } from '../../../packages/base/logger.ts';
 import { sleep } from '../../../packages/base/waiting.ts';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
-import { type ChainEnds, countRecords, verifyChains } from '../../../packages/audit/backup/chains.ts';
 import { writeDurably } from '../../../packages/audit/backup/files.ts';
+import { type ChainEnds, countRecords, verifyChains } from '../../../packages/audit/chains.ts';
 import { CallError, OperatorError } from '../../../packages/base/errors.ts';
 import type { Logger } from '../../../packages/base/logger.ts';
 import { type Ledger, openLedger } from '../../../packages/ledger/index.ts';

@@ -1,12 +1,12 @@
-import { OperatorError } from '../../base/errors.ts';
-import { ChainError, ChainReader } from '../../contracts/chain.ts';
-import type { EventRecord } from '../../contracts/events.ts';
-import { type Log, readToEnd } from '../../log/log.ts';
+import { OperatorError } from '../base/errors.ts';
+import { ChainError, ChainReader } from '../contracts/chain.ts';
+import type { EventRecord } from '../contracts/events.ts';
+import { type Log, readToEnd } from '../log/log.ts';
 
-/** The newest record of each partition; undefined for an empty one. */
+/** The newest record of each partition, or undefined for an empty partition. */
 export type ChainEnds = (EventRecord | undefined)[];
 
-async function endOfChain(log: Log, partition: number): Promise<EventRecord | undefined> {
+async function verifyChain(log: Log, partition: number): Promise<EventRecord | undefined> {
   const chain = new ChainReader(partition);
   let newest: EventRecord | undefined;
   for await (const records of readToEnd(log, 'events', partition, 0)) {
@@ -19,7 +19,7 @@ async function endOfChain(log: Log, partition: number): Promise<EventRecord | un
 export async function verifyChains(log: Log): Promise<ChainEnds> {
   const ends: ChainEnds = [];
   try {
-    while (ends.length < log.installation.partitions) ends.push(await endOfChain(log, ends.length));
+    while (ends.length < log.installation.partitions) ends.push(await verifyChain(log, ends.length));
   } catch (error) {
     throw error instanceof ChainError ? new OperatorError(`The event log is damaged: ${error.message}`) : error;
   }

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
-import { Progress } from '../../packages/audit/progress.ts';
-import { messageOf, OperatorError } from '../../packages/base/errors.ts';
-import type { AdminClient } from './admin-client.ts';
+import { messageOf, OperatorError } from '../../../packages/base/errors.ts';
+import type { AdminClient } from '../admin-client.ts';
+import { progressPrinter } from './progress.ts';
 
 const NEWLINE = 0x0a;
 
@@ -12,17 +12,17 @@ function linesIn(chunk: Uint8Array): number {
 }
 
 /** Copies the event log to standard output, at the pace of its reader. */
-export async function download(client: AdminClient): Promise<void> {
+export async function downloadExport(client: AdminClient): Promise<void> {
   const { body } = await client.open('/admin/audit/events');
-  const progress = new Progress('Exported');
+  const printProgress = progressPrinter('Exported');
+  let lines = 0;
   try {
     for await (const chunk of body ?? []) {
       if (!process.stdout.write(chunk)) await once(process.stdout, 'drain');
-      progress.add(linesIn(chunk), undefined);
+      lines += linesIn(chunk);
+      printProgress(lines);
     }
   } catch (error) {
-    throw new OperatorError(
-      `The export broke off after ${progress.count} lines, and is incomplete: ${messageOf(error)}`,
-    );
+    throw new OperatorError(`The export broke off after ${lines} lines, and is incomplete: ${messageOf(error)}`);
   }
 }
