@@ -33,7 +33,7 @@ export async function startTelemetry(services: Services, env: NodeJS.ProcessEnv)
       const readGauges = gaugesOf(sources);
       return async () => {
         const [{ expose }, gauges] = await Promise.all([import('./metrics/exposition.ts'), readGauges()]);
-        return expose([...traffic.families(), ...gauges]);
+        return expose([...(await traffic.families()), ...gauges]);
       };
     },
     async stop() {

@@ -11,7 +11,7 @@ for (const name of MISNAMED) processMetrics.removeSingleMetric(name);
 /** Prometheus's text format, with Node's own metrics after the families. */
 export async function expose(families: Family[]): Promise<string> {
   const registry = new Registry();
-  // A registry asks no more of a metric than this, and prom-client's own histograms take no ready-made counts.
+  // A registry asks no more of a metric than this.
   for (const family of families) registry.registerMetric({ ...family, get: () => family } as unknown as Metric);
   return (await Promise.all([registry.metrics(), processMetrics.metrics()])).join('\n');
 }

@@ -1,3 +1,5 @@
+import { Histogram } from 'prom-client';
+
 export type Labels = Record<string, string | number>;
 
 export interface Sample {
@@ -25,43 +27,17 @@ export function gauge(name: string, help: string, given: Sample[] | number | und
   return { name: `tollgate_${name}`, help, type: 'gauge', values };
 }
 
-export function histogram(shortName: string, help: string, rows: [Labels, Durations][]): Family {
-  const name = `tollgate_${shortName}_seconds`;
-  return { name, help, type: 'histogram', values: rows.flatMap(([labels, each]) => each.samples(name, labels)) };
+export function secondsHistogram(name: string, help: string, buckets: number[], labelNames: string[] = []): Histogram {
+  return new Histogram({ name: `tollgate_${name}_seconds`, help, buckets, labelNames, registers: [] });
 }
 
-/** A histogram that takes milliseconds and reports seconds. */
-export class Durations {
-  readonly #boundsMs: readonly number[];
-  readonly #counts: Float64Array;
-  #sumMs = 0;
-
-  constructor(boundsMs: readonly number[]) {
-    this.#boundsMs = boundsMs;
-    this.#counts = new Float64Array(boundsMs.length + 1);
-  }
-
-  observe(ms: number): void {
-    let bucket = 0;
-    while (ms > (this.#boundsMs[bucket] ?? Infinity)) bucket++;
-    this.#counts[bucket] = (this.#counts[bucket] ?? 0) + 1;
-    this.#sumMs += ms;
-  }
-
-  samples(name: string, labels: Labels): Sample[] {
-    let total = 0;
-    const buckets = Array.from(this.#counts, (count, bucket) => {
-      const boundMs = this.#boundsMs[bucket];
-      total += count;
-      const le = boundMs === undefined ? '+Inf' : boundMs / 1_000;
-      return { metricName: `${name}_bucket`, labels: { ...labels, le }, value: total };
-    });
-    return [
-      ...buckets,
-      { metricName: `${name}_sum`, labels, value: this.#sumMs / 1_000 },
-      { metricName: `${name}_count`, labels, value: total },
-    ];
-  }
+/** prom-client writes `le` as a bucket's first label, and `/metrics` has it last. */
+export async function familyOf(histogram: Histogram): Promise<Family> {
+  const { name, help, values } = await histogram.get();
+  const samples = values.map(({ labels: { le, ...labels }, ...sample }) => {
+    return { ...sample, labels: (le === undefined ? labels : { ...labels, le }) as Labels };
+  });
+  return { name, help, type: 'histogram', values: samples };
 }
 
 interface Branch<Row> {
@@ -69,7 +45,10 @@ interface Branch<Row> {
   row?: Row;
 }
 
-/** Rows by their labels' values. A look-up builds no key, so it costs one map access for each label. */
+/**
+ * Rows of counters by their labels' values. A look-up builds no key, as prom-client's `Counter` does for each `inc`.
+ * Counting one call took 0.1 µs of CPU this way and 10 µs with `Counter` (medians of 5 loops of 30,000 calls).
+ */
 export class Table<Row> {
   readonly rows: [Labels, Row][] = [];
   readonly #names: string[];

@@ -1,14 +1,15 @@
 import type { CallStatus } from '../../../contracts/calls.ts';
 import type { AttemptReport, RequestReport, Services } from '../../../pipeline/call.ts';
 import { boundedCode, type Outcome, outcomeOf, outcomeOfError } from '../outcomes.ts';
-import { counter, Durations, type Family, histogram, Table } from './families.ts';
+import { counter, type Family, familyOf, secondsHistogram, Table } from './families.ts';
 
 /** No tenant's name can start with an underscore. */
 const OTHER_TENANTS = '_other';
 
 const MICROS_PER_DOLLAR = 1_000_000;
-const PROVIDER_BOUNDS_MS = [50, 100, 250, 500, 1_000, 2_000, 4_000, 8_000, 15_000, 30_000, 60_000, 120_000, 300_000];
-const OVERHEAD_BOUNDS_MS = [0.5, 1, 2, 4, 8, 15, 30, 60, 125, 250, 500, 1_000, 5_000, 15_000];
+const PROVIDER_BUCKETS = [0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120, 300];
+const OVERHEAD_BUCKETS = [0.0005, 0.001, 0.002, 0.004, 0.008, 0.015, 0.03, 0.06, 0.125, 0.25, 0.5, 1, 5, 15];
+const TARGET_LABELS = ['provider', 'provider_model'];
 
 class CallTotals {
   readonly calls: Partial<Record<CallStatus, number>> = { ok: 0, failed: 0, aborted: 0, unconfirmed: 0 };
@@ -42,10 +43,6 @@ function newErrors(): Table<{ count: number }> {
   return new Table(['tenant', 'code'], () => ({ count: 0 }));
 }
 
-function newLatencies(): Table<Durations> {
-  return new Table(['provider', 'provider_model'], () => new Durations(PROVIDER_BOUNDS_MS));
-}
-
 /** What this process's requests add up to. Every label's values come from the configuration or a fixed set. */
 export class Traffic {
   readonly #namedTenants: number;
@@ -54,9 +51,19 @@ export class Traffic {
   readonly #refusals = newErrors();
   readonly #failures = newErrors();
   readonly #calls = new Table(['tenant', 'model', 'provider', 'provider_model'], () => new CallTotals());
-  readonly #durations = newLatencies();
-  readonly #firstTokens = newLatencies();
-  readonly #overhead = new Durations(OVERHEAD_BOUNDS_MS);
+  readonly #durations = secondsHistogram(
+    'call_duration',
+    'The time of successful attempts.',
+    PROVIDER_BUCKETS,
+    TARGET_LABELS,
+  );
+  readonly #firstTokens = secondsHistogram(
+    'time_to_first_token',
+    "From a stream's attempt to its first content.",
+    PROVIDER_BUCKETS,
+    TARGET_LABELS,
+  );
+  readonly #overhead = secondsHistogram('overhead', "A request's time less its one attempt's.", OVERHEAD_BUCKETS);
 
   constructor(events: Services['events'], namedTenants: number) {
     this.#namedTenants = namedTenants;
@@ -67,7 +74,7 @@ export class Traffic {
     );
   }
 
-  families(): Family[] {
+  async families(): Promise<Family[]> {
     const calls = this.#calls;
     const [requests, refusals, failures] = [
       this.#requests.samplesBy('outcome', (row) => row),
@@ -90,9 +97,7 @@ export class Traffic {
       counter('cost_usd', 'What attempts were charged.', cost),
       counter('estimated_calls', 'Attempts that were charged an estimate.', estimates),
       counter('estimated_cost_usd', 'The part of the cost that is an estimate.', estimatedCost),
-      histogram('call_duration', 'The time of successful attempts.', this.#durations.rows),
-      histogram('time_to_first_token', "From a stream's attempt to its first content.", this.#firstTokens.rows),
-      histogram('overhead', "A request's time less its one attempt's.", [[{}, this.#overhead]]),
+      ...(await Promise.all([this.#durations, this.#firstTokens, this.#overhead].map(familyOf))),
     ];
   }
 
@@ -107,16 +112,17 @@ export class Traffic {
     const { call, target, startedAt, firstContentAt, endedAt } = report;
     const [provider, model] = [target.providerName, target.target.model];
     this.#calls.at(this.#labelOf(call.labels.tenant), call.alias.name, provider, model).add(report);
-    if (report.ending.status === 'ok') this.#durations.at(provider, model).observe(endedAt - startedAt);
+    const labels = { provider, provider_model: model };
+    if (report.ending.status === 'ok') this.#durations.observe(labels, (endedAt - startedAt) / 1_000);
     if (call.request.stream && firstContentAt !== undefined)
-      this.#firstTokens.at(provider, model).observe(firstContentAt - startedAt);
+      this.#firstTokens.observe(labels, (firstContentAt - startedAt) / 1_000);
   }
 
   #requestEnded(report: RequestReport): void {
     const [{ incoming, call, errorCode, startedAt, endedAt }, outcome] = [report, outcomeOf(report)];
     this.#count(this.#labelOf(incoming.caller.tenant), call?.alias.name ?? '', outcome, errorCode);
     const overheadMs = endedAt - startedAt - (call?.tally.providerMs ?? Number.NaN);
-    if (outcome === 'ok' && overheadMs >= 0) this.#overhead.observe(overheadMs);
+    if (outcome === 'ok' && overheadMs >= 0) this.#overhead.observe(overheadMs / 1_000);
   }
 
   #count(tenant: string, model: string, outcome: Outcome, code: string | undefined): void {
