@@ -6,7 +6,7 @@ import type { Process, World } from './world.ts';
 export const PARTITIONS = 2;
 
 /** Keeps every record for the checker; readers see only those from `start` on. */
-export class Shelf {
+export class StoredPartition {
   readonly records: LogRecord[] = [];
   readonly watchers = new Set<() => void>();
   start = 0;
@@ -27,10 +27,10 @@ export class Broker {
   downUntil = 0;
   readonly #world: World;
   readonly #random: Random;
-  readonly #shelves = Object.fromEntries(
+  readonly #topics = Object.fromEntries(
     ['commands', 'events', 'replies', 'directory', 'snapshots'].map((topic) => [
       topic,
-      Array.from({ length: PARTITIONS }, () => new Shelf()),
+      Array.from({ length: PARTITIONS }, () => new StoredPartition()),
     ]),
   );
   #owners: Member[] = Array.from({ length: PARTITIONS });
@@ -41,15 +41,15 @@ export class Broker {
   }
 
   get commandCount(): number {
-    return this.#shelves.commands.reduce((sum, { records }) => sum + records.length, 0);
+    return this.#topics.commands.reduce((sum, { records }) => sum + records.length, 0);
   }
 
-  shelf(topic: Topic, partition: number): Shelf {
-    return this.#shelves[topic][partition];
+  partition(topic: Topic, partition: number): StoredPartition {
+    return this.#topics[topic][partition];
   }
 
   store(topic: Topic, partition: number, added: NewRecord[]): Appended {
-    const { records, watchers } = this.shelf(topic, partition);
+    const { records, watchers } = this.partition(topic, partition);
     const offset = records.length;
     const appendTime = START + this.#world.time + this.skewMs;
     for (const { key, value } of added) records.push({ key, value, offset: records.length, appendTime });

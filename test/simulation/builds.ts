@@ -7,7 +7,7 @@ import type * as product from './product.ts';
 
 const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const ENTRY_POINT = 'test/simulation/product.ts';
-const COPIED = ['packages', 'services/decider', 'package.json', ENTRY_POINT];
+const COPIED = ['packages', 'services/decider', 'package.json', ENTRY_POINT, 'test/simulation/attempt.ts'];
 
 /** One version of the product. Builds share no module, so each has its own classes, as separate processes do. */
 export type Build = typeof product;

@@ -1,7 +1,7 @@
 import type { EventRecord } from '../../packages/contracts/events.ts';
 import { type Entry, entriesOf } from '../../packages/ledger/projection/entries.ts';
 import { Violation } from './history.ts';
-import type { Witnessed } from './workload.ts';
+import type { WitnessedCall } from './workload.ts';
 
 const BOOKS = 'no call is off the books';
 
@@ -41,7 +41,7 @@ function trailsOf(records: EventRecord[]): Map<string, Trail> {
   return trails;
 }
 
-function mistakeIn(call: Witnessed, { rows, reservedAt, settledAt }: Trail): string | undefined {
+function mistakeIn(call: WitnessedCall, { rows, reservedAt, settledAt }: Trail): string | undefined {
   const { contactedAt, answeredAt, costMicros, isUnreserved } = call;
   const exact = rows.filter(({ ending }) => ending.status === 'ok');
   const unconfirmed = rows.filter(({ ending }) => ending.status === 'unconfirmed');
@@ -61,7 +61,7 @@ function mistakeIn(call: Witnessed, { rows, reservedAt, settledAt }: Trail): str
 }
 
 /** The provider's own record of calls is the judge of the ledger. */
-export function checkBooks(records: EventRecord[], calls: Witnessed[]): void {
+export function checkBooks(records: EventRecord[], calls: WitnessedCall[]): void {
   const trails = trailsOf(records);
   for (const call of calls) {
     const trail = trails.get(call.requestId) ?? { rows: [], reservedAt: Infinity, settledAt: Infinity };

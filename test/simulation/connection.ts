@@ -60,14 +60,14 @@ export class Connection implements Log, Member {
   }
 
   bounds(topic: Topic, partition: number) {
-    const shelf = this.#broker.shelf(topic, partition);
-    return this.#request(() => ({ start: shelf.start, end: shelf.records.length }));
+    const stored = this.#broker.partition(topic, partition);
+    return this.#request(() => ({ start: stored.start, end: stored.records.length }));
   }
 
   trim(topic: Topic, partition: number, beforeOffset: number) {
-    const shelf = this.#broker.shelf(topic, partition);
+    const stored = this.#broker.partition(topic, partition);
     return this.#request(() => {
-      shelf.start = Math.max(shelf.start, beforeOffset);
+      stored.start = Math.max(stored.start, beforeOffset);
     });
   }
 
@@ -118,7 +118,7 @@ export class Connection implements Log, Member {
   }
 
   #fetch(topic: Topic, partition: number, fromOffset: number) {
-    const { start, records } = this.#broker.shelf(topic, partition);
+    const { start, records } = this.#broker.partition(topic, partition);
     if (fromOffset < start || fromOffset > records.length)
       throw new this.#build.MissingOffsetError(`no offset ${fromOffset}`);
     return records.slice(fromOffset, fromOffset + this.#random.between(1, 200));
@@ -177,14 +177,14 @@ export class Connection implements Log, Member {
   }
 
   #follow(topic: Topic, partition: number, fromOffset: number, listener: TailListener): () => void {
-    const { records, watchers } = this.#broker.shelf(topic, partition);
+    const { records, watchers } = this.#broker.partition(topic, partition);
     let next = fromOffset;
     let isDue = false;
     const deliver = (): void => {
       isDue = false;
       if (!watchers.has(wake) || this.process.isDead) return;
       if (this.#outageMs === 0) {
-        const { start } = this.#broker.shelf(topic, partition);
+        const { start } = this.#broker.partition(topic, partition);
         const fetched = next < start ? [] : this.#fetch(topic, partition, next);
         next += fetched.length;
         if (fetched.length > 0) listener.onRecords(partition, fetched);

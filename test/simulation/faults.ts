@@ -161,11 +161,11 @@ export class Faults {
 
   #spoilSnapshots(): void {
     const { broker, random } = this.#cluster;
-    const shelf = broker.shelf('snapshots', random.between(0, PARTITIONS - 1));
-    if (shelf.start === shelf.records.length) return;
+    const stored = broker.partition('snapshots', random.between(0, PARTITIONS - 1));
+    if (stored.start === stored.records.length) return;
     this.#strike('lost snapshot');
-    const record = random.pick(shelf.records.slice(shelf.start));
-    if (random.chance(0.5)) shelf.start = shelf.records.length;
+    const record = random.pick(stored.records.slice(stored.start));
+    if (random.chance(0.5)) stored.start = stored.records.length;
     else record.value = record.value.slice(0, random.between(0, record.value.length - 1));
   }
 

@@ -20,7 +20,7 @@ export function historyOf(broker: Broker, partition: number, build: Build): { re
   const state = initialState(partition);
   const records: EventRecord[] = [];
   const lines: string[] = [];
-  for (const { value, offset, appendTime } of broker.shelf('commands', partition).records) {
+  for (const { value, offset, appendTime } of broker.partition('commands', partition).records) {
     const read = readCommand(value);
     const { sealed, reply } = handleCommand(state, read, { epoch: 0, offset, appendTime });
     if (reply.outcome === 'rejected') throw new Violation(TRUTH, `${value} was rejected: ${reply.reason}`);
@@ -30,7 +30,7 @@ export function historyOf(broker: Broker, partition: number, build: Build): { re
     lines.push(line);
   }
   let head = 0;
-  for (const { value } of broker.shelf('events', partition).records) {
+  for (const { value } of broker.partition('events', partition).records) {
     const seq = Number(/"seq":(\d+)/.exec(value)?.[1]);
     if (seq > head + 1) throw new Violation(TRUTH, `partition ${partition} has no record ${head + 1} before ${seq}`);
     if (value !== lines[seq - 1]) throw new Violation(TRUTH, `an owner stored\n${value}\nand not\n${lines[seq - 1]}`);

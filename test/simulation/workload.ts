@@ -1,5 +1,6 @@
 import { sleep } from '../../packages/base/waiting.ts';
 import { partitionOf } from '../../packages/contracts/cell-ids.ts';
+import type { Attempt, AttemptRequest } from './attempt.ts';
 import { PARTITIONS } from './broker.ts';
 import type { Cluster, Gateway } from './cluster.ts';
 import { keySettings, limit, PROOF, START, tenantSettings } from './samples.ts';
@@ -12,7 +13,7 @@ const RATES = { input: 2, output: 10 };
 const ZONE = { name: 'UTC', offsets: [[0, 0]], until: START * 2 };
 
 /** What really happened to one call, as its caller and its provider saw it. */
-export interface Witnessed {
+export interface WitnessedCall {
   requestId: string;
   tenant: string;
   process: Process;
@@ -28,17 +29,9 @@ export interface Witnessed {
   isOver?: boolean;
 }
 
-const target = {
-  providerName: 'vendor',
-  target: { model: 'model' },
-  maxOutputTokens: 400,
-  tokenizer: 'endpoint',
-  prices: { holdRates: () => ({ inputRate: RATES.input, outputRate: RATES.output }) },
-};
-
 /** Callers, operators and a provider, who use the pipeline's real reservations and holds. */
 export class Workload {
-  readonly calls: Witnessed[] = [];
+  readonly calls: WitnessedCall[] = [];
   readonly #cluster: Cluster;
 
   constructor(cluster: Cluster) {
@@ -80,47 +73,44 @@ export class Workload {
     return this.call(gateway, tenant, random.chance(0.1) ? 'spare' : 'app');
   }
 
-  async call(gateway: Gateway, tenant: string, key: string): Promise<Witnessed> {
-    const seen: Witnessed = { requestId: `request${this.calls.length}`, tenant, process: gateway.process };
+  async call(gateway: Gateway, tenant: string, key: string): Promise<WitnessedCall> {
+    const seen: WitnessedCall = { requestId: `request${this.calls.length}`, tenant, process: gateway.process };
     this.calls.push(seen);
     seen.isPooled = gateway.directory.organisation()?.settings.limits.length > 0;
-    const reserved = await this.#reserve(gateway, seen, key).catch((error) => {
+    const request = this.#requestOf(seen, key);
+    const attempt = await gateway.build.reserve(gateway, request).catch((error) => {
       if (error.code !== 'budget_unavailable') throw error;
     });
-    if (reserved !== undefined && !gateway.process.isDead) await this.#attempt(reserved, seen);
+    if (attempt && !gateway.process.isDead) await this.#callProvider(attempt, request, seen);
     seen.isOver = true;
     return seen;
   }
 
-  #reserve(gateway: Gateway, { requestId, tenant }: Witnessed, key: string) {
+  #requestOf({ requestId, tenant }: WitnessedCall, key: string): AttemptRequest {
     const { random, leaseMs } = this.#cluster;
-    const onLogDown = tenant === 'lenient' ? 'allow' : 'refuse';
-    const call = {
+    return {
       labels: { requestId, tenant, key, user: random.pick(USERS), model: 'smart' },
-      request: { dialect: 'chat', priceFactors: {}, choices: 1, outputLimit: random.pick([undefined, 50, 300]) },
-      incoming: { caller: { proof: PROOF, keySettings: {}, tenantSettings: { onLogDown } } },
-      routes: { config: { holdLease: leaseMs } },
-      tally: { headers: {} },
+      proof: PROOF,
+      onLogDown: tenant === 'lenient' ? 'allow' : 'refuse',
+      leaseMs,
+      outputLimit: random.pick([undefined, 50, 300]),
+      inputTokens: random.between(10, 400),
+      maxOutputTokens: 400,
+      holdRates: { inputRate: RATES.input, outputRate: RATES.output },
     };
-    const exchange = {
-      inputTokenBound: random.between(10, 400),
-      minOutputTokens: 1,
-      countExchange: Function.prototype,
-    };
-    return gateway.build.reserve(gateway, call, target, exchange);
   }
 
-  async #attempt({ hold, isUnreserved }, seen: Witnessed): Promise<void> {
+  async #callProvider(attempt: Attempt, request: AttemptRequest, seen: WitnessedCall): Promise<void> {
     const { random, broker } = this.#cluster;
-    const { records } = broker.shelf('commands', partitionOf(`tenant:${seen.tenant}`, PARTITIONS));
-    const outputTokens = random.chance(0.5) ? hold.outputLimit : random.between(1, hold.outputLimit);
-    const usage = { inputTokens: random.between(1, hold.inputTokens), outputTokens };
+    const { records } = broker.partition('commands', partitionOf(`tenant:${seen.tenant}`, PARTITIONS));
+    const outputTokens = random.chance(0.5) ? attempt.outputLimit : random.between(1, attempt.outputLimit);
+    const usage = { inputTokens: random.between(1, request.inputTokens), outputTokens };
     seen.contactedAt = records.length;
-    seen.isUnreserved = isUnreserved;
+    seen.isUnreserved = attempt.isUnreserved;
     if (random.chance(0.9)) seen.costMicros = usage.inputTokens * RATES.input + outputTokens * RATES.output;
     await sleep(random.between(5, random.chance(0.9) ? 600 : 6_000));
-    if (seen.costMicros === undefined) await hold.release({ status: 'failed' });
-    else if (await hold.settle({ status: 'ok' }, { usage, rates: RATES, estimated: false })) {
+    if (seen.costMicros === undefined) await attempt.release();
+    else if (await attempt.settle({ usage, rates: RATES, estimated: false })) {
       seen.answeredAt = records.length;
     }
   }
