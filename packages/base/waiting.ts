@@ -1,10 +1,21 @@
-/*
- * These waits use the global timers, which the simulation replaces. A sleep that needs an `AbortSignal` uses
- * node:timers/promises instead.
- */
+/* These waits use the global timers, which the simulation replaces. */
 
 export function sleep(ms: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, ms));
+}
+
+/** Resolves after the time, or sooner on the signal. It never rejects. */
+export function pause(ms: number, signal: AbortSignal): Promise<void> {
+  if (signal.aborted) return Promise.resolve();
+  return new Promise((resolve) => {
+    const finish = (): void => {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', finish);
+      resolve();
+    };
+    const timer = setTimeout(finish, ms);
+    signal.addEventListener('abort', finish);
+  });
 }
 
 /** Waits for the work, but no longer than `ms`; then the result is undefined. The work carries on either way. */

@@ -1,21 +1,19 @@
 /** The package's `tollgate/producer`: publishes a request to an intake, and awaits its result. */
 import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
+import type { KafkaMessage } from 'kafkajs';
 import { messageOf } from '../base/errors.ts';
 import type { Logger } from '../base/logger.ts';
 import { type BatchResult, type BatchUrl, isCustomId, MAX_CUSTOM_ID_LENGTH } from '../contracts/batch.ts';
-import type { KafkaRecord } from '../log/kafka/intake/batches.ts';
-import { Brokers, pause } from '../log/kafka/intake/brokers.ts';
-import { PartitionReader } from '../log/kafka/intake/reader.ts';
-import { TopicWriter } from '../log/kafka/intake/writer.ts';
-import type { KafkaConnection } from '../log/kafka/options.ts';
+import type { KafkaConnection } from '../kafka/options.ts';
+import { TopicWriter } from '../kafka/topic-writer.ts';
+import { ProducerClient } from './client.ts';
 
 export type { BatchResult, BatchUrl };
 
 const DEFAULT_TIMEOUT_MS = 600_000;
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 const CONNECT_WAIT_MS = 10_000;
-const CONNECT_PAUSE_MS = 250;
-const NEW_PARTITIONS_CHECK_MS = 1_000;
 const MAX_AWAITED = 100_000;
 const SILENT: Logger = { debug() {}, info() {}, warn() {}, error() {} };
 
@@ -45,14 +43,16 @@ export type ProducerResult<Body = unknown> = BatchResult<Body> & { headers: Reco
 export class Producer {
   readonly #resultsTopic: string;
   readonly #closed = new AbortController();
-  readonly #brokers: Brokers;
+  readonly #client: ProducerClient;
   readonly #writer: TopicWriter;
   readonly #awaited = new Map<string, { resolve(result: ProducerResult): void; reject(error: unknown): void }>();
 
-  private constructor({ topic, results, logger = SILENT, ...connection }: ProducerOptions) {
-    this.#resultsTopic = results;
-    this.#brokers = new Brokers(connection, [topic, results], logger, this.#closed.signal);
-    this.#writer = new TopicWriter(this.#brokers, topic, this.#closed.signal);
+  private constructor({ logger = SILENT, ...options }: ProducerOptions) {
+    // Each partition that is being retried listens to the signal.
+    setMaxListeners(0, this.#closed.signal);
+    this.#resultsTopic = options.results;
+    this.#client = new ProducerClient({ ...options, logger }, (message) => this.#deliver(message), this.#closed.signal);
+    this.#writer = new TopicWriter(this.#client, options.topic);
   }
 
   /** Resolves once it is sure to see the result of any later request. */
@@ -61,7 +61,7 @@ export class Producer {
     const producer = new Producer(options);
     const timer = setTimeout(() => producer.close(), CONNECT_WAIT_MS);
     try {
-      await producer.#open();
+      await producer.#client.open();
       return producer;
     } catch (cause) {
       throw new Error(`Cannot use ${options.topic} and ${options.results}: ${messageOf(cause)}`, { cause });
@@ -74,21 +74,21 @@ export class Producer {
   async request<Body = unknown>(body: object, options: RequestOptions = {}): Promise<ProducerResult<Body>> {
     const { customId = randomUUID(), url, headers = {}, timeoutMs = DEFAULT_TIMEOUT_MS, signal } = options;
     this.#check(customId, signal);
-    const value = Buffer.from(JSON.stringify({ custom_id: customId, url, body }));
-    const over = new AbortController();
+    const value = JSON.stringify({ custom_id: customId, url, body });
+    const settled = new AbortController();
     return new Promise<ProducerResult>((resolve, reject) => {
       const giveUp = (): void => reject(new Error(`No result for "${customId}" in ${timeoutMs} ms`));
       const timer = setTimeout(giveUp, Math.min(timeoutMs, MAX_TIMEOUT_MS));
       const onAbort = (): void => reject(signal?.reason);
       signal?.addEventListener('abort', onAbort);
-      over.signal.onabort = () => {
+      settled.signal.onabort = () => {
         clearTimeout(timer);
         signal?.removeEventListener('abort', onAbort);
         this.#awaited.delete(customId);
       };
       this.#awaited.set(customId, { resolve, reject });
-      this.#writer.write({ key: Buffer.from(customId), value, headers }, over.signal).catch(reject);
-    }).finally(() => over.abort()) as Promise<ProducerResult<Body>>;
+      this.#writer.write({ key: customId, value, headers }, settled.signal).catch(reject);
+    }).finally(() => settled.abort()) as Promise<ProducerResult<Body>>;
   }
 
   /** Rejects the requests that are still awaited. */
@@ -105,47 +105,18 @@ export class Producer {
     if (this.#awaited.size >= MAX_AWAITED) throw new Error(`${MAX_AWAITED} results are already awaited`);
   }
 
-  async #open(): Promise<void> {
-    const { signal } = this.#closed;
-    while (this.#partitions.length === 0) {
-      await this.#brokers.refresh().catch(async (error) => {
-        await pause(CONNECT_PAUSE_MS, signal);
-        if (signal.aborted) throw error;
-      });
-    }
-    const readers = this.#partitions.map((partition) => this.#readerOf(partition));
-    await Promise.all(readers.map(async (reader) => this.#follow(reader, await reader.end())));
-    void this.#followNewPartitions(readers.length);
-  }
-
-  get #partitions(): number[] {
-    return this.#brokers.partitionsOf(this.#resultsTopic);
-  }
-
-  #readerOf(partition: number): PartitionReader {
-    return new PartitionReader(this.#brokers, { topic: this.#resultsTopic, partition }, this.#closed.signal);
-  }
-
-  async #followNewPartitions(followed: number): Promise<void> {
-    while (!this.#closed.signal.aborted) {
-      while (followed < this.#partitions.length) this.#follow(this.#readerOf(followed++), 0);
-      await pause(NEW_PARTITIONS_CHECK_MS, this.#closed.signal);
-    }
-  }
-
-  #follow(reader: PartitionReader, offset: number): void {
-    const read = async (): Promise<void> => {
-      for await (const record of reader.records(offset)) this.#deliver(record);
-    };
-    read().catch(() => this.close());
-  }
-
-  #deliver({ key, value, headers }: KafkaRecord): void {
+  #deliver({ key, value, headers = {} }: KafkaMessage): void {
     const awaited = this.#awaited.get(String(key));
+    if (awaited === undefined) return;
+    // kafkajs gives a repeated header as an array, of which the last counts.
+    const texts = Object.entries(headers).map(([name, bytes]) => [
+      name.toLowerCase(),
+      String([bytes].flat().at(-1) ?? ''),
+    ]);
     try {
-      awaited?.resolve({ ...JSON.parse(String(value)), headers: Object.fromEntries(headers) });
+      awaited.resolve({ ...JSON.parse(String(value)), headers: Object.fromEntries(texts) });
     } catch {
-      awaited?.reject(new Error(`The record for "${key}" in ${this.#resultsTopic} is not a result`));
+      awaited.reject(new Error(`The record for "${key}" in ${this.#resultsTopic} is not a result`));
     }
   }
 }

@@ -3,14 +3,14 @@ import { succeedsWithin } from '../../packages/base/waiting.ts';
 import type { IntakeConfig } from '../../packages/config/schema/intakes.ts';
 import { BATCH_URLS, type TopicSource } from '../../packages/contracts/batch.ts';
 import type { Bytes } from '../../packages/dialects/wire.ts';
-import type { KafkaRecord } from '../../packages/log/kafka/intake/batches.ts';
-import { IntakeConsumer } from '../../packages/log/kafka/intake/consumer.ts';
+import type { ConsumedRecord } from '../../packages/kafka/partition-reader.ts';
 import type { KafkaOptions } from '../../packages/log/kafka/options.ts';
 import { intakeCaller } from '../../packages/pipeline/callers/caller.ts';
 import { Cancellation } from '../../packages/pipeline/cancellation.ts';
 import { asCallError, type Outgoing, outgoingError } from '../../packages/pipeline/outgoing.ts';
 import type { Pipeline } from '../../packages/pipeline/pipeline.ts';
 import { BudgetWatch } from './budget-watch.ts';
+import { IntakeConsumer } from './consumer.ts';
 import { type Obstacle, obstacleOf } from './obstacles.ts';
 import { type BadLine, type RequestLine, readRequestLine } from './request-line.ts';
 import { ResultSlip, requestHeaders } from './results.ts';
@@ -28,11 +28,15 @@ export interface IntakeParts {
   logger: Logger;
 }
 
-function read({ value, damage }: KafkaRecord, headers: HeaderValues | undefined): RequestLine | BadLine {
-  if (damage !== undefined) {
-    return { customId: null, code: 'unreadable_batch', message: `The record's batch cannot be decoded: ${damage}.` };
+function read({ value, decodeError }: ConsumedRecord, headers: HeaderValues | undefined): RequestLine | BadLine {
+  if (decodeError !== undefined) {
+    return {
+      customId: null,
+      code: 'unreadable_batch',
+      message: `The record's batch cannot be decoded: ${decodeError}.`,
+    };
   }
-  const line = readRequestLine(value ?? Buffer.alloc(0));
+  const line = readRequestLine(value);
   return headers
     ? line
     : { customId: line.customId, code: 'invalid_record', message: "The record's headers are too long." };
@@ -59,7 +63,7 @@ export class Intake {
     this.#watch = new BudgetWatch(pipeline.services, config, this.#scheduler);
     const handler = {
       room: (withdrawn: AbortSignal) => this.#scheduler.room(withdrawn),
-      handle: (record: KafkaRecord, source: TopicSource, withdrawn: AbortSignal) =>
+      handle: (record: ConsumedRecord, source: TopicSource, withdrawn: AbortSignal) =>
         this.#scheduler.run(this.#jobOf(record, source), withdrawn),
     };
     this.#consumer = new IntakeConsumer(kafka, config, handler, logger);
@@ -89,7 +93,7 @@ export class Intake {
     await this.#consumer.close();
   }
 
-  #jobOf(record: KafkaRecord, source: TopicSource): Job {
+  #jobOf(record: ConsumedRecord, source: TopicSource): Job {
     const sent = requestHeaders(record.headers);
     const [line, headers] = [read(record, sent), sent ?? {}];
     const slip = new ResultSlip(this.#consumer.results, source, headers);

@@ -10,7 +10,8 @@ import {
 } from '../../packages/contracts/batch.ts';
 import { errorBody } from '../../packages/dialects/index.ts';
 import type { Bytes } from '../../packages/dialects/wire.ts';
-import { type OutgoingRecord, RecordTooLargeError, type TopicWriter } from '../../packages/log/kafka/intake/writer.ts';
+import type { OutgoingRecord } from '../../packages/kafka/batches.ts';
+import { RecordTooLargeError, type TopicWriter } from '../../packages/kafka/topic-writer.ts';
 import type { BadLine, RequestLine } from './request-line.ts';
 
 const OWN_PREFIX = 'x-tollgate-';
@@ -21,7 +22,7 @@ const MAX_HEADERS_LENGTH = 16 * 1024;
 type HeaderValues = Record<string, string>;
 
 /** A record's headers that mean something to the pipeline, or undefined if they are longer than HTTP's may be. */
-export function requestHeaders(headers: Map<string, string>): HeaderValues | undefined {
+export function requestHeaders(headers: ReadonlyMap<string, string>): HeaderValues | undefined {
   const kept = [...headers].filter(([name]) => name.startsWith(OWN_PREFIX) || PASSED_IN.includes(name));
   return kept.flat().join('').length > MAX_HEADERS_LENGTH ? undefined : Object.fromEntries(kept);
 }
@@ -44,7 +45,7 @@ export class ResultSlip {
   /** Every result has a key, since a compacted topic takes no other. */
   unreadable({ customId, code, message }: BadLine): Promise<void> {
     const line = errorLine(customId, { code, message, source: this.#source });
-    return this.#writer.insist(this.#record(customId ?? sourceText(this.#source), line, []));
+    return this.#writer.writeUntilAccepted(this.#record(customId ?? sourceText(this.#source), line, []));
   }
 
   async answered(request: RequestLine, answer: { status: number; headers: HeaderValues; body: Bytes }): Promise<void> {
@@ -61,7 +62,7 @@ export class ResultSlip {
       const tooLarge = new CallError(413, 'result_too_large', message);
       const body = errorBody(BATCH_URLS[request.url], tooLarge);
       // Giving up would have the call made, and paid for, again.
-      await this.#writer.insist(
+      await this.#writer.writeUntilAccepted(
         this.#record(customId, responseLine(customId, tooLarge.status, this.requestId, body), headers),
       );
     }
@@ -70,6 +71,6 @@ export class ResultSlip {
   #record(key: string, line: string, given: [string, string][]): OutgoingRecord {
     const own = { 'x-tollgate-request-id': this.requestId, [SOURCE_HEADER]: sourceText(this.#source) };
     const headers = { ...Object.fromEntries(given), ...own };
-    return { key: Buffer.from(key), value: Buffer.from(line), headers };
+    return { key, value: line, headers };
   }
 }

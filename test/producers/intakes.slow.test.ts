@@ -2,8 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import kafkajs from 'kafkajs';
 import { describe, expect, it } from 'vitest';
-import { Brokers } from '../../packages/log/kafka/intake/brokers.ts';
-import { PartitionReader } from '../../packages/log/kafka/intake/reader.ts';
+import { Cluster } from '../../packages/kafka/cluster.ts';
+import { READ_UNCOMMITTED } from '../../packages/kafka/fetch.ts';
+import { PartitionReader } from '../../packages/kafka/partition-reader.ts';
 import { Producer } from '../../packages/producer/index.ts';
 import { chatBody, FREE_INPUT } from '../support/cases.ts';
 import { tally } from '../support/json.ts';
@@ -52,11 +53,10 @@ describeCluster('Intakes', () => {
     publish: (lines: string[], topic: string) => Promise<unknown>,
   ) {
     const { topic } = site.topics.intake('clients');
-    const closed = new AbortController();
-    const brokers = new Brokers({ brokers: site.cluster.brokers.split(',') }, [topic], SILENT, closed.signal);
-    await brokers.refresh();
-    const reader = new PartitionReader(brokers, { topic, partition: 0 }, closed.signal);
-    const [start, ids] = [await reader.end(), idsOf(`${client}-${codec}-é`, 8)];
+    const cluster = new Cluster({ brokers: site.cluster.brokers.split(',') }, [topic], SILENT);
+    await cluster.refresh();
+    const reader = new PartitionReader(cluster, { topic, partition: 0 }, cluster.closed);
+    const [start, ids] = [await reader.endOffset(), idsOf(`${client}-${codec}-é`, 8)];
     // Together they fill several of snappy's and LZ4's blocks.
     const padding = 'compressible '.repeat(1_500);
     await publish(
@@ -70,8 +70,8 @@ describeCluster('Intakes', () => {
         .slice(-8)
         .map(({ body }) => body.padding),
     ).toEqual(Array(8).fill(padding));
-    const stored = [...((await reader.fetch(start, false)) ?? [])].filter(({ isVoid }) => !isVoid);
-    closed.abort();
+    const stored = (await reader.fetch(start, READ_UNCOMMITTED)).filter(({ isVoid }) => !isVoid);
+    cluster.close();
     expect([...new Set(stored.map((batch) => CODECS[batch.codec]))]).toEqual([codec]);
   }
 

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import kafkajs, { type Admin, type Consumer, type Kafka, type Message, type Producer } from 'kafkajs';
-import { createKafka } from '../../packages/log/kafka/client.ts';
+import { createKafka } from '../../packages/kafka/client.ts';
 import { chatBody } from '../support/cases.ts';
 import type { Json } from '../support/json.ts';
 import { until } from '../support/waiting.ts';

@@ -1,6 +1,7 @@
 import type { Clock } from '../../base/clock.ts';
 import { messageOf } from '../../base/errors.ts';
 import type { Logger } from '../../base/logger.ts';
+import { Outage } from '../../base/outage.ts';
 import { sleep } from '../../base/waiting.ts';
 import { AppendQueue } from '../append-queue.ts';
 import {
@@ -17,7 +18,6 @@ import {
   type TailListener,
   type Topic,
 } from '../log.ts';
-import { Outage } from '../outage.ts';
 import { PartitionTable } from '../partition-table.ts';
 import { decodeChunk, encodeChunk } from './chunk.ts';
 import { EmbeddedTail } from './embedded-tail.ts';

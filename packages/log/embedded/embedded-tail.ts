@@ -1,6 +1,6 @@
+import type { Outage } from '../../base/outage.ts';
 import { sleep } from '../../base/waiting.ts';
 import { type LogRecord, MissingOffsetError, type NewRecord, type Tail, type TailListener } from '../log.ts';
-import type { Outage } from '../outage.ts';
 
 const READ_RETRY_MS = 500;
 

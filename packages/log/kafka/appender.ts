@@ -1,131 +1,112 @@
 import { messageOf } from '../../base/errors.ts';
+import { Outage } from '../../base/outage.ts';
+import { noLeaderError, type TopicPartition } from '../../kafka/cluster.ts';
+import type { Connection, ConnectionPool } from '../../kafka/connection.ts';
+import { type Acknowledgement, produce } from '../../kafka/produce.ts';
 import { AppendQueue, type Lane } from '../append-queue.ts';
 import type { Installation, Topic } from '../log.ts';
-import { Outage } from '../outage.ts';
 import { PartitionTable } from '../partition-table.ts';
-import type { Cluster } from './cluster.ts';
-import { errorFromCode, type Produced } from './internals.ts';
-import type { Link, Links } from './link.ts';
-import { produce, type TopicRecords } from './produce.ts';
+import type { LogCluster } from './log-cluster.ts';
 
 /** A batch is at most 1 MB, and a broker takes requests of 100 MB. */
 const MAX_PARTITIONS_PER_REQUEST = 64;
 /** A broker with one replica syncs the partitions of a request one after another, but works on connections in parallel. */
 const URGENT_CONNECTIONS = 3;
 
+interface Destination extends TopicPartition {
+  pool: ConnectionPool;
+  /** The request that now carries the partition's records. */
+  request?: Promise<void> | undefined;
+}
+
 /** Keeps one request outstanding on each connection, which carries every partition that is waiting for it. */
 export class Appender {
   readonly queue: AppendQueue;
-  readonly #cluster: Cluster;
-  /** For commands and replies, which calls wait for. */
-  readonly #urgent: Links[];
-  /** For the rest, so that no call waits behind events or a snapshot. */
-  readonly #background: Links;
+  readonly #cluster: LogCluster;
   readonly #outage: Outage;
-  readonly #busy = new Set<Link>();
-  readonly #underWay: PartitionTable<{ request?: Promise<void> | undefined }>;
+  readonly #busy = new Set<Connection>();
+  readonly #destinations: PartitionTable<Destination>;
   #failedLanes = 0;
-  #scheduled = false;
-  #closed = false;
+  #isScheduled = false;
 
-  constructor(cluster: Cluster, installation: Installation) {
+  constructor(cluster: LogCluster, installation: Installation) {
+    // Calls wait for commands and replies, which therefore never share a connection with events or a snapshot.
+    const urgentPools = Array.from({ length: URGENT_CONNECTIONS }, () => cluster.openPool());
+    const backgroundPool = cluster.openPool();
+    this.#destinations = new PartitionTable(installation, (topic, partition) => {
+      const isUrgent = topic === 'commands' || topic === 'replies';
+      const pool = isUrgent ? (urgentPools[partition % URGENT_CONNECTIONS] as ConnectionPool) : backgroundPool;
+      return { topic: cluster.nameOf(topic), partition, pool };
+    });
     this.#cluster = cluster;
-    this.#urgent = Array.from({ length: URGENT_CONNECTIONS }, () => cluster.newLinks());
-    this.#background = cluster.newLinks();
     this.#outage = new Outage(cluster.logger, 'Appending to Kafka');
-    this.#underWay = new PartitionTable(installation, () => ({}));
     this.queue = new AppendQueue(installation, () => this.#schedule());
   }
 
   /** Settles once the request that now carries the partition's records, if any, has been answered. */
   requestUnderWay(topic: Topic, partition: number): Promise<void> | undefined {
-    return this.#underWay.at(topic, partition).request;
+    return this.#destinations.at(topic, partition).request;
   }
 
-  async close(): Promise<void> {
-    await this.queue.close();
-    this.#closed = true;
-    for (const links of [...this.#urgent, this.#background]) links.close();
+  #destinationOf({ topic, partition }: Lane): Destination {
+    return this.#destinations.at(topic, partition);
   }
 
   /** Waiting for the end of this turn of the event loop lets its appends share one request. */
   #schedule(): void {
-    if (this.#scheduled) return;
-    this.#scheduled = true;
+    if (this.#isScheduled) return;
+    this.#isScheduled = true;
     setImmediate(() => {
-      this.#scheduled = false;
-      if (!this.#closed) this.#dispatch();
+      this.#isScheduled = false;
+      if (!this.#cluster.closed.aborted) this.#dispatch();
     });
   }
 
-  #linkFor(lane: Lane): Link | undefined {
-    const leader = this.#cluster.leaderOf(lane);
-    const urgent = lane.topic === 'commands' || lane.topic === 'replies';
-    const links = urgent ? this.#urgent[lane.partition % URGENT_CONNECTIONS] : this.#background;
-    return leader === undefined ? undefined : links?.to(leader);
-  }
-
   #dispatch(): void {
-    const requests = new Map<Link, Lane[]>();
+    const requests = new Map<Connection, Lane[]>();
     for (const lane of this.queue.ready) {
-      const link = this.#linkFor(lane);
-      if (link === undefined) {
+      const destination = this.#destinationOf(lane);
+      const leader = this.#cluster.leaderOf(destination);
+      const connection = leader === undefined ? undefined : destination.pool.to(leader);
+      if (connection === undefined) {
         this.queue.take(lane);
-        void this.#retry([lane], this.#cluster.noLeader(lane));
-      } else if (!this.#busy.has(link)) {
-        const lanes = requests.get(link) ?? [];
+        void this.#retry([lane], noLeaderError(destination));
+      } else if (!this.#busy.has(connection)) {
+        const lanes = requests.get(connection) ?? [];
         if (lanes.length < MAX_PARTITIONS_PER_REQUEST) lanes.push(lane);
-        requests.set(link, lanes);
+        requests.set(connection, lanes);
       }
     }
-    for (const [link, lanes] of requests) {
-      const request = this.#send(link, lanes);
-      for (const { topic, partition } of lanes) this.#underWay.at(topic, partition).request = request;
+    for (const [connection, lanes] of requests) {
+      const request = this.#send(connection, lanes);
+      for (const lane of lanes) this.#destinationOf(lane).request = request;
     }
   }
 
-  async #send(link: Link, lanes: Lane[]): Promise<void> {
-    this.#busy.add(link);
+  async #send(connection: Connection, lanes: Lane[]): Promise<void> {
+    this.#busy.add(connection);
+    const batches = lanes.map((lane) => {
+      const { topic, partition } = this.#destinationOf(lane);
+      return { topic, partition, records: this.queue.take(lane) };
+    });
     try {
-      const outcomeOf = await this.#produce(link, lanes);
-      for (const lane of lanes) this.#settle(lane, outcomeOf(lane));
+      const outcomes = await this.#cluster.callWhileLeader(connection, batches, (broker) => produce(broker, batches));
+      for (const [index, outcome] of outcomes.entries()) this.#settle(lanes[index] as Lane, outcome);
     } catch (error) {
       void this.#retry(lanes, error);
     }
-    for (const { topic, partition } of lanes) this.#underWay.at(topic, partition).request = undefined;
-    this.#busy.delete(link);
+    for (const lane of lanes) this.#destinationOf(lane).request = undefined;
+    this.#busy.delete(connection);
     if (this.queue.ready.size > 0) this.#schedule();
   }
 
-  async #produce(link: Link, lanes: Lane[]): Promise<(lane: Lane) => Produced | undefined> {
-    const byTopic = new Map<Topic, TopicRecords['partitions']>();
-    for (const lane of lanes) {
-      const partitions = byTopic.get(lane.topic) ?? [];
-      partitions.push({ partition: lane.partition, records: this.queue.take(lane) });
-      byTopic.set(lane.topic, partitions);
-    }
-    const topicData = Array.from(byTopic, ([topic, partitions]) => ({
-      topic: this.#cluster.nameOf(topic),
-      partitions,
-    }));
-    const { topics } = await this.#cluster.callLeader(link, lanes, (broker) => produce(broker, topicData));
-    return (lane) => {
-      const name = this.#cluster.nameOf(lane.topic);
-      const answer = topics.find(({ topicName }) => topicName === name);
-      return answer?.partitions.find(({ partition }) => partition === lane.partition);
-    };
-  }
-
-  #settle(lane: Lane, outcome: Produced | undefined): void {
-    if (outcome?.errorCode !== 0) {
-      const cause = outcome === undefined ? 'The answer left it out' : errorFromCode(outcome.errorCode).message;
-      void this.#retry(
-        [lane],
-        new Error(`Partition ${lane.partition} of ${this.#cluster.nameOf(lane.topic)}: ${cause}`),
-      );
+  #settle(lane: Lane, outcome: Acknowledgement | Error): void {
+    if (outcome instanceof Error) {
+      const { topic, partition } = this.#destinationOf(lane);
+      void this.#retry([lane], new Error(`Partition ${partition} of ${topic}: ${outcome.message}`));
       return;
     }
-    this.queue.acknowledge(lane, Number(outcome.baseOffset), Number(outcome.logAppendTime));
+    this.queue.acknowledge(lane, outcome.offset, outcome.appendTime);
     if (this.#failedLanes > 0) return;
     this.queue.failure = undefined;
     this.#outage.ended();
@@ -133,11 +114,11 @@ export class Appender {
 
   /** The lanes stay taken during the pause, so that only they wait. */
   async #retry(lanes: Lane[], error: unknown): Promise<void> {
-    if (this.#closed) return;
+    if (this.#cluster.closed.aborted) return;
     this.queue.failure = messageOf(error);
     this.#outage.failed(error);
     this.#failedLanes += lanes.length;
-    await this.#cluster.recover();
+    await this.#cluster.backOff();
     this.#failedLanes -= lanes.length;
     for (const lane of lanes) this.queue.giveBack(lane);
     this.#schedule();

@@ -12,7 +12,7 @@ import { tempFolder } from '../../../test/support/processes.ts';
 import { describeOwnKafka } from '../../../test/support/services.ts';
 import { numbered, recordingLogger, watch } from '../../../test/support/services-log.ts';
 import { until } from '../../../test/support/waiting.ts';
-import { createKafka } from './client.ts';
+import { createKafka } from '../../kafka/client.ts';
 import { kafkaOptionsFromEnv, openKafkaLog } from './index.ts';
 
 const { AclOperationTypes: Operation, AclResourceTypes: Resource } = kafkajs;

@@ -5,7 +5,7 @@ import { describeCluster, freshTopicPrefix, kafkaBrokers } from '../../../test/s
 import { numbered, recordingLogger } from '../../../test/support/services-log.ts';
 import { times, until } from '../../../test/support/waiting.ts';
 import { OperatorError } from '../../base/errors.ts';
-import { createKafka } from './client.ts';
+import { createKafka } from '../../kafka/client.ts';
 import { openKafkaLog } from './index.ts';
 import { settingsOf } from './topic-settings.ts';
 

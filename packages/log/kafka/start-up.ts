@@ -1,5 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+/** Finds, makes or inspects an installation on Kafka. */
 import { messageOf, OperatorError } from '../../base/errors.ts';
+import type { Logger } from '../../base/logger.ts';
 import {
   decodeInstallation,
   encodeInstallation,
@@ -9,16 +10,12 @@ import {
 } from '../installation.ts';
 import type { Installation, LogRecord, NewRecord } from '../log.ts';
 import { PartitionTable } from '../partition-table.ts';
-import type { Cluster } from './cluster.ts';
-import { errorFromCode } from './internals.ts';
-import { produce } from './produce.ts';
-import type { Reader } from './reader.ts';
+import { LogCluster } from './log-cluster.ts';
+import type { KafkaOptions } from './options.ts';
 import { checkTopics, createMissingTopics, type Layout, missingAfter, partitionsOf, replicasOf } from './topics.ts';
 
 const CONNECT_WAIT_MS = 10_000;
-const CONNECT_PAUSE_MS = 250;
 const METADATA_LAG_MS = 2000;
-const INSTALLATION = { topic: 'installation', partition: 0 } as const;
 /** Follows the installation record once every topic exists. From then on a missing topic means lost data. */
 const TOPICS_MADE: NewRecord = { key: 'topics-made', value: '' };
 /** The key of an installation record that was seeded from another log. Until MOVED follows, history is incomplete. */
@@ -26,17 +23,17 @@ const MOVING_KEY = 'moving';
 const MOVED: NewRecord = { key: 'moved', value: '' };
 
 /** Finds or makes the installation and its topics. Any number of processes may do so at once, or die halfway. */
-export async function startUp(cluster: Cluster, reader: Reader): Promise<Installation> {
+export async function startUp(cluster: LogCluster): Promise<Installation> {
   await connect(cluster);
   await createMissingTopics(cluster, new Map([['installation', 1]]));
-  const records = await installationRecords(cluster, reader);
+  const records = await readOrInstall(cluster);
   const { installation, layout, established } = readInstallation(cluster, records);
   await (established ? requireTopics(cluster, layout) : createMissingTopics(cluster, layout));
   await checkTopics(cluster, layout);
   if (!established) {
     // A new partition is listed a moment before its leader serves it.
-    await Promise.all(new PartitionTable(installation, (topic, partition) => reader.bounds({ topic, partition })).all);
-    await record(cluster, reader, TOPICS_MADE);
+    await Promise.all(new PartitionTable(installation, (topic, partition) => cluster.bounds(topic, partition)).all);
+    await cluster.appendToInstallation(TOPICS_MADE);
   }
   if (replicasOf(cluster, 'events') === 1 && cluster.metadata.brokers.length > 1) {
     cluster.logger.warn({}, `${cluster.nameOf('events')} has one replica, so history would be lost with one broker`);
@@ -44,12 +41,32 @@ export async function startUp(cluster: Cluster, reader: Reader): Promise<Install
   return installation;
 }
 
-/** The checks of `startUp`, with nothing made or written. Undefined where no first start has been completed. */
-export async function lookOver(cluster: Cluster, reader: Reader): Promise<Installation | undefined> {
+export interface KafkaFacts {
+  brokers: number;
+  /** Absent before the first start. */
+  installed?: Pick<Installation, 'logId' | 'partitions'> & { replicas: number };
+}
+
+/** Makes the checks of `startUp` and throws what it would, but makes and writes nothing. */
+export async function inspectKafka(options: KafkaOptions, logger: Logger): Promise<KafkaFacts> {
+  const cluster = new LogCluster(options, logger);
+  try {
+    const installation = await checkInstallation(cluster);
+    const brokers = cluster.metadata.brokers.length;
+    if (installation === undefined) return { brokers };
+    const { logId, partitions } = installation;
+    return { brokers, installed: { logId, partitions, replicas: replicasOf(cluster, 'events') } };
+  } finally {
+    cluster.close();
+  }
+}
+
+/** Undefined where no first start has been completed. */
+async function checkInstallation(cluster: LogCluster): Promise<Installation | undefined> {
   await connect(cluster);
-  const records = partitionsOf(cluster, 'installation').length === 0 ? [] : await storedRecords(cluster, reader);
+  const records = partitionsOf(cluster, 'installation').length === 0 ? [] : await storedRecords(cluster);
   if (records.length === 0) {
-    if (await hasHistory(cluster, reader)) throw lostInstallation(cluster);
+    if (await hasHistory(cluster)) throw lostInstallation(cluster);
     return undefined;
   }
   const { installation, layout, established } = readInstallation(cluster, records);
@@ -60,7 +77,7 @@ export async function lookOver(cluster: Cluster, reader: Reader): Promise<Instal
 }
 
 function readInstallation(
-  cluster: Cluster,
+  cluster: LogCluster,
   records: LogRecord[],
 ): { installation: Installation; layout: Layout; established: boolean } {
   const place = `The topic ${cluster.nameOf('installation')}`;
@@ -79,31 +96,27 @@ function isMoving(records: LogRecord[]): boolean {
   return records[0]?.key === MOVING_KEY && !records.some(({ key }) => key === MOVED.key);
 }
 
-export async function awaitsHistory(reader: Reader): Promise<boolean> {
-  return isMoving(await reader.read(INSTALLATION, 0));
+export async function awaitsHistory(cluster: LogCluster): Promise<boolean> {
+  return isMoving(await cluster.read('installation', 0, 0));
 }
 
-export function recordMoved(cluster: Cluster, reader: Reader): Promise<void> {
-  return record(cluster, reader, MOVED);
+export function recordMoved(cluster: LogCluster): Promise<void> {
+  return cluster.appendToInstallation(MOVED);
 }
 
-async function connect(cluster: Cluster): Promise<void> {
-  const deadline = performance.now() + CONNECT_WAIT_MS;
-  for (;;) {
-    try {
-      await cluster.refresh();
-      if (cluster.metadata.brokers.length === 0) throw new Error('no broker is ready');
-      return;
-    } catch (error) {
-      const cause = messageOf(error);
-      const advice = adviceOnRefusal(cause);
-      if (advice !== undefined || performance.now() > deadline) {
-        throw new OperatorError(
-          `Cannot connect to Kafka at ${cluster.options.brokers.join(',')}: ${cause}. ${advice ?? 'Check that it is running, and TOLLGATE_KAFKA_BROKERS, TOLLGATE_KAFKA_TLS and the SASL variables'}`,
-        );
-      }
-    }
-    await sleep(CONNECT_PAUSE_MS);
+async function connect(cluster: LogCluster): Promise<void> {
+  const findBrokers = async (): Promise<void> => {
+    await cluster.refresh();
+    if (cluster.metadata.brokers.length === 0) throw new Error('no broker is ready');
+  };
+  try {
+    await cluster.retry(CONNECT_WAIT_MS, findBrokers, (error) => adviceOnRefusal(messageOf(error)) !== undefined);
+  } catch (error) {
+    const cause = messageOf(error);
+    const advice =
+      adviceOnRefusal(cause) ??
+      'Check that it is running, and TOLLGATE_KAFKA_BROKERS, TOLLGATE_KAFKA_TLS and the SASL variables';
+    throw new OperatorError(`Cannot connect to Kafka at ${cluster.options.brokers.join(',')}: ${cause}. ${advice}`);
   }
 }
 
@@ -115,42 +128,42 @@ function adviceOnRefusal(cause: string): string | undefined {
   return undefined;
 }
 
-async function storedRecords(cluster: Cluster, reader: Reader): Promise<LogRecord[]> {
-  if ((await reader.bounds(INSTALLATION)).start > 0) throw lostInstallation(cluster);
-  return reader.read(INSTALLATION, 0);
+async function storedRecords(cluster: LogCluster): Promise<LogRecord[]> {
+  if ((await cluster.bounds('installation', 0)).start > 0) throw lostInstallation(cluster);
+  return cluster.read('installation', 0, 0);
 }
 
-async function installationRecords(cluster: Cluster, reader: Reader): Promise<LogRecord[]> {
-  const found = await storedRecords(cluster, reader);
+async function readOrInstall(cluster: LogCluster): Promise<LogRecord[]> {
+  const found = await storedRecords(cluster);
   if (found.length > 0) return found;
   // Another process may have installed and begun to work since that read, which the last read then shows.
-  if (!(await hasHistory(cluster, reader))) {
+  if (!(await hasHistory(cluster))) {
     // Topics that an operator made beforehand set the count.
     const partitions = partitionsOf(cluster, 'commands').length || cluster.options.partitions;
     const value = encodeInstallation(proposeInstallation({ ...cluster.options, partitions }));
-    await record(cluster, reader, { key: cluster.options.installation ? MOVING_KEY : 'installation', value });
+    await cluster.appendToInstallation({ key: cluster.options.installation ? MOVING_KEY : 'installation', value });
   }
-  const records = await storedRecords(cluster, reader);
+  const records = await storedRecords(cluster);
   if (records.length === 0) throw lostInstallation(cluster);
   return records;
 }
 
-async function hasHistory(cluster: Cluster, reader: Reader): Promise<boolean> {
+async function hasHistory(cluster: LogCluster): Promise<boolean> {
   for (const topic of ['commands', 'events'] as const) {
     for (const { partitionId: partition } of partitionsOf(cluster, topic)) {
-      if ((await reader.bounds({ topic, partition })).end > 0) return true;
+      if ((await cluster.bounds(topic, partition)).end > 0) return true;
     }
   }
   return false;
 }
 
-function lostInstallation(cluster: Cluster): OperatorError {
+function lostInstallation(cluster: LogCluster): OperatorError {
   return new OperatorError(
     `The topic ${cluster.nameOf('installation')} has lost its first record, which holds the key of this log's digests and key hashes. Restore it, or start afresh under another TOLLGATE_TOPIC_PREFIX`,
   );
 }
 
-async function requireTopics(cluster: Cluster, layout: Layout): Promise<void> {
+async function requireTopics(cluster: LogCluster, layout: Layout): Promise<void> {
   const missing = await missingAfter(cluster, layout, METADATA_LAG_MS);
   const advice = missing.map((topic) => {
     const fix =
@@ -160,16 +173,4 @@ async function requireTopics(cluster: Cluster, layout: Layout): Promise<void> {
     return `The topic ${cluster.nameOf(topic)} of this installation is missing. ${fix}`;
   });
   if (advice.length > 0) throw new OperatorError(advice.join('\n'));
-}
-
-function record(cluster: Cluster, reader: Reader, message: NewRecord): Promise<void> {
-  const topicData = [{ topic: cluster.nameOf('installation'), partitions: [{ partition: 0, records: [message] }] }];
-  return reader.atLeader(
-    INSTALLATION,
-    (broker) => produce(broker, topicData),
-    ({ topics }) => {
-      const errorCode = topics[0]?.partitions[0]?.errorCode ?? -1;
-      if (errorCode !== 0) throw errorFromCode(errorCode);
-    },
-  );
 }

@@ -1,4 +1,4 @@
-import type { KafkaTopic } from './cluster.ts';
+import type { KafkaTopic } from './log-cluster.ts';
 
 const MINUTE_MS = 60_000;
 const DAY_MS = 24 * 60 * MINUTE_MS;

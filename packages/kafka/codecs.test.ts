@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { COMPRESSORS } from '../../../../test/producers/codecs.ts';
+import { COMPRESSORS } from '../../test/producers/codecs.ts';
 import { inflate, MAX_INFLATED_BYTES } from './codecs.ts';
 
 const CODECS = Object.entries(COMPRESSORS).map(([name, compress], number) => ({ name, compress, number }));

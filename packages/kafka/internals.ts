@@ -1,12 +1,9 @@
 /** Everything that reaches below kafkajs's published interface, which is why its version is pinned. */
 import { createRequire } from 'node:module';
-import type { Broker, Cluster, GroupMember, GroupMemberAssignment, ITopicConfig, Kafka } from 'kafkajs';
+import type { Cluster, GroupMember, GroupMemberAssignment, ITopicConfig } from 'kafkajs';
 
 const require = createRequire(import.meta.url);
 
-export const OFFSET_OUT_OF_RANGE = 1;
-export const TOPIC_AUTHORIZATION_FAILED = 29;
-export const TOPIC_RESOURCE = 2;
 export const PRODUCE_API = 0;
 const FETCH_API = 1;
 const METADATA_API = 3;
@@ -14,16 +11,11 @@ const METADATA_API = 3;
 export const errorFromCode: (code: number) => Error = require('kafkajs/src/protocol/error.js').createErrorFromCode;
 
 export interface Decoder {
-  offset: number;
-  readInt8(): number;
   readInt16(): number;
   readInt32(): number;
   readInt64(): bigint;
   readString(): string | null;
   readBytes(): Buffer | null;
-  readVarInt(): number;
-  readVarLong(): unknown;
-  readVarIntBytes(): Buffer | null;
   readArray<Item>(read: () => Item): Item[];
 }
 
@@ -49,11 +41,6 @@ export const fetchRequest: (
 ) => ProtocolCall['request'] = require('kafkajs/src/protocol/requests/fetch/v10/request.js');
 export const produceResponse: ProtocolCall['response'] = require('kafkajs/src/protocol/requests/produce/v7/response.js');
 
-/** The protocol's name for an error that a broker answered with. */
-export function protocolErrorOf(error: unknown): string | undefined {
-  return (error as { type?: string } | undefined)?.type;
-}
-
 export interface TopicMetadata {
   topic: string;
   topicErrorCode: number;
@@ -66,13 +53,6 @@ export interface Metadata {
   topicMetadata: TopicMetadata[];
 }
 
-export interface Produced {
-  partition: number;
-  errorCode: number;
-  baseOffset: string;
-  logAppendTime: string;
-}
-
 interface Member {
   groupId: string;
   memberId: string;
@@ -82,9 +62,6 @@ interface Member {
 export interface RawBroker {
   connectionPool: { send<Answer>(call: ProtocolCall): Promise<Answer> };
   metadata(topics: string[]): Promise<Metadata>;
-  produce(request: Parameters<Broker['produce']>[0]): Promise<{
-    topics: { topicName: string; partitions: Produced[] }[];
-  }>;
   listOffsets(request: {
     isolationLevel: number;
     topics: { topic: string; partitions: { partition: number; timestamp: number }[] }[];
@@ -108,21 +85,22 @@ export interface RawBroker {
   }>;
   heartbeat(request: Member & { groupGenerationId: number }): Promise<unknown>;
   leaveGroup(request: Member): Promise<unknown>;
+  offsetCommit(
+    request: Member & {
+      groupGenerationId: number;
+      topics: { topic: string; partitions: { partition: number; offset: string; metadata: string }[] }[];
+    },
+  ): Promise<unknown>;
+  offsetFetch(request: { groupId: string; topics: { topic: string; partitions: { partition: number }[] }[] }): Promise<{
+    responses: { partitions: { offset: string; metadata: string | null }[] }[];
+  }>;
 }
 
 /**
- * Connects to the client's one seed broker. Produce, fetch and metadata answers keep their error codes, where kafkajs
+ * The one seed broker of a connected cluster. Produce, fetch and metadata answers keep their error codes, where kafkajs
  * would throw for the whole request and so let one sick partition stop the healthy ones.
  */
-export async function connectToSeed(kafka: Kafka): Promise<RawBroker> {
-  const cluster = await new Promise<Cluster>((resolve) => {
-    kafka.consumer({
-      groupId: 'never-joined',
-      allowAutoTopicCreation: false,
-      partitionAssigners: [(context) => resolve(context.cluster) as never],
-    });
-  });
-  await cluster.connect();
+export function seedBrokerOf(cluster: Cluster): RawBroker {
   const broker = (cluster as Cluster & { brokerPool: { seedBroker: RawBroker } }).brokerPool.seedBroker;
   const send = broker.connectionPool.send.bind(broker.connectionPool);
   broker.connectionPool.send = (call) => {

@@ -1,5 +1,5 @@
-import { messageOf } from '../base/errors.ts';
-import type { Logger } from '../base/logger.ts';
+import { messageOf } from './errors.ts';
+import type { Logger } from './logger.ts';
 
 const REPORT_INTERVAL_MS = 30_000;
 

@@ -1,17 +1,17 @@
-import { messageOf } from '../../../base/errors.ts';
-import { SOURCE_HEADER, sourceText, type TopicSource } from '../../../contracts/batch.ts';
-import { type KafkaRecord, recordsOf } from './batches.ts';
-import { type Brokers, pause } from './brokers.ts';
-import type { Group } from './group.ts';
-import { Progress } from './progress.ts';
-import type { Place } from './protocol.ts';
-import { PartitionReader } from './reader.ts';
+import { messageOf } from '../../packages/base/errors.ts';
+import { pause } from '../../packages/base/waiting.ts';
+import { SOURCE_HEADER, sourceText, type TopicSource } from '../../packages/contracts/batch.ts';
+import type { Cluster, TopicPartition } from '../../packages/kafka/cluster.ts';
+import type { GroupMember } from '../../packages/kafka/group-member.ts';
+import { type ConsumedRecord, PartitionReader, recordsOf } from '../../packages/kafka/partition-reader.ts';
+import { persist } from '../../packages/kafka/persist.ts';
+import { OffsetTracker } from './offset-tracker.ts';
 
 const COMMIT_INTERVAL_MS = 500;
 /** An idle partition commits too, so that its next owner has few results to look through. */
 const IDLE_COMMIT_INTERVAL_MS = 30_000;
 const LAST_COMMIT_WAIT_MS = 5_000;
-/** Covers a write that was under way at a commit, and a broker that stamps records by a clock that is behind. */
+/** It covers a write that was under way at a commit, and a broker that stamps records by a clock that is behind. */
 const LOOK_BACK_MS = 60_000;
 
 /** What works on an intake's records. */
@@ -19,42 +19,42 @@ export interface RecordHandler {
   /** Resolves when it can take another record, or on the signal. */
   room(withdrawn: AbortSignal): Promise<void>;
   /** True once the record's result is published, and false if it was left alone after the signal. */
-  handle(record: KafkaRecord, source: TopicSource, withdrawn: AbortSignal): Promise<boolean>;
+  handle(record: ConsumedRecord, source: TopicSource, withdrawn: AbortSignal): Promise<boolean>;
 }
 
-export interface TenureParts {
-  brokers: Brokers;
-  group: Group;
+export interface AssignmentParts {
+  cluster: Cluster;
+  member: GroupMember;
   resultsTopic: string;
   handler: RecordHandler;
 }
 
-/** One spell of owning a partition: finds what is already done, hands out the rest, and commits. */
-export class Tenure {
-  /** Resolves once nothing of it is running. */
+/** The work on one partition while it is assigned here: find what is already done, hand out the rest, and commit. */
+export class PartitionAssignment {
+  /** Resolves once its calls and its last commit are over. */
   readonly ended: Promise<void>;
-  readonly #parts: TenureParts;
-  readonly #place: Place;
+  readonly #parts: AssignmentParts;
+  readonly #place: TopicPartition;
   readonly #withdrawn = new AbortController();
   readonly #lost = new AbortController();
   readonly #reader: PartitionReader;
   readonly #running = new Set<Promise<void>>();
-  /** Apart from `#reader`, which may be in a long poll. Set once the progress is known. */
+  /** It measures the lag, since `#reader` may be in a long poll. It is set once the committed offsets are known. */
   #endReader: PartitionReader | undefined;
-  #progress = new Progress(0);
+  #offsets = new OffsetTracker(0);
   #isChanged = false;
 
-  constructor(parts: TenureParts, place: Place) {
+  constructor(parts: AssignmentParts, place: TopicPartition) {
     this.#parts = parts;
     this.#place = place;
-    this.#reader = new PartitionReader(parts.brokers, place, this.#withdrawn.signal);
+    this.#reader = new PartitionReader(parts.cluster, place, this.#withdrawn.signal);
     this.ended = this.#run().catch((error) => this.#report(error));
   }
 
-  /** The records from the first that is not done to the partition's end. For one caller at a time. */
+  /** The records from the first that is not done to the partition's end. */
   async lag(): Promise<number> {
-    const end = await this.#endReader?.end().catch(() => 0);
-    return Math.max(0, (end ?? 0) - this.#progress.offset);
+    const end = await this.#endReader?.endOffset().catch(() => 0);
+    return Math.max(0, (end ?? 0) - this.#offsets.offset);
   }
 
   /** Starts no more calls, and commits when the running ones have their results. */
@@ -70,7 +70,7 @@ export class Tenure {
 
   async #run(): Promise<void> {
     await this.#recover();
-    this.#endReader = new PartitionReader(this.#parts.brokers, this.#place, this.#withdrawn.signal);
+    this.#endReader = new PartitionReader(this.#parts.cluster, this.#place, this.#withdrawn.signal);
     // Whoever comes next must know to look for results, before there are any.
     await this.#commit(this.#withdrawn.signal, false);
     const drained = new AbortController();
@@ -84,49 +84,55 @@ export class Tenure {
 
   #report(error: unknown): void {
     if (this.#withdrawn.signal.aborted) return;
-    this.#parts.brokers.logger.error({ ...this.#place, cause: messageOf(error) }, 'an intake starts a partition again');
+    this.#parts.cluster.logger.error({ ...this.#place, cause: messageOf(error) }, 'an intake starts a partition again');
     this.release();
   }
 
   async #recover(): Promise<void> {
-    const { brokers, group, resultsTopic } = this.#parts;
-    const committed = await brokers.persist(`Reading the offsets of ${this.#place.topic}`, this.#withdrawn.signal, () =>
-      group.committed(this.#place.partition),
+    const { cluster, member, resultsTopic } = this.#parts;
+    const committed = await persist(
+      cluster,
+      `Reading the offsets of ${this.#place.topic}`,
+      this.#withdrawn.signal,
+      () => member.fetchCommitted(this.#place.partition),
     );
-    const { progress, sinceMs } = Progress.restore(committed ?? { offset: await this.#reader.start(), metadata: '' });
-    this.#progress = progress;
-    if (sinceMs === undefined || progress.offset >= (await this.#reader.end())) return;
-    await brokers.persist(`Finding ${resultsTopic}`, this.#withdrawn.signal, () => brokers.refresh());
-    for (const partition of brokers.partitionsOf(resultsTopic)) await this.#findResults(partition, sinceMs);
+    const { tracker, sinceMs } = OffsetTracker.restore(
+      committed ?? { offset: await this.#reader.startOffset(), metadata: '' },
+    );
+    this.#offsets = tracker;
+    if (sinceMs === undefined || tracker.offset >= (await this.#reader.endOffset())) return;
+    await persist(cluster, `Finding ${resultsTopic}`, this.#withdrawn.signal, () => cluster.refresh());
+    for (let partition = 0; partition < cluster.partitionCount(resultsTopic); partition++) {
+      await this.#findResults(partition, sinceMs);
+    }
   }
 
-  /** Marks what an owner that died had published after its last commit. */
+  /** Marks as done the records whose results an owner that died had published after its last commit. */
   async #findResults(partition: number, sinceMs: number): Promise<void> {
-    const { brokers, resultsTopic: topic } = this.#parts;
+    const { cluster, resultsTopic: topic } = this.#parts;
     const scanned = new AbortController();
     const reader = new PartitionReader(
-      brokers,
+      cluster,
       { topic, partition },
       AbortSignal.any([scanned.signal, this.#withdrawn.signal]),
     );
-    const start = await reader.offsetAt(sinceMs);
-    for await (const { headers } of start < 0 ? [] : reader.records(start, await reader.end())) {
+    for await (const { headers } of reader.recordsSince(sinceMs)) {
       const source = headers.get(SOURCE_HEADER) ?? '';
       const offset = Number(source.slice(source.lastIndexOf('/') + 1));
       if (Number.isSafeInteger(offset) && source === sourceText({ ...this.#place, offset }))
-        this.#progress.finish(offset);
+        this.#offsets.finish(offset);
     }
     scanned.abort();
   }
 
   async #read(): Promise<void> {
-    for (let offset = this.#progress.offset; ; ) {
-      const batches = await this.#reader.fetch(offset, true);
+    for (let offset = this.#offsets.offset; ; ) {
+      const batches = await this.#reader.fetch(offset);
       for (const batch of batches ?? []) {
         for await (const record of recordsOf(batch, offset)) {
           this.#finish(offset, record.offset);
           offset = record.offset + 1;
-          if (!this.#progress.isDone(record.offset)) await this.#start(record);
+          if (!this.#offsets.isDone(record.offset)) await this.#start(record);
         }
         // Markers, aborted records and compacted ones have offsets too.
         this.#finish(offset, batch.nextOffset);
@@ -136,8 +142,10 @@ export class Tenure {
     }
   }
 
-  async #start(record: KafkaRecord): Promise<void> {
-    const [{ handler }, { signal }, { offset }] = [this.#parts, this.#withdrawn, record];
+  async #start(record: ConsumedRecord): Promise<void> {
+    const { handler } = this.#parts;
+    const { signal } = this.#withdrawn;
+    const { offset } = record;
     await handler.room(signal);
     signal.throwIfAborted();
     const running: Promise<void> = handler
@@ -149,22 +157,22 @@ export class Tenure {
   }
 
   async #restart(missing: number): Promise<number> {
-    const start = await this.#reader.start();
+    const start = await this.#reader.startOffset();
     const fields = { ...this.#place, missing, start };
-    this.#parts.brokers.logger.error(
+    this.#parts.cluster.logger.error(
       fields,
       'requests expired unread or the topic was replaced; reading from its start',
     );
     if (start < missing) {
       await Promise.all(this.#running);
-      this.#progress = new Progress(start);
+      this.#offsets = new OffsetTracker(start);
     }
     this.#finish(missing, start);
     return start;
   }
 
   #finish(start: number, end: number): void {
-    this.#progress.finish(start, end);
+    this.#offsets.finish(start, end);
     this.#isChanged ||= end > start;
   }
 
@@ -173,16 +181,17 @@ export class Tenure {
       await pause(COMMIT_INTERVAL_MS, signal);
       if (signal.aborted) return;
       if (!this.#isChanged && idleMs < IDLE_COMMIT_INTERVAL_MS) continue;
-      [this.#isChanged, idleMs] = [false, 0];
+      this.#isChanged = false;
+      idleMs = 0;
       await this.#commit(signal, false);
     }
   }
 
   #commit(signal: AbortSignal, isLast: boolean): Promise<void> {
-    const { brokers, group } = this.#parts;
-    return brokers.persist(`Committing the offsets of ${this.#place.topic}`, signal, async () => {
-      const checkpoint = this.#progress.checkpoint(isLast ? undefined : Date.now() - LOOK_BACK_MS);
-      if (checkpoint !== undefined) await group.commit(this.#place.partition, checkpoint, this.#lost.signal);
+    const { cluster, member } = this.#parts;
+    return persist(cluster, `Committing the offsets of ${this.#place.topic}`, signal, async () => {
+      const checkpoint = this.#offsets.checkpoint(isLast ? undefined : Date.now() - LOOK_BACK_MS);
+      if (checkpoint !== undefined) await member.commit(this.#place.partition, checkpoint, this.#lost.signal);
     });
   }
 }

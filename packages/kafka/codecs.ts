@@ -1,14 +1,18 @@
 import { createRequire } from 'node:module';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
-import { decompressZstd } from '../../../base/zstd.ts';
+import { decompressZstd } from '../base/zstd.ts';
 
 const require = createRequire(import.meta.url);
-const snappy: { uncompress(bytes: Buffer, maxBytes: number): Buffer } = require('snappyjs');
-const lz4: {
+
+interface Snappy {
+  uncompress(bytes: Buffer, maxBytes: number): Buffer;
+}
+
+interface Lz4 {
   decompressBound(bytes: Buffer): number;
   decompressFrame(bytes: Buffer, into: Buffer): number;
-} = require('lz4js');
+}
 
 export const MAX_INFLATED_BYTES = 64 * 1024 * 1024;
 
@@ -35,6 +39,7 @@ function* snappyBlocks(bytes: Buffer): Generator<Buffer> {
 }
 
 function inflateSnappy(bytes: Buffer): Buffer | undefined {
+  const snappy: Snappy = require('snappyjs');
   const pieces: Buffer[] = [];
   let roomBytes = MAX_INFLATED_BYTES;
   try {
@@ -51,13 +56,14 @@ function inflateSnappy(bytes: Buffer): Buffer | undefined {
 }
 
 function inflateLz4(bytes: Buffer): Buffer | undefined {
+  const lz4: Lz4 = require('lz4js');
   // The library counts what it could not write past the buffer's end.
   const plain = Buffer.alloc(Math.min(lz4.decompressBound(bytes), MAX_INFLATED_BYTES));
   const sizeBytes = lz4.decompressFrame(bytes, plain);
   return sizeBytes > plain.length ? undefined : plain.subarray(0, sizeBytes);
 }
 
-/** By their numbers in a batch's attributes. */
+/** The index is the codec's number in a batch's attributes. Each library is loaded on first use. */
 const CODECS: Inflate[] = [
   (bytes) => bytes,
   inflateGzip,

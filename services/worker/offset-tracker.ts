@@ -1,5 +1,5 @@
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
-import type { Committed } from './protocol.ts';
+import type { CommittedOffset } from '../../packages/kafka/group-member.ts';
 
 /** The brokers' default `offset.metadata.max.bytes`. */
 const MAX_METADATA_LENGTH = 4_096;
@@ -15,9 +15,9 @@ function unpack(packed: string): number[] {
   }
 }
 
-/** Which offsets of a partition need no more work. */
-export class Progress {
-  /** Ascending. Everything below the first is done, and then stretches that are not done and done take turns. */
+/** Tracks which offsets of a partition need no more work. Old and new builds read each other's checkpoints. */
+export class OffsetTracker {
+  /** Offsets in ascending order. Everything below the first is done; after it, open and done ranges alternate. */
   readonly #edges: number[];
 
   constructor(offset: number) {
@@ -25,14 +25,14 @@ export class Progress {
   }
 
   /** Metadata that is not ours, as after a reset of the offsets, says nothing. */
-  static restore({ offset, metadata }: Committed): { progress: Progress; sinceMs?: number } {
-    const progress = new Progress(offset);
+  static restore({ offset, metadata }: CommittedOffset): { tracker: OffsetTracker; sinceMs?: number } {
+    const tracker = new OffsetTracker(offset);
     const [, since, packed = ''] = METADATA.exec(metadata) ?? [];
-    for (const length of unpack(packed)) progress.#edges.push((progress.#edges.at(-1) as number) + length);
-    return { progress, sinceMs: since ? Number(since) : undefined };
+    for (const length of unpack(packed)) tracker.#edges.push((tracker.#edges.at(-1) as number) + length);
+    return { tracker, sinceMs: since ? Number(since) : undefined };
   }
 
-  /** The first that is not done. */
+  /** The first offset that is not done. */
   get offset(): number {
     return this.#edges[0] as number;
   }
@@ -44,7 +44,8 @@ export class Progress {
   /** `end` is exclusive. */
   finish(start: number, end = start + 1): void {
     if (end <= start) return;
-    const [first, last] = [this.#edgesUpTo(start - 1), this.#edgesUpTo(end)];
+    const first = this.#edgesUpTo(start - 1);
+    const last = this.#edgesUpTo(end);
     this.#edges.splice(first, last - first, ...(first % 2 === 1 ? [start] : []), ...(last % 2 === 1 ? [end] : []));
   }
 
@@ -52,7 +53,7 @@ export class Progress {
    * What to commit: the offset, what is done beyond it, and the time from which results that it does not list may
    * have been published. Undefined while that is too much for a commit, which leaves the last one standing.
    */
-  checkpoint(sinceMs?: number): Committed | undefined {
+  checkpoint(sinceMs?: number): CommittedOffset | undefined {
     const lengths = this.#edges.slice(1).map((edge, index) => edge - (this.#edges[index] as number));
     const packed = lengths.length === 0 ? '' : deflateRawSync(lengths.join()).toString('base64url');
     const metadata = `tollgate:1:${sinceMs ?? ''}:${packed}`;
