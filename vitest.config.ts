@@ -10,6 +10,7 @@ export default defineConfig({
     sequence: { sequencer: LongestFirst },
     testTimeout: 60_000,
     hookTimeout: 120_000,
+    server: { deps: { external: [/\/dist\//] } },
     execArgv: TEST_ENGINE_ARGS,
     // Tests spend much of their time waiting for leases and elections, so no core is kept spare.
     maxWorkers: Math.min(availableParallelism() + 1, 8),
@@ -20,6 +21,8 @@ export default defineConfig({
           name: 'quick',
           include: [`${ROOTS}/**/*.test.ts`],
           exclude: ['**/*.slow.test.ts'],
+          // Loading the gateway again for each file would take longer than most files' tests.
+          isolate: false,
           env: { TOLLGATE_TEST_TIER: 'quick' },
         },
       },

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ask, configOf } from '../support/cases.ts';
-import { type Cluster, type Gateway, startGateway } from '../support/gateway.ts';
+import { type Cluster, type GatewayProcess, spawnGateway } from '../support/gateway.ts';
 import { answer, failWith, type MockProvider, stall, usage } from '../support/mock-provider.ts';
 import { times, until } from '../support/waiting.ts';
 
@@ -14,11 +14,11 @@ export const CASES = {
 };
 
 /** A gateway whose history has answers, streams, refusals, failovers, estimates, an adjustment and two crashes. */
-export async function gatewayWithHistory(mock: MockProvider, cluster?: Cluster): Promise<Gateway> {
+export async function gatewayWithHistory(mock: MockProvider, cluster?: Cluster): Promise<GatewayProcess> {
   mock.on('flaky', failWith(503));
   mock.on('unmetered', answer({ usage: usage(0, 0) }));
   mock.on('stalled', stall);
-  const gateway = await startGateway({ config: { ...configOf(mock, CASES), holdLease: '1s' }, cluster });
+  const gateway = await spawnGateway({ config: { ...configOf(mock, CASES), holdLease: '1s' }, cluster });
   for (let round = 1; round <= 2; round++) {
     for (const name of ['steady', 'capped', 'flaky', 'unmetered']) {
       const call = (index: number) =>
@@ -39,7 +39,7 @@ export async function gatewayWithHistory(mock: MockProvider, cluster?: Cluster):
 
 /** Runs `tollgate audit …` into a file of the gateway's folder. */
 export async function saved(
-  gateway: Gateway,
+  gateway: GatewayProcess,
   command: 'export' | 'checkpoint',
 ): Promise<{ path: string; text: string }> {
   const { code, stdout, stderr } = await gateway.cli('audit', command);

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { Command } from 'commander';
 import { wholeNumber } from '../chaos/flags.ts';
 import { seconds } from '../chaos/report.ts';
-import { MAIN, startGateway } from '../support/gateway.ts';
+import { MAIN, spawnGateway } from '../support/gateway.ts';
 import { startMockProvider } from '../support/mock-provider.ts';
 import { historyConfig, makeHistory } from './history.ts';
 
@@ -43,7 +43,7 @@ async function audit(args: string[], output: string, env: Record<string, string>
 }
 
 async function peaksAt(config: object, eventCount: number): Promise<number[]> {
-  const gateway = await startGateway({ config, dataDir: await makeHistory(config, eventCount) });
+  const gateway = await spawnGateway({ config, dataDir: await makeHistory(config, eventCount) });
   const [path, verdict] = [join(gateway.folder, 'events.jsonl'), join(gateway.folder, 'verdict')];
   const env = { TOLLGATE_URL: gateway.url, TOLLGATE_ADMIN_KEY: gateway.adminKey };
   const exported = await audit(['export'], path, env, [gateway.pid]);

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { cacheFolder, run } from '../../infra/local/host.ts';
 import { CHAT, keyOf } from '../support/cases.ts';
-import { type Cluster, type Gateway, startGateway } from '../support/gateway.ts';
+import { type Cluster, type GatewayProcess, spawnGateway } from '../support/gateway.ts';
 import { benchFile, startServer } from './servers.ts';
 import { PRICE, ROUTES, type Route } from './workloads.ts';
 
@@ -17,7 +17,7 @@ interface Started {
   /** Process ids by role. */
   pids: Record<string, number>;
   /** Only Tollgate keeps books. */
-  books?: Gateway;
+  books?: GatewayProcess;
   stop(): Promise<unknown>;
 }
 
@@ -73,7 +73,7 @@ async function embedded(
   { cluster, pids }: { cluster?: Cluster; pids?: object } = {},
 ): Promise<Started> {
   const config = JSON.stringify(tollgateConfig(setting));
-  const gateway = await startGateway({ config, nodeArgs: setting.nodeArgs, cluster });
+  const gateway = await spawnGateway({ config, nodeArgs: setting.nodeArgs, cluster });
   const target = () => ({ url: gateway.url + CHAT });
   return { target, pids: { gateway: gateway.pid, ...pids }, books: gateway, stop: () => gateway.stop() };
 }
@@ -86,7 +86,7 @@ async function kafkaApart(setting: Setting): Promise<Started> {
   const { cluster, pids } = await setting.services();
   const options = { config: JSON.stringify(tollgateConfig(setting)), nodeArgs: setting.nodeArgs, cluster };
   const [ingress, decider, projector] = await Promise.all(
-    ['ingress', 'decider', 'projector'].map((role) => startGateway({ ...options, roles: [role] })),
+    ['ingress', 'decider', 'projector'].map((role) => spawnGateway({ ...options, roles: [role] })),
   );
   return {
     target: () => ({ url: ingress.url + CHAT }),

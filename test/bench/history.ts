@@ -8,7 +8,7 @@ import { startDecider } from '../../services/decider/index.ts';
 import { untilLedgerIsCurrent } from '../operations/ledger-lag.ts';
 import { ask, configOf } from '../support/cases.ts';
 import { testClock } from '../support/clock.ts';
-import { type Gateway, startGateway } from '../support/gateway.ts';
+import { type GatewayProcess, spawnGateway } from '../support/gateway.ts';
 import type { MockProvider } from '../support/mock-provider.ts';
 import { readAll, recordingLogger } from '../support/services-log.ts';
 import { until } from '../support/waiting.ts';
@@ -51,7 +51,7 @@ async function repeatCall(dataDir: string, calls: number): Promise<number> {
   return countRecords(await verifyChains(log).finally(() => log.close()));
 }
 
-export async function stopWhenLedgerIsCurrent(gateway: Gateway): Promise<void> {
+export async function stopWhenLedgerIsCurrent(gateway: GatewayProcess): Promise<void> {
   await untilLedgerIsCurrent(gateway, WAIT_LIMIT_MS);
   await gateway.stop();
 }
@@ -60,11 +60,11 @@ export async function stopWhenLedgerIsCurrent(gateway: Gateway): Promise<void> {
 export async function makeHistory(config: object, eventCount: number): Promise<string> {
   const calls = Math.ceil(eventCount / 2);
   const clock = testClock(new Date(Date.now() - calls * HISTORY_CALL_EVERY_MS - 60_000).toISOString());
-  const first = await startGateway({ config, clock });
+  const first = await spawnGateway({ config, clock });
   await ask(first, TENANT);
   await first.stop();
   const records = await repeatCall(first.dataDir, calls);
-  await stopWhenLedgerIsCurrent(await startGateway({ config, dataDir: first.dataDir }));
+  await stopWhenLedgerIsCurrent(await spawnGateway({ config, dataDir: first.dataDir }));
   console.error(`Made a log of ${records} events, and its ledger`);
   return first.dataDir;
 }

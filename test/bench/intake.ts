@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { idsOf, Topics } from '../producers/topics.ts';
 import { configOf } from '../support/cases.ts';
-import { startGateway } from '../support/gateway.ts';
+import { spawnGateway } from '../support/gateway.ts';
 import { answer, startMockProvider } from '../support/mock-provider.ts';
 import { residentBytes } from '../support/processes.ts';
 import { until } from '../support/waiting.ts';
@@ -37,7 +37,7 @@ async function measure(services: Services, backlog: number) {
   await topics.open({ [NAME]: {} });
   await topics.request(NAME, idsOf(NAME, backlog), { padding: PADDING });
   const intake = topics.intake(NAME, { concurrency: CONCURRENCY });
-  const gateway = await startGateway({ config: { ...configOf(mock, { [NAME]: {} }), intakes: [intake] }, cluster });
+  const gateway = await spawnGateway({ config: { ...configOf(mock, { [NAME]: {} }), intakes: [intake] }, cluster });
   const succeeded = () => topics.results(NAME).filter(({ value }) => value.response?.status_code === 200).length;
   try {
     await until('the first result', succeeded);

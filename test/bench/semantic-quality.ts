@@ -5,7 +5,7 @@ import { intervalText, wilsonInterval } from '../../packages/base/intervals.ts';
 import { similarityOf } from '../../packages/features/cache/semantic/embed.ts';
 import { objectionTo } from '../../packages/features/cache/semantic/guards.ts';
 import { ask, configOf } from '../support/cases.ts';
-import { startGateway } from '../support/gateway.ts';
+import { spawnGateway } from '../support/gateway.ts';
 import { startMockProvider } from '../support/mock-provider.ts';
 import { startProcess } from '../support/processes.ts';
 import { until } from '../support/waiting.ts';
@@ -57,7 +57,7 @@ async function hitsThroughGateway(pairs: Pair[], baseUrl: string): Promise<Pair[
     chat: { alias: { cache: { ttl: '1h', wait: '1m', semantic: { embedder: 'minilm' } } } },
     minilm: { provider: { api: 'openai-compatible', baseUrl }, price: { input: 0, output: 0 } },
   });
-  const gateway = await startGateway({ config });
+  const gateway = await spawnGateway({ config });
   const hits: Pair[] = [];
   for (const [index, pair] of pairs.entries()) {
     for (const content of [pair.stored, pair.asked]) {

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
 import { wholeNumber } from '../chaos/flags.ts';
 import { ask, configOf, outcomeOf } from '../support/cases.ts';
-import { type Gateway, startGateway } from '../support/gateway.ts';
+import { type GatewayProcess, spawnGateway } from '../support/gateway.ts';
 import { startMockProvider } from '../support/mock-provider.ts';
 import { residentBytes } from '../support/processes.ts';
 import { until } from '../support/waiting.ts';
@@ -23,7 +23,7 @@ const HEAP_PROBE = `
   import { isMainThread } from 'node:worker_threads';
   if (isMainThread) process.on('SIGUSR2', () => (gc(), gc(), console.log('heap', process.memoryUsage().heapUsed)));`;
 
-async function heapBytes(gateway: Gateway): Promise<number> {
+async function heapBytes(gateway: GatewayProcess): Promise<number> {
   const seen = gateway.stdout.length;
   gateway.signal('SIGUSR2');
   return Number((await until('the heap', () => /heap (\d+)\n/.exec(gateway.stdout.slice(seen))))[1]);
@@ -41,7 +41,7 @@ const { minutes, rate } = new Command('npm run soak --')
   .opts<{ minutes: number; rate: number }>();
 
 const mock = await startMockProvider();
-const gateway = await startGateway({
+const gateway = await spawnGateway({
   config: configOf(mock, { soak: { limits: LIMITS } }),
   nodeArgs: ['--expose-gc', '--import', `data:text/javascript,${encodeURIComponent(HEAP_PROBE)}`],
 });

@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import { wholeNumber } from '../chaos/flags.ts';
 import { seconds } from '../chaos/report.ts';
 import { ask } from '../support/cases.ts';
-import { Gateway } from '../support/gateway.ts';
+import { GatewayProcess } from '../support/gateway.ts';
 import { startMockProvider } from '../support/mock-provider.ts';
 import { times, until } from '../support/waiting.ts';
 import { historyConfig, makeHistory, stopWhenLedgerIsCurrent, TENANT, WAIT_LIMIT_MS } from './history.ts';
@@ -24,9 +24,9 @@ const mock = await startMockProvider();
 const config = historyConfig(mock);
 
 /** From the start of the process to its first answered call, and to `/readyz`, which also waits for the ledger. */
-async function timeStart(dataDir: string): Promise<{ gateway: Gateway; timesMs: number[] }> {
+async function timeStart(dataDir: string): Promise<{ gateway: GatewayProcess; timesMs: number[] }> {
   const startedAt = performance.now();
-  const gateway = new Gateway({ config, dataDir });
+  const gateway = new GatewayProcess({ config, dataDir });
   const isAnswering = async (): Promise<boolean> => gateway.url !== '' && (await ask(gateway, TENANT)).status === 200;
   const waits = [until('an answer', isAnswering, WAIT_LIMIT_MS), gateway.ready()];
   return { gateway, timesMs: await Promise.all(waits.map((wait) => wait.then(() => performance.now() - startedAt))) };

@@ -3,6 +3,7 @@ import { describe, expect } from 'vitest';
 import type { CaseClient } from '../support/case-client.ts';
 import { CHAT, chatBody, DEAR_OUTPUT, outcomeOf } from '../support/cases.ts';
 import { testClock } from '../support/clock.ts';
+import { spawnGateway } from '../support/gateway.ts';
 import {
   after,
   answer,
@@ -27,7 +28,11 @@ async function twice(client: CaseClient, fields: object = {}, headers?: Record<s
 
 describe('The exact cache', () => {
   const clock = testClock();
-  const scene = new Scene({ clock, settings: { admins: { finance: { secret: READER_KEY, role: 'reader' } } } });
+  const scene = new Scene({
+    start: spawnGateway,
+    clock,
+    settings: { admins: { finance: { secret: READER_KEY, role: 'reader' } } },
+  });
   const neighbour = scene.add({});
 
   scene.it('answers a repeat for nothing, and counts its tokens apart', cached(), async (client) => {
@@ -268,7 +273,7 @@ describe('The exact cache', () => {
     config.models[name].targets[0].model = 'successor';
     config.tenants[clamped().name].keys.app.maxOutputTokens = 500;
     gateway.rewriteConfig(config);
-    gateway.signal('SIGHUP');
+    await gateway.reload();
     await until('the new model', async () => (await gateway.admin('/admin/models')).text.includes('successor'));
     await until('the clamp', async () =>
       (await gateway.admin(`/admin/tenants/${clamped().name}/keys/app`)).text.includes(':500'),

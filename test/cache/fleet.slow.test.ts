@@ -3,7 +3,7 @@ import { CaseClient } from '../support/case-client.ts';
 import { type Case, configOf, outcomeOf } from '../support/cases.ts';
 import { type CuttableProxy, startCuttableProxy } from '../support/cuttable-proxy.ts';
 import { freshCluster } from '../support/deployments.ts';
-import { type Cluster, type Gateway, startGateway } from '../support/gateway.ts';
+import { type Cluster, type GatewayProcess, spawnGateway } from '../support/gateway.ts';
 import { after, answer, inTurn, type MockProvider, stall, startMockProvider } from '../support/mock-provider.ts';
 import { describeCluster } from '../support/services.ts';
 import { gate, times, until } from '../support/waiting.ts';
@@ -29,9 +29,9 @@ describeCluster('Caches in a fleet', () => {
   let cluster: Cluster;
   let log: CuttableProxy;
   let ledger: CuttableProxy;
-  let first: Gateway;
+  let first: GatewayProcess;
   /** An ingress alone, which reaches the services through the proxies. */
-  let second: Gateway;
+  let second: GatewayProcess;
 
   const configWith = (cases: Record<string, Case>) => ({ ...configOf(mock, { plain: {}, ...cases }), logWait: '3s' });
   const clientsOf = (name: string) => [first, second].map((gateway) => new CaseClient(name, gateway, mock));
@@ -61,8 +61,8 @@ describeCluster('Caches in a fleet', () => {
     database.host = ledger.address;
     const proxied = { ...cluster, brokers: log.address, databaseUrl: database.href };
     [first, second] = await Promise.all([
-      startGateway({ config: configWith({}), cluster }),
-      startGateway({ config: configWith({}), cluster: proxied, roles: ['ingress'] }),
+      spawnGateway({ config: configWith({}), cluster }),
+      spawnGateway({ config: configWith({}), cluster: proxied, roles: ['ingress'] }),
     ]);
   });
 
@@ -144,7 +144,7 @@ describeCluster('Caches in a fleet', () => {
     expect(await models()).toEqual(expect.arrayContaining(['brief', 'similar', 'shared']));
     await first.stop();
     const shortened = { ...SEMANTIC, similar: cached({ ttl: '1ms' }) };
-    second = await startGateway({ config: configWith({ ...EXACT, ...shortened }), cluster });
+    second = await spawnGateway({ config: configWith({ ...EXACT, ...shortened }), cluster });
     await until('the sweep', async () => !(await models()).some((model) => ['brief', 'similar'].includes(model)));
     expect(await models()).toContain('shared');
     expect(await query('SELECT entry FROM cache_vectors UNION SELECT entry FROM cache_matches')).toEqual([]);
@@ -153,7 +153,7 @@ describeCluster('Caches in a fleet', () => {
   it('delete what has expired after the last cache has left the configuration', async () => {
     await second.stop();
     expect(await query('UPDATE cache_entries SET expires_at = 1, claimed_until = 0 RETURNING id')).not.toEqual([]);
-    second = await startGateway({ config: configWith({}), cluster, roles: ['ingress', 'decider'] });
+    second = await spawnGateway({ config: configWith({}), cluster, roles: ['ingress', 'decider'] });
     await until('the sweep', async () => (await query('SELECT id FROM cache_entries')).length === 0);
   });
 });

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ServerProcess } from '../../infra/local/server-process.ts';
-import type { Gateway } from '../support/gateway.ts';
+import type { GatewayProcess } from '../support/gateway.ts';
 import { until } from '../support/waiting.ts';
 import { RECOVERY_LIMIT_MS, type Rig } from './rig.ts';
 import type { Fault } from './schedule.ts';
@@ -67,7 +67,7 @@ export class Faults {
     return performance.now() - startedAt;
   }
 
-  async #killGateway(gateway: Gateway): Promise<number> {
+  async #killGateway(gateway: GatewayProcess): Promise<number> {
     this.#rig.inService.delete(gateway);
     this.#traffic.expectLossOf(gateway);
     const [, servedAfterMs] = await Promise.all([gateway.kill(), this.#msUntilServed()]);
@@ -76,13 +76,13 @@ export class Faults {
   }
 
   /** SIGTERM, if it runs, at the moment that the load balancer stops sending it new calls. */
-  async #restart(gateway: Gateway): Promise<void> {
+  async #restart(gateway: GatewayProcess): Promise<void> {
     this.#rig.inService.delete(gateway);
     await gateway.restart();
     this.#rig.inService.add(gateway);
   }
 
-  async #freezeGateway(gateway: Gateway, frozenMs: number): Promise<void> {
+  async #freezeGateway(gateway: GatewayProcess, frozenMs: number): Promise<void> {
     gateway.signal('SIGSTOP');
     await sleep(frozenMs);
     gateway.signal('SIGCONT');

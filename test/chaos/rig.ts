@@ -4,7 +4,7 @@ import { type LocalPostgres, startPostgres } from '../../infra/local/postgres.ts
 import { createKafka } from '../../packages/log/kafka/client.ts';
 import { openKafkaLog } from '../../packages/log/kafka/index.ts';
 import type { Log } from '../../packages/log/log.ts';
-import { type Gateway, startGateway } from '../support/gateway.ts';
+import { type GatewayProcess, spawnGateway } from '../support/gateway.ts';
 import { recordingLogger } from '../support/services-log.ts';
 import { times, until } from '../support/waiting.ts';
 
@@ -27,16 +27,16 @@ const BROKER_PROPERTIES = {
 export class Rig {
   kafka!: LocalKafka;
   postgres!: LocalPostgres;
-  readonly gateways: Gateway[] = [];
+  readonly gateways: GatewayProcess[] = [];
   /** The gateways that a load balancer would use now. */
-  readonly inService = new Set<Gateway>();
+  readonly inService = new Set<GatewayProcess>();
 
   async start(config: object): Promise<void> {
     this.postgres = await startPostgres();
     this.kafka = await startKafka({ brokers: REPLICAS, properties: BROKER_PROPERTIES, isShortLived: true });
     const cluster = { brokers: this.kafka.brokers.join(), topicPrefix: TOPIC_PREFIX, databaseUrl: this.postgres.url };
     const env = { TOLLGATE_KAFKA_REPLICATION_FACTOR: String(REPLICAS) };
-    await times(REPLICAS, async () => this.gateways.push(await startGateway({ config, cluster, env })));
+    await times(REPLICAS, async () => this.gateways.push(await spawnGateway({ config, cluster, env })));
     for (const gateway of this.gateways) this.inService.add(gateway);
   }
 

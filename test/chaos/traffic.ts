@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Agent, request } from 'undici';
 import { CHAT, keyOf } from '../support/cases.ts';
-import type { Gateway } from '../support/gateway.ts';
+import type { GatewayProcess } from '../support/gateway.ts';
 import { parseIfJson } from '../support/json.ts';
 import { DONE } from '../support/mock-provider.ts';
 import { until } from '../support/waiting.ts';
@@ -29,12 +29,12 @@ export class Traffic {
   answered = 0;
   /** Calls that were neither answered, refused by a cap, nor running on a gateway that was killed. */
   failed = 0;
-  readonly #inService: Set<Gateway>;
-  readonly #running = new Map<Gateway, Set<number>>();
+  readonly #inService: Set<GatewayProcess>;
+  readonly #running = new Map<GatewayProcess, Set<number>>();
   readonly #doomed = new Set<number>();
   readonly #dispatcher = new Agent({ headersTimeout: RECOVERY_LIMIT_MS, bodyTimeout: RECOVERY_LIMIT_MS });
 
-  constructor(inService: Set<Gateway>) {
+  constructor(inService: Set<GatewayProcess>) {
     this.#inService = inService;
     for (const gateway of inService) this.#running.set(gateway, new Set());
   }
@@ -67,7 +67,7 @@ export class Traffic {
   }
 
   /** The gateway is about to be killed, so its calls may lose their connections. */
-  expectLossOf(gateway: Gateway): void {
+  expectLossOf(gateway: GatewayProcess): void {
     for (const serial of this.#runningAt(gateway)) this.#doomed.add(serial);
   }
 
@@ -77,17 +77,17 @@ export class Traffic {
     await until('the running calls to end', haveEnded, RECOVERY_LIMIT_MS);
   }
 
-  #runningAt(gateway: Gateway): Set<number> {
+  #runningAt(gateway: GatewayProcess): Set<number> {
     return this.#running.get(gateway) as Set<number>;
   }
 
-  #leastBusy(): Gateway {
+  #leastBusy(): GatewayProcess {
     return [...this.#inService].reduce((best, other) =>
       this.#runningAt(other).size < this.#runningAt(best).size ? other : best,
     );
   }
 
-  async #send(gateway: Gateway, { name }: Tenant, serial: number): Promise<string> {
+  async #send(gateway: GatewayProcess, { name }: Tenant, serial: number): Promise<string> {
     const stream = serial % STREAM_EVERY === 0;
     const messages = [{ role: 'user', content: String(serial) }];
     const { statusCode, body } = await request(gateway.url + CHAT, {

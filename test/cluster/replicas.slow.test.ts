@@ -4,6 +4,7 @@ import type { CaseClient } from '../support/case-client.ts';
 import { DEAR_OUTPUT, FREE_INPUT, outcomeOf } from '../support/cases.ts';
 import { sendCrowd } from '../support/crowd.ts';
 import { freshCluster } from '../support/deployments.ts';
+import { spawnGateway } from '../support/gateway.ts';
 import { tally } from '../support/json.ts';
 import { after, failWith } from '../support/mock-provider.ts';
 import { Scene } from '../support/scene.ts';
@@ -11,7 +12,7 @@ import { describeCluster } from '../support/services.ts';
 import { gate, times, until } from '../support/waiting.ts';
 
 describeCluster('Two replicas on Kafka', () => {
-  const scene = new Scene({ newCluster: freshCluster, replicas: 2 });
+  const scene = new Scene({ start: spawnGateway, newCluster: freshCluster, replicas: 2 });
   const bothOf = (client: CaseClient) => scene.gateways.map((gateway) => client.at(gateway));
 
   for (const [calls, usd, price, tokens] of [

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach } from 'vitest';
 import { keyOf, STANDARD_PRICE } from '../support/cases.ts';
-import { type Gateway, type GatewayOptions, startGateway } from '../support/gateway.ts';
+import { type Gateway, type GatewayOptions, spawnGateway, startGateway } from '../support/gateway.ts';
 import type { Reply } from '../support/gateway-client.ts';
 import { KINDS, type Kind, Vendors } from '../support/vendors/server.ts';
 import { until } from '../support/waiting.ts';
@@ -54,10 +54,13 @@ export class Rig {
   constructor(setup: Setup = {}) {
     beforeAll(async () => {
       this.vendors = await Vendors.start();
-      this.gateway = await startGateway({ config: this.#configOf(setup), clock: setup.clock?.() });
+      this.gateway = await (setup.clock ? spawnGateway : startGateway)({
+        config: this.#configOf(setup),
+        clock: setup.clock?.(),
+      });
     });
     beforeEach(() => this.vendors.reset());
-    afterAll(() => Promise.all([this.gateway?.kill(), this.vendors.close()]));
+    afterAll(() => Promise.all([this.gateway?.close(), this.vendors.close()]));
   }
 
   /** Asks through the dialect's SDK. `follow` sends the tools' results. */

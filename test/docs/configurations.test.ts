@@ -34,7 +34,7 @@ describe("The manual's configurations", () => {
     webhooks = await startMockProvider((_, response) => sendJson(response, 200, { allow: true, score: 1 }));
     gateway = await startGateway({ config: { tenants: { acme: {} } }, env });
   });
-  afterAll(() => Promise.all([gateway?.kill(), vendors.close(), webhooks.close()]));
+  afterAll(() => Promise.all([gateway?.close(), vendors.close(), webhooks.close()]));
 
   /** Every address becomes a mock's. Intakes need Kafka, and have suites of their own. */
   function onLoopback({ intakes: _, ...config }: Json): Json {
@@ -53,7 +53,7 @@ describe("The manual's configurations", () => {
     const reloads = () => gateway.output.match(/the configuration was (not )?reloaded.*/g) ?? [];
     const before = reloads().length;
     gateway.rewriteConfig(onLoopback(config));
-    gateway.signal('SIGHUP');
+    await gateway.reload();
     expect(await until('the reload', () => reloads()[before])).not.toContain('not');
     const [secret] = parsed.tenants.acme.keys.app.secret;
     for (const model of Object.keys(parsed.models)) {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { z } from 'zod';
-import { startGateway, tollgate } from '../support/gateway.ts';
+import { spawnGateway, tollgate } from '../support/gateway.ts';
 import { tempFolder } from '../support/processes.ts';
 
 function folderWith(files) {
@@ -47,7 +47,7 @@ describe('tollgate init', () => {
   test('writes a configuration that answers a call with its key', async () => {
     const { cwd, read } = await initialised();
     expect(statSync(join(cwd, 'tollgate.key')).mode & 0o077).toBe(0);
-    const gateway = await startGateway({ args: ['--config', join(cwd, 'tollgate.yaml')] });
+    const gateway = await spawnGateway({ args: ['--config', join(cwd, 'tollgate.yaml')] });
     try {
       const answer = await fetch(`${gateway.url}/v1/chat/completions`, {
         method: 'POST',

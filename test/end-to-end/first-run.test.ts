@@ -2,17 +2,17 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { CHAT, chatBody } from '../support/cases.ts';
-import { type Gateway, startGateway, tollgate } from '../support/gateway.ts';
+import { type GatewayProcess, spawnGateway, tollgate } from '../support/gateway.ts';
 import { startProcess, tempFolder } from '../support/processes.ts';
 import { textOf } from '../support/streams.ts';
 import { until } from '../support/waiting.ts';
 
 describe('A first run, with no configuration file and no variables', () => {
-  let gateway: Gateway;
+  let gateway: GatewayProcess;
   let request: string;
   let key: string;
   beforeAll(async () => {
-    gateway = await startGateway({ env: { TOLLGATE_ADMIN_KEY: undefined } });
+    gateway = await spawnGateway({ env: { TOLLGATE_ADMIN_KEY: undefined } });
     request = await until('a request to paste', () => /curl (?:.*\\\n)*.*\n/.exec(gateway.stdout)?.[0]);
     key = /Bearer ([^\s"']+)/.exec(request)?.[1] as string;
   });

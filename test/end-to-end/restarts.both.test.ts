@@ -3,6 +3,7 @@ import { expect } from 'vitest';
 import type { CaseClient } from '../support/case-client.ts';
 import { DEAR_OUTPUT, FREE_INPUT, outcomeOf } from '../support/cases.ts';
 import { describeBothWays } from '../support/deployments.ts';
+import { spawnGateway } from '../support/gateway.ts';
 import { tally } from '../support/json.ts';
 import { answer, chunks, DONE, sendPieces, sse, stall, usage } from '../support/mock-provider.ts';
 import { Scene } from '../support/scene.ts';
@@ -41,7 +42,7 @@ async function callUntilKilled(client: CaseClient): Promise<number[]> {
 }
 
 describeBothWays('Across a restart', (newCluster) => {
-  const scene = new Scene({ newCluster, settings: { holdLease: '3s' } });
+  const scene = new Scene({ start: spawnGateway, newCluster, settings: { holdLease: '3s' } });
 
   const monthly = scene.add({ price: DEAR_OUTPUT, limits: [{ window: 'month', usd: 1 }] }, 'monthly');
   scene.it('SIGTERM lets a stream finish, and spend stays when its limit is raised', {}, async (client) => {

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import type { CaseClient } from '../support/case-client.ts';
 import { CHAT, chatBody } from '../support/cases.ts';
+import { spawnGateway } from '../support/gateway.ts';
 import { tally } from '../support/json.ts';
 import { chunk, chunks, DONE, STREAM_HEADERS, sendPieces, sse, stall } from '../support/mock-provider.ts';
 import { residentBytes } from '../support/processes.ts';
@@ -13,7 +14,7 @@ import { gate, times, until } from '../support/waiting.ts';
 
 const MEGABYTE = 2 ** 20;
 const LARGE_EVENT = sse(chunk({ content: 'x'.repeat(MEGABYTE / 16) }));
-const scene = new Scene();
+const scene = new Scene({ start: spawnGateway });
 
 async function expectAllEnded(client: CaseClient, count: number) {
   await until('the provider to see every request close', () => client.seen.every((request) => request.closed));

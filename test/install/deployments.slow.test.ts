@@ -6,7 +6,7 @@ import { parseAllDocuments } from 'yaml';
 import { ROOT, textOf } from '../docs/pages.ts';
 import { CHAT, chatBody, outcomeOf } from '../support/cases.ts';
 import { freshCluster } from '../support/deployments.ts';
-import { startGateway, tollgate } from '../support/gateway.ts';
+import { spawnGateway, tollgate } from '../support/gateway.ts';
 import { tempFolder } from '../support/processes.ts';
 import { PYTHON_TIMEOUT_MS, runPython } from '../support/python.ts';
 import { describeCluster } from '../support/services.ts';
@@ -45,7 +45,7 @@ describeSlow(program('kustomize'))('The Kubernetes manifests', () => {
       const roles = pods.map(({ metadata }) => metadata.labels['app.kubernetes.io/component']);
       expect(roles).toEqual(['decider', 'ingress', 'projector', 'worker']);
       const options = { config: textOf('infra/kubernetes/tollgate.yaml'), env, cluster: await freshCluster() };
-      const gateways = await Promise.all(roles.map((role) => startGateway({ ...options, roles: [role] })));
+      const gateways = await Promise.all(roles.map((role) => spawnGateway({ ...options, roles: [role] })));
       try {
         for (const [index, gateway] of gateways.entries()) {
           const { startupProbe, readinessProbe, livenessProbe } = pods[index].spec.containers[0];

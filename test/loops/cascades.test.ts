@@ -62,7 +62,7 @@ beforeEach(() => {
   mock.on('large', answer({ text: 'right', usage: LARGE }));
 });
 
-afterAll(() => Promise.all([gateway?.kill(), mock.close(), hooks.close()]));
+afterAll(() => Promise.all([gateway?.close(), mock.close(), hooks.close()]));
 
 function ask(model: string, fields: object = {}, headers: Record<string, string> = {}) {
   return gateway.post(CHAT, KEY, chatBody(model, fields), headers);

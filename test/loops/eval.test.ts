@@ -58,7 +58,7 @@ beforeEach(() => {
   );
 });
 
-afterAll(() => Promise.all([gateway?.kill(), mock.close(), scorer.close()]));
+afterAll(() => Promise.all([gateway?.close(), mock.close(), scorer.close()]));
 
 describe('tollgate eval', () => {
   const suiteOf = (count: number) =>

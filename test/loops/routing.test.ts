@@ -121,7 +121,7 @@ function reset(): void {
 }
 
 beforeEach(reset);
-afterAll(() => Promise.all([gateway?.kill(), ...PLACES.map((place) => servers[place].close())]));
+afterAll(() => Promise.all([gateway?.close(), ...PLACES.map((place) => servers[place].close())]));
 
 const reached = () => PLACES.filter((place) => servers[place].requests.length > 0);
 

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import type { Ask } from '../dialects/callers/caller.ts';
 import { DIALECTS, type DialectName, routes, targetOf } from '../dialects/rig.ts';
 import { CHAT, chatBody, FREE_INPUT, keyOf, outcomeOf } from '../support/cases.ts';
-import { type Gateway, startGateway } from '../support/gateway.ts';
+import { type GatewayProcess, spawnGateway } from '../support/gateway.ts';
 import type { Json } from '../support/json.ts';
 import {
   answer,
@@ -29,7 +29,7 @@ let mock: MockProvider;
 let shop: MockProvider;
 let vendors: Vendors;
 let mcp: Awaited<ReturnType<typeof startMcpServer>>;
-let gateway: Gateway;
+let gateway: GatewayProcess;
 
 beforeAll(async () => {
   [mock, vendors, mcp] = await Promise.all([startMockProvider(), Vendors.start(), startMcpServer()]);
@@ -77,7 +77,7 @@ beforeAll(async () => {
       },
     },
   };
-  gateway = await startGateway({ config });
+  gateway = await spawnGateway({ config });
 });
 
 beforeEach(() => {
@@ -85,7 +85,7 @@ beforeEach(() => {
   for (const list of [mock.requests, shop.requests, mcp.runs]) list.length = 0;
 });
 
-afterAll(() => Promise.all([gateway?.kill(), mock.close(), shop.close(), vendors.close(), mcp.close()]));
+afterAll(() => Promise.all([gateway?.close(), mock.close(), shop.close(), vendors.close(), mcp.close()]));
 
 /** Through the dialect's official SDK. */
 async function askWith(tools: string, dialect: DialectName, ask: Ask) {

@@ -17,7 +17,7 @@ async function reload(config = scene.config) {
   const count = () => scene.gateway.output.match(/was (not )?reloaded|changes nothing/g)?.length ?? 0;
   const before = count();
   scene.gateway.rewriteConfig(config);
-  scene.gateway.signal('SIGHUP');
+  await scene.gateway.reload();
   await until('the reload', () => count() > before);
 }
 

@@ -1,6 +1,7 @@
 import { beforeAll, describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { ask, keyOf, outcomeOf } from '../support/cases.ts';
+import { spawnGateway } from '../support/gateway.ts';
 import type { Json } from '../support/json.ts';
 import { Scene } from '../support/scene.ts';
 
@@ -13,6 +14,7 @@ const PRINT_ROUTES = `
 
 const READER = 'reader-secret-0123456789';
 const scene = new Scene({
+  start: spawnGateway,
   nodeArgs: ['--import', `data:text/javascript,${encodeURIComponent(PRINT_ROUTES)}`],
   settings: { admins: { finance: { secret: READER, role: 'reader' } } },
 });

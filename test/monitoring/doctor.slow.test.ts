@@ -88,7 +88,7 @@ describeCluster('On a cluster', () => {
       code: 0,
       stdout: expect.stringMatching(/the first start will make the topics.*will get its tables/s),
     });
-    await Promise.all([cluster, other].map(async (each) => (await startGateway({ config, cluster: each })).kill()));
+    await Promise.all([cluster, other].map(async (each) => (await startGateway({ config, cluster: each })).close()));
     expect(await doctor(config, envOf(cluster))).toEqual({
       code: 0,
       stdout: expect.stringMatching(/12 partitions and the right settings.*one replica.*holds a ledger/s),

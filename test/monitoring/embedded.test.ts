@@ -1,6 +1,6 @@
 import { afterAll, expect, it } from 'vitest';
 import { CHAT, chatBody } from '../support/cases.ts';
-import { tollgate } from '../support/gateway.ts';
+import { spawnGateway, tollgate } from '../support/gateway.ts';
 import { parseIfJson } from '../support/json.ts';
 import { failWith } from '../support/mock-provider.ts';
 import { Scene } from '../support/scene.ts';
@@ -11,6 +11,8 @@ const collector = await Collector.start();
 afterAll(() => collector.server.close());
 
 const scene = new Scene({
+  // OpenTelemetry's exporters read their variables from the process.
+  start: spawnGateway,
   env: { ...collector.env, OTEL_EXPORTER_OTLP_PROTOCOL: undefined, TOLLGATE_METRICS_TENANTS: '1' },
 });
 const [first, second] = [scene.add({}, 'first'), scene.add({}, 'second')];

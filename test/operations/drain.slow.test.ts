@@ -3,6 +3,7 @@ import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { describe, expect } from 'vitest';
 import { CHAT, chatBody } from '../support/cases.ts';
+import { spawnGateway } from '../support/gateway.ts';
 import { tally } from '../support/json.ts';
 import { Scene } from '../support/scene.ts';
 import { times } from '../support/waiting.ts';
@@ -12,7 +13,10 @@ const BUSY = `process.on('SIGTERM', () =>
   setInterval(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20)))`;
 
 describe('A busy gateway', () => {
-  const scene = new Scene({ nodeArgs: ['--import', `data:text/javascript,${encodeURIComponent(BUSY)}`] });
+  const scene = new Scene({
+    start: spawnGateway,
+    nodeArgs: ['--import', `data:text/javascript,${encodeURIComponent(BUSY)}`],
+  });
 
   scene.it('answers the connections that were waiting to be accepted at SIGTERM', {}, async (client) => {
     const body = JSON.stringify(chatBody(client.name));

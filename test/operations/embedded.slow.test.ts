@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { copyPreparedLedger } from '../ledger/prepared.ts';
 import { outcomeOf } from '../support/cases.ts';
-import { MAIN, startGateway, tollgate } from '../support/gateway.ts';
+import { MAIN, spawnGateway, tollgate } from '../support/gateway.ts';
 import { after } from '../support/mock-provider.ts';
 import { startProcess, tempFolder } from '../support/processes.ts';
 import { Scene } from '../support/scene.ts';
@@ -15,7 +15,7 @@ import { expectRefusal, serveOnce } from './refusals.ts';
 const CALL_MICROS = 3_000;
 
 describe('An embedded gateway', { timeout: 180_000 }, () => {
-  const scene = new Scene({ settings: { logWait: '3s', holdLease: '2s' } });
+  const scene = new Scene({ start: spawnGateway, settings: { logWait: '3s', holdLease: '2s' } });
   const backup = join(tempFolder(), 'backups', 'first one');
   const takeBackup = (to, dataDir = scene.gateway.dataDir) => tollgate(['backup', to, '--data-dir', dataDir]);
   const restore = (from, dataDir) => tollgate(['restore', from, '--data-dir', dataDir]);
@@ -50,7 +50,7 @@ describe('An embedded gateway', { timeout: 180_000 }, () => {
     expect(await restore(backup, dataDir)).toMatchObject({ code: 0 });
     expect(readFileSync(join(dataDir, 'admin-key'), 'utf8')).toBe('a generated key\n');
     await copyPreparedLedger(dataDir);
-    const gateway = await startGateway({ config: scene.config, dataDir });
+    const gateway = await spawnGateway({ config: scene.config, dataDir });
     onTestFinished(() => gateway.kill());
     const restored = busy().at(gateway);
     await until('the holds in the backup to end', async () => (await restored.limit()).held === 0);

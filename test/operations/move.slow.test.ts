@@ -7,7 +7,7 @@ import { openEmbeddedLog } from '../../packages/log/embedded/index.ts';
 import { openKafkaLog } from '../../packages/log/kafka/index.ts';
 import { FREE_INPUT, outcomeOf } from '../support/cases.ts';
 import { freshCluster } from '../support/deployments.ts';
-import { startGateway, tollgate } from '../support/gateway.ts';
+import { spawnGateway, tollgate } from '../support/gateway.ts';
 import { tempFolder } from '../support/processes.ts';
 import { Scene } from '../support/scene.ts';
 import { describeCluster, freshDatabase } from '../support/services.ts';
@@ -16,7 +16,7 @@ import { times } from '../support/waiting.ts';
 import { expectRefusal, serveOnce } from './refusals.ts';
 
 describeCluster('Moving an embedded installation', { timeout: 180_000 }, () => {
-  const scene = new Scene();
+  const scene = new Scene({ start: spawnGateway });
   const capped = scene.add({ price: FREE_INPUT, limits: [{ window: 'total', usd: 0.006 }] });
   const [logger, twin] = [recordingLogger(), tempFolder()];
   let cluster: Awaited<ReturnType<typeof freshCluster>>;
@@ -78,7 +78,7 @@ describeCluster('Moving an embedded installation', { timeout: 180_000 }, () => {
 
   it('leaves the same budgets, keys, digests and ledger, and a chain that goes on', async () => {
     // Without the projector role, every row is one that the move wrote.
-    const gateway = await startGateway({ config: scene.config, cluster, roles: ['ingress', 'decider'] });
+    const gateway = await spawnGateway({ config: scene.config, cluster, roles: ['ingress', 'decider'] });
     onTestFinished(() => gateway.kill());
     const client = capped().at(gateway);
     expect(await client.limit()).toEqual(before.limit);

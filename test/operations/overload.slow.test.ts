@@ -1,6 +1,7 @@
 import { describe, expect } from 'vitest';
 import { chatBody, outcomeOf } from '../support/cases.ts';
 import { sendCrowd } from '../support/crowd.ts';
+import { spawnGateway } from '../support/gateway.ts';
 import { tally } from '../support/json.ts';
 import { after, chunks, sendPieces, sse } from '../support/mock-provider.ts';
 import { residentBytes } from '../support/processes.ts';
@@ -11,7 +12,10 @@ import { gate, times, until } from '../support/waiting.ts';
 const MEGABYTE = 1024 * 1024;
 
 describe('An overloaded gateway', { timeout: 180_000 }, () => {
-  const scene = new Scene({ settings: { maxConcurrentCalls: 20, maxBufferedMegabytes: 32, drainWait: '500ms' } });
+  const scene = new Scene({
+    start: spawnGateway,
+    settings: { maxConcurrentCalls: 20, maxBufferedMegabytes: 32, drainWait: '500ms' },
+  });
 
   scene.it('sheds the calls beyond its bound without waiting for the others, and stays healthy', {}, async (client) => {
     async function whileHeld() {

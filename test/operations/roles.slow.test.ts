@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, it } from 'vitest';
 import { CaseClient } from '../support/case-client.ts';
 import { configOf, outcomeOf } from '../support/cases.ts';
 import { freshCluster } from '../support/deployments.ts';
-import { type Gateway, startGateway } from '../support/gateway.ts';
+import { type GatewayProcess, spawnGateway } from '../support/gateway.ts';
 import { tally } from '../support/json.ts';
 import {
   chunks,
@@ -22,9 +22,9 @@ const TENANTS = Array.from({ length: 8 }, (_, index) => `tenant-${index}`);
 
 describeCluster('Roles in separate processes', { timeout: 240_000 }, () => {
   let mock: MockProvider;
-  let ingress: Gateway;
-  let projector: Gateway;
-  let deciders: Gateway[] = [];
+  let ingress: GatewayProcess;
+  let projector: GatewayProcess;
+  let deciders: GatewayProcess[] = [];
   const clientOf = (name) => new CaseClient(name, ingress, mock);
   const askAll = async () => tally((await Promise.all(TENANTS.map((name) => clientOf(name).ask()))).map(outcomeOf));
 
@@ -40,7 +40,7 @@ describeCluster('Roles in separate processes', { timeout: 240_000 }, () => {
     mock = await startMockProvider();
     const cases = Object.fromEntries([...TENANTS, 'streaming'].map((name) => [name, {}]));
     const [config, cluster] = [{ ...configOf(mock, cases), logWait: '50s' }, await freshCluster()];
-    const start = (role) => startGateway({ config, cluster, roles: [role] });
+    const start = (role) => spawnGateway({ config, cluster, roles: [role] });
     [ingress, projector, ...deciders] = await Promise.all(['ingress', 'projector', 'decider', 'decider'].map(start));
   });
   afterAll(() => Promise.all([...[ingress, projector, ...deciders].map((gateway) => gateway?.kill()), mock.close()]));

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll } from 'vitest';
 import { type Case, configOf } from '../support/cases.ts';
 import { freshCluster } from '../support/deployments.ts';
-import { type Cluster, type Gateway, type GatewayOptions, startGateway } from '../support/gateway.ts';
+import { type Cluster, type GatewayOptions, type GatewayProcess, spawnGateway } from '../support/gateway.ts';
 import { type MockProvider, startMockProvider } from '../support/mock-provider.ts';
 import { type Layout, Topics } from './topics.ts';
 
@@ -12,11 +12,11 @@ export class Site {
   mock!: MockProvider;
   topics!: Topics;
   cluster!: Cluster;
-  gateway!: Gateway;
+  gateway!: GatewayProcess;
   readonly cases: Record<string, IntakeCase>;
   readonly #settings: object;
   readonly #env: GatewayOptions['env'];
-  readonly #started: Gateway[] = [];
+  readonly #started: GatewayProcess[] = [];
 
   constructor(
     cases: Record<string, IntakeCase>,
@@ -42,13 +42,13 @@ export class Site {
     return { ...configOf(this.mock, this.cases), intakes, ...this.#settings };
   }
 
-  async start(roles?: string[]): Promise<Gateway> {
-    const gateway = await startGateway({ config: this.config, cluster: this.cluster, roles, env: this.#env });
+  async start(roles?: string[]): Promise<GatewayProcess> {
+    const gateway = await spawnGateway({ config: this.config, cluster: this.cluster, roles, env: this.#env });
     this.#started.push(gateway);
     return gateway;
   }
 
-  async killAllBut(spared?: Gateway): Promise<void> {
+  async killAllBut(spared?: GatewayProcess): Promise<void> {
     await Promise.all(this.#started.filter((gateway) => gateway !== spared).map((gateway) => gateway.kill()));
   }
 

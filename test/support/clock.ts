@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import { tempFolder } from './processes.ts';
 
 export interface TestClock {
+  /** For a gateway in this process. */
+  now(): number;
   /** Node's options that make a process read this clock. */
   nodeArgs: string[];
   /** Stops the clock at a time. */
@@ -27,6 +29,7 @@ export function testClock(start?: string): TestClock {
     const descriptor = openSync(${JSON.stringify(file)}, 'r'), state = new Float64Array(2), realNow = Date.now;
     Date.now = () => (readSync(descriptor, state, 0, 16, 0), state[0] * realNow() + state[1]);`;
   return {
+    now: () => state.running * Date.now() + state.offsetMs,
     nodeArgs: ['--import', `data:text/javascript,${encodeURIComponent(preload)}`],
     set(time) {
       Object.assign(state, { running: 0, offsetMs: Date.parse(time) });

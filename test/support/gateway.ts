@@ -1,6 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { pino } from 'pino';
+import type { Gateway as Created } from '../../services/gateway/index.ts';
 import { copyPreparedLedger } from '../ledger/prepared.ts';
 import type { TestClock } from './clock.ts';
 import { ENGINE_ARGS } from './engine.ts';
@@ -22,16 +24,21 @@ export interface Cluster {
 }
 
 export interface GatewayOptions {
-  /** An object, or the text of the file. Without it there is no file. */
+  /** An object, or the text of the file. Without it there is no file, which only a process can do without. */
   config?: object | string;
   /** Undefined removes a variable, such as TOLLGATE_ADMIN_KEY. */
   env?: RunOptions['env'];
-  args?: string[];
-  nodeArgs?: string[];
   dataDir?: string;
   cluster?: Cluster;
   roles?: string[];
   clock?: TestClock;
+}
+
+export interface ProcessOptions extends GatewayOptions {
+  /** The command's `main.js`, to run another build. */
+  main?: string;
+  args?: string[];
+  nodeArgs?: string[];
 }
 
 /** Runs the built command to its end, by default in an empty folder. */
@@ -42,23 +49,21 @@ export function tollgate(args: string[], options: RunOptions = {}): Promise<Fini
   }).finished;
 }
 
-/** `tollgate serve` in a folder of its own. It ends with the test's process at the latest. */
-export class Gateway extends GatewayClient {
+/** A gateway under test, with a folder of its own. */
+export abstract class Gateway extends GatewayClient {
   readonly folder: string;
   readonly configFile: string;
   readonly dataDir: string;
-  readonly #options: GatewayOptions;
-  readonly #env: RunOptions['env'];
-  #running: Running;
-  #earlierOutput = '';
+  protected readonly options: ProcessOptions;
+  protected readonly env: NodeJS.ProcessEnv;
 
-  constructor(options: GatewayOptions, folder = tempFolder()) {
+  constructor(options: ProcessOptions, folder: string) {
     super(options.env?.TOLLGATE_ADMIN_KEY ?? ADMIN_KEY);
-    this.#options = options;
+    this.options = options;
     this.folder = folder;
     this.configFile = join(folder, 'tollgate.yaml');
     this.dataDir = options.dataDir ?? join(folder, DATA_FOLDER);
-    this.#env = {
+    this.env = {
       TOLLGATE_ADMIN_KEY: ADMIN_KEY,
       TOLLGATE_KAFKA_BROKERS: options.cluster?.brokers,
       TOLLGATE_TOPIC_PREFIX: options.cluster?.topicPrefix,
@@ -66,6 +71,103 @@ export class Gateway extends GatewayClient {
       ...options.env,
     };
     if (options.config !== undefined) this.rewriteConfig(options.config);
+  }
+
+  /** All that it has logged or printed, across restarts. */
+  abstract get output(): string;
+
+  /** Makes it read its file again. A process only gets the signal, so wait for the effect. */
+  abstract reload(): Promise<unknown>;
+
+  /** Lets running calls finish. */
+  abstract stop(): Promise<unknown>;
+
+  /** Ends it in the quickest way, when a test is done with it. */
+  abstract close(): Promise<unknown>;
+
+  /** Stops it if it is running, and starts it on the same data. Its `url` changes. */
+  abstract restart(): Promise<void>;
+
+  /** Runs another command against this gateway. */
+  cli(...args: string[]): Promise<Finished> {
+    return tollgate(args, { cwd: this.folder, env: { ...this.env, TOLLGATE_URL: this.url } });
+  }
+
+  /** Only writes the file: follow it with `reload()` or `restart()`. */
+  rewriteConfig(config: object | string): void {
+    writeFileSync(this.configFile, typeof config === 'string' ? config : JSON.stringify(config, null, 2));
+  }
+
+  async ready(): Promise<void> {
+    await this.closeIfFails(until('the gateway to be ready', () => this.isReady(), START_TIMEOUT_MS));
+  }
+
+  protected async isReady(): Promise<boolean> {
+    return (await this.send('/readyz').catch(() => undefined))?.status === 200;
+  }
+
+  protected async closeIfFails(task: Promise<unknown>): Promise<void> {
+    try {
+      await task;
+    } catch (error) {
+      await this.close();
+      throw new Error(`${(error as Error).message}. Its output:\n${this.output.slice(-6_000)}`);
+    }
+  }
+}
+
+/** The built `createGateway` on a loopback port, in the test's own process. */
+class InProcessGateway extends Gateway {
+  #created: Created | undefined;
+  #output = '';
+
+  get output(): string {
+    return this.#output;
+  }
+
+  async reload(): Promise<void> {
+    await this.#created?.reload();
+  }
+
+  async stop(): Promise<void> {
+    await this.#created?.stop();
+  }
+
+  close(): Promise<void> {
+    return this.stop();
+  }
+
+  async restart(): Promise<void> {
+    await this.stop();
+    // Node loads the build several times faster than vitest transforms the source.
+    const { createGateway } = await import('#dist/services/gateway/index.js');
+    const write = (line: string): void => {
+      this.#output += line;
+    };
+    const level = this.env.TOLLGATE_LOG_LEVEL ?? 'info';
+    const created = await createGateway({
+      config: this.configFile,
+      env: { PATH: process.env.PATH, ...this.env },
+      logger: pino({ level, base: undefined, formatters: { level: (label) => ({ level: label }) } }, { write }),
+      dataDir: this.dataDir,
+      host: '127.0.0.1',
+      port: 0,
+      roles: this.options.roles?.join(','),
+      clock: this.options.clock?.now,
+    });
+    this.#created = created;
+    this.url = created.url;
+    await Promise.all([this.closeIfFails(created.configured), this.ready()]);
+  }
+}
+
+/** `tollgate serve` as a process, which ends with the test's process at the latest. */
+export class GatewayProcess extends Gateway {
+  #running: Running;
+  #earlierOutput = '';
+
+  constructor(options: ProcessOptions, folder = tempFolder()) {
+    super(options, folder);
     this.#running = this.#spawn();
   }
 
@@ -78,23 +180,16 @@ export class Gateway extends GatewayClient {
     return this.#running.stdout();
   }
 
-  /** Both streams, across restarts. */
   get output(): string {
     return this.#earlierOutput + this.#running.stdout() + this.#running.stderr();
   }
 
-  /** Runs another command against this gateway. */
-  cli(...args: string[]): Promise<Finished> {
-    return tollgate(args, { cwd: this.folder, env: { ...this.#env, TOLLGATE_URL: this.url } });
-  }
-
-  /** Only writes the file: follow it with `signal('SIGHUP')` or `restart()`. */
-  rewriteConfig(config: object | string): void {
-    writeFileSync(this.configFile, typeof config === 'string' ? config : JSON.stringify(config, null, 2));
-  }
-
   signal(name: NodeJS.Signals): void {
     this.#running.child.kill(name);
+  }
+
+  async reload(): Promise<void> {
+    this.signal('SIGHUP');
   }
 
   kill(): Promise<Finished> {
@@ -102,14 +197,17 @@ export class Gateway extends GatewayClient {
     return this.#running.finished;
   }
 
-  /** SIGTERM; fails if the gateway does not then end. */
+  close(): Promise<Finished> {
+    return this.kill();
+  }
+
+  /** Sends SIGTERM, and fails if the gateway does not then end. */
   async stop(): Promise<Finished> {
     this.signal('SIGTERM');
-    await this.#orKill(() => until('the gateway to stop', () => !this.#running.alive(), STOP_TIMEOUT_MS));
+    await this.closeIfFails(until('the gateway to stop', () => !this.#running.alive(), STOP_TIMEOUT_MS));
     return this.#running.finished;
   }
 
-  /** Stops it if it is running, and starts it on the same data. Its `url` changes. */
   async restart(): Promise<void> {
     await this.stop();
     this.#earlierOutput = this.output;
@@ -117,39 +215,41 @@ export class Gateway extends GatewayClient {
     await this.ready();
   }
 
-  async ready(): Promise<void> {
-    await this.#orKill(() => until('the gateway to be ready', () => this.#isReady(), START_TIMEOUT_MS));
-  }
-
-  async #isReady(): Promise<boolean> {
+  protected override async isReady(): Promise<boolean> {
     if (!this.#running.alive()) throw new Error(`The gateway ended with code ${(await this.#running.finished).code}`);
     this.url = /listening on (http:\S+)\s/.exec(this.stdout)?.[1] ?? '';
-    return this.url !== '' && (await this.send('/readyz').catch(() => undefined))?.status === 200;
-  }
-
-  async #orKill(task: () => Promise<unknown>): Promise<void> {
-    try {
-      await task();
-    } catch (error) {
-      await this.kill();
-      throw new Error(`${(error as Error).message}. Its output:\n${this.output.slice(-6_000)}`);
-    }
+    return this.url !== '' && super.isReady();
   }
 
   #spawn(): Running {
-    const { args = [], nodeArgs = [], roles, clock } = this.#options;
+    const { main = MAIN, args = [], nodeArgs = [], roles, clock } = this.options;
     const serve = ['serve', '--port', '0', '--data-dir', this.dataDir, ...(roles ? ['--roles', roles.join(',')] : [])];
-    const command = [...ENGINE_ARGS, ...nodeArgs, ...(clock?.nodeArgs ?? []), MAIN, ...serve, ...args];
-    return startProcess(process.execPath, command, { cwd: this.folder, env: this.#env });
+    const command = [...ENGINE_ARGS, ...nodeArgs, ...(clock?.nodeArgs ?? []), main, ...serve, ...args];
+    return startProcess(process.execPath, command, { cwd: this.folder, env: this.env });
   }
 }
 
-/** Waits until it is ready. With neither `config` nor `dataDir`, it is a true first run. */
-export async function startGateway(options: GatewayOptions = {}): Promise<Gateway> {
+async function prepareFolder(options: GatewayOptions): Promise<string> {
   const folder = tempFolder();
   const hasOwnLedger = options.dataDir ?? options.cluster ?? options.env?.TOLLGATE_DATABASE_URL;
   if (options.config !== undefined && !hasOwnLedger) await copyPreparedLedger(join(folder, DATA_FOLDER));
-  const gateway = new Gateway(options, folder);
+  return folder;
+}
+
+/** Starts a gateway in this process, and waits until it is ready. */
+export async function startGateway(options: GatewayOptions): Promise<Gateway> {
+  if ('nodeArgs' in options || 'args' in options) throw new Error('Only a process takes arguments: use spawnGateway');
+  const gateway = new InProcessGateway(options, await prepareFolder(options));
+  await gateway.restart();
+  return gateway;
+}
+
+/**
+ * Starts `tollgate serve`, and waits until it is ready. This is for tests where the process itself matters.
+ * With neither `config` nor `dataDir`, it is a true first run.
+ */
+export async function spawnGateway(options: ProcessOptions = {}): Promise<GatewayProcess> {
+  const gateway = new GatewayProcess(options, await prepareFolder(options));
   await gateway.ready();
   return gateway;
 }

@@ -123,7 +123,7 @@ describeOwnKafka('a broker that requires TLS, a client certificate, SASL and ACL
     const url = `${postgres.url}?sslmode=verify-full&sslrootcert=${env.TOLLGATE_KAFKA_CA_FILE}`;
     const config = configOf(mock, { secure: {} });
     const gateway = await startGateway({ config, env: { ...env, TOLLGATE_DATABASE_URL: url } });
-    onTestFinished(() => gateway.kill());
+    onTestFinished(() => gateway.close());
     expect(outcomeOf(await ask(gateway, 'secure'))).toBe('ok');
     expect(await gateway.calls()).toMatchObject([{ tenant: 'secure', status: 'ok', costMicros: 3_000 }]);
     expect(gateway.output).not.toContain('gateway-password');
