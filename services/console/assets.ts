@@ -17,9 +17,9 @@ const TYPES = new Map([
   ['.woff2', 'font/woff2'],
 ]);
 
-async function filesIn(folder: string): Promise<[name: string, path: string][]> {
+async function filesIn(folder: string, prefix = ''): Promise<[name: string, path: string][]> {
   const names = await readdir(folder, { recursive: true });
-  return names.map((name) => [name.replaceAll(sep, '/'), join(folder, name)]);
+  return names.map((name) => [prefix + name.replaceAll(sep, '/'), join(folder, name)]);
 }
 
 /** Every file that is served, by its name under `/console/`. A request only ever picks from this map. */
@@ -28,6 +28,7 @@ export async function loadAssets(): Promise<Map<string, Asset>> {
   const files: [string, string][] = [
     ...(await filesIn(dirname(resolve('#dist/services/console/browser/main.js')))),
     ...(await filesIn(join(dirname(resolve('tollgate/package.json')), 'services/console/static'))),
+    ...(await filesIn(dirname(resolve('@xstate/store')), 'vendor/')),
     ['inter.woff2', resolve('@fontsource-variable/inter/files/inter-latin-wght-normal.woff2')],
   ];
   const assets = new Map<string, Asset>();

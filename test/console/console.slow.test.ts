@@ -64,6 +64,42 @@ describeSlow(CHROMIUM)('The console', () => {
     expect(await textOf(page, 'h1')).toBe('Sign in to the console');
   });
 
+  it('signs out, and says why, once the gateway refuses its key', async () => {
+    const page = await at('budgets');
+    await page.route('**/admin/**', (route) => route.fulfill({ status: 401 }));
+    await visit(page, 'keys');
+    await page.getByText('no longer accepts that key').waitFor();
+    expect(await page.evaluate(() => sessionStorage.length)).toBe(0);
+    await page.unrouteAll();
+    await page.getByLabel('Admin key').fill(demo.gateway.adminKey);
+    await page.keyboard.press('Enter');
+    await page.getByRole('heading', { name: 'Keys' }).waitFor();
+  });
+
+  it("keeps a chosen theme across a reload, until it is the system's again", async () => {
+    const page = await at('budgets', undefined, { ...DESKTOP, colorScheme: 'light' });
+    const scheme = () => page.evaluate(() => document.documentElement.style.colorScheme);
+    const toggle = page.getByRole('button', { name: 'Switch between light and dark' });
+    await toggle.click();
+    await page.reload();
+    await toggle.waitFor();
+    expect(await scheme()).toBe('dark');
+    await toggle.click();
+    expect([await scheme(), await page.evaluate(() => localStorage.length)]).toEqual(['', 0]);
+  });
+
+  it('warns of a ledger that is behind, on the page that found it so', async () => {
+    const page = await at('keys');
+    await page.route('**/admin/calls?*', async (route) => {
+      const response = await route.fetch();
+      await route.fulfill({ response, headers: { ...response.headers(), 'x-tollgate-ledger-lag': '7' } });
+    });
+    await visit(page, 'calls');
+    expect(await textOf(page)).toContain('7 records behind the log');
+    await visit(page, 'keys');
+    expect(await textOf(page)).not.toContain('behind the log');
+  });
+
   it("shows the ledger's spend, reads a chart by keyboard, and downloads it", async () => {
     const page = await at('overview?range=custom&first=2030-06-01&last=2030-06-20');
     const range = { from: '2030-06-01', to: '2030-06-21' };

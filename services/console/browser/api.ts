@@ -1,4 +1,5 @@
-const KEY_ITEM = 'tollgate-admin-key';
+import { type Admin, session, store } from './store.ts';
+
 const TIMEOUT_MS = 60_000;
 
 /** Of a list that is read whole, at 1,000 rows each. */
@@ -12,31 +13,6 @@ export interface Page<Row> {
   next?: string | null;
 }
 
-export interface Admin {
-  name: string;
-  role: 'admin' | 'reader';
-}
-
-/** The lag is a count of records, or `unknown`. */
-export interface Freshness {
-  lag: string;
-  completeThrough: string;
-}
-
-/** The shell sets these, to hear what any answer says about the session as a whole. */
-export const listeners = {
-  onRefusedKey: (): void => {},
-  onFreshness: (_freshness: Freshness): void => {},
-};
-
-export function hasKey(): boolean {
-  return sessionStorage.getItem(KEY_ITEM) !== null;
-}
-
-export function forgetKey(): void {
-  sessionStorage.removeItem(KEY_ITEM);
-}
-
 export function searchOf(query: Query): URLSearchParams {
   return new URLSearchParams(
     Object.entries(query).flatMap(([name, values = []]) => [values].flat().map((value) => [name, value])),
@@ -47,7 +23,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-async function send(path: string, body?: object, key = sessionStorage.getItem(KEY_ITEM)): Promise<Response> {
+async function send(path: string, body?: object, key = session.get().key): Promise<Response> {
   const response = await fetch(`admin/${path}`, {
     method: body ? 'POST' : 'GET',
     headers: { authorization: `Bearer ${key}`, ...(body && { 'content-type': 'application/json' }) },
@@ -58,19 +34,18 @@ async function send(path: string, body?: object, key = sessionStorage.getItem(KE
   });
   const lag = response.headers.get('x-tollgate-ledger-lag');
   const completeThrough = response.headers.get('x-tollgate-complete-through');
-  if (lag && completeThrough) listeners.onFreshness({ lag, completeThrough });
+  if (lag && completeThrough) store.trigger.ledgerRead({ freshness: { lag, completeThrough } });
   if (response.ok) return response;
-  if (response.status === 401 && key === sessionStorage.getItem(KEY_ITEM)) listeners.onRefusedKey();
+  if (response.status === 401) store.trigger.keyRefused({ key });
   const answer: { error?: { message?: string } } | undefined = await response.json().catch(() => undefined);
   throw new Error(answer?.error?.message ?? `The gateway answered ${response.status}.`);
 }
 
 /** Keeps the key for this tab, if the gateway accepts it. */
-export async function signIn(key: string): Promise<Admin> {
+export async function signIn(key: string): Promise<void> {
   if (!/^[ -~]+$/.test(key)) throw new Error('An admin key has only ASCII letters, digits and punctuation.');
   const admin: Admin = await (await send('me', undefined, key)).json();
-  sessionStorage.setItem(KEY_ITEM, key);
-  return admin;
+  store.trigger.signedIn({ key, admin });
 }
 
 /** Paths are under `/admin/`. */

@@ -1,32 +1,37 @@
-import { type Admin, forgetKey, get, hasKey, listeners } from './api.ts';
+import { get } from './api.ts';
 import { fill, h } from './dom.ts';
 import { openShell } from './shell.ts';
 import { signInPage } from './sign-in.ts';
-import { applyTheme } from './theme.ts';
+import { type Admin, type Session, session, store, theme } from './store.ts';
 import { loading } from './ui/loading.ts';
 
-let drawPage: (() => void) | undefined;
+let closeShell: (() => void) | undefined;
 
-function enter(admin: Admin): void {
-  drawPage = openShell(admin, () => leave());
-  drawPage();
+/** A gateway that is down is no reason to forget the key, so a failure here offers to try again. */
+async function resume(key: string): Promise<undefined> {
+  store.trigger.signedIn({ key, admin: await get<Admin>('me') });
 }
 
-function leave(reason?: string): void {
-  forgetKey();
-  drawPage = undefined;
-  document.title = 'Sign in · Tollgate';
-  fill(document.body, signInPage(enter, reason));
-  document.querySelector('input')?.focus();
+function drawSession(current: Session): void {
+  closeShell?.();
+  closeShell = undefined;
+  if (current.status === 'signedIn') {
+    closeShell = openShell(current.admin);
+  } else if (current.status === 'resuming') {
+    const waiting = loading(() => resume(current.key));
+    fill(document.body, h('main', { class: 'sign-in' }, waiting));
+  } else {
+    document.title = 'Sign in · Tollgate';
+    fill(document.body, signInPage(current.reason));
+    document.querySelector('input')?.focus();
+  }
 }
 
-/** After a reload. A gateway that is down is no reason to forget the key. */
-async function resume(): Promise<undefined> {
-  enter(await get<Admin>('me'));
+function applyTheme(chosen: string | null): void {
+  document.documentElement.style.colorScheme = chosen ?? '';
 }
 
-applyTheme();
-listeners.onRefusedKey = () => leave('The gateway no longer accepts that key. Sign in again.');
-addEventListener('hashchange', () => drawPage?.());
-if (hasKey()) fill(document.body, h('main', { class: 'sign-in' }, loading(resume)));
-else leave();
+theme.subscribe(applyTheme);
+session.subscribe(drawSession);
+applyTheme(theme.get());
+drawSession(session.get());

@@ -1,4 +1,3 @@
-import { type Admin, type Freshness, listeners } from './api.ts';
 import { callsPage } from './calls/page.ts';
 import { box, type Child, fill, h, icon, restoreFocus } from './dom.ts';
 import { capitalised, moment, plural } from './format.ts';
@@ -9,7 +8,7 @@ import { providersPage } from './pages/providers.ts';
 import { currentPlace, linkTo, type Place } from './place.ts';
 import { brand } from './sign-in.ts';
 import { spendPage } from './spend/page.ts';
-import { themeButton } from './theme.ts';
+import { type Admin, type Freshness, freshness, store } from './store.ts';
 import { heading, notice, twoLines } from './ui/controls.ts';
 
 const PAGES = new Map<string, (place: Place, admin: Admin) => Child>([
@@ -35,40 +34,54 @@ function lagNotice({ lag, completeThrough }: Freshness): Child {
   return notice('warn', h('b', {}, cause), ` These figures are ${extent}.`);
 }
 
-function account({ name, role }: Admin, signOut: () => void): HTMLElement {
+function themeButton(): HTMLElement {
+  const onclick = (): void =>
+    store.trigger.themeToggled({ system: matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light' });
+  const label = 'Switch between light and dark';
+  return h('button', { class: 'quiet', 'aria-label': label, title: label, onclick }, icon('theme'));
+}
+
+function account({ name, role }: Admin): HTMLElement {
   const leave = h(
     'button',
-    { class: 'quiet', 'aria-label': 'Sign out', title: 'Sign out', onclick: signOut },
+    { class: 'quiet', 'aria-label': 'Sign out', title: 'Sign out', onclick: () => store.trigger.signedOut() },
     icon('out'),
   );
   return box('account', twoLines(h('b', {}, name), capitalised(role)), themeButton(), leave);
 }
 
-/** Draws the frame of a signed-in session, and returns the function that draws the address's page in it. */
-export function openShell(admin: Admin, signOut: () => void): () => void {
-  const [lag, content] = [box('problem'), box('page')];
+/** Draws the frame of a signed-in session, with the address's page in it, until the returned function is called. */
+export function openShell(admin: Admin): () => void {
+  const lag = box('problem');
+  const content = box('page');
   const links = [...PAGES.keys()].map((page) =>
     h('a', { href: linkTo(page), 'data-page': page }, icon(page), capitalised(page)),
   );
   const focusTitle = (): void => content.querySelector('h1')?.focus({ preventScroll: true });
   const skip = h('button', { class: 'skip', onclick: focusTitle }, 'Skip to the content');
   const menu = h('nav', { 'aria-label': 'Main' }, links);
-  fill(document.body, skip, h('aside', {}, brand(), menu, account(admin, signOut)), h('main', {}, lag, content));
-  listeners.onFreshness = (freshness) => fill(lag, lagNotice(freshness));
+  fill(document.body, skip, h('aside', {}, brand(), menu, account(admin)), h('main', {}, lag, content));
+  const subscription = freshness.subscribe((latest) => fill(lag, latest && lagNotice(latest)));
 
   let shown: string | undefined;
-  return () => {
+  function drawPage(): void {
     const place = currentPlace();
     const page = place.page || 'overview';
     const focusedId = document.activeElement?.id ?? '';
     for (const dialog of document.querySelectorAll('dialog')) dialog.close();
     for (const link of links) link.ariaCurrent = link.dataset.page === page ? 'page' : null;
     document.title = `${PAGES.has(page) ? capitalised(page) : 'No such page'} · Tollgate`;
-    fill(lag);
+    store.trigger.pageOpened();
     fill(content, (PAGES.get(page) ?? missingPage)(place, admin));
     if (page !== shown) scrollTo(0, 0);
     focusTitle();
     if (page === shown) restoreFocus(focusedId);
     shown = page;
+  }
+  drawPage();
+  addEventListener('hashchange', drawPage);
+  return () => {
+    subscription.unsubscribe();
+    removeEventListener('hashchange', drawPage);
   };
 }

@@ -1,4 +1,4 @@
-import { type Admin, signIn } from './api.ts';
+import { signIn } from './api.ts';
 import { box, h } from './dom.ts';
 import { notice } from './ui/controls.ts';
 import { actionForm, field } from './ui/dialog.ts';
@@ -8,10 +8,10 @@ export function brand(): HTMLElement {
 }
 
 /** `reason` says why the last session ended, if the user did not end it. */
-export function signInPage(onSignedIn: (admin: Admin) => void, reason?: string): HTMLElement {
+export function signInPage(reason?: string): HTMLElement {
   const key = h('input', { type: 'password', required: true, autocomplete: 'current-password' });
-  const form = actionForm(field('Admin key', key), h('button', { class: 'primary' }, 'Sign in'), async () =>
-    onSignedIn(await signIn(key.value.trim())),
+  const form = actionForm(field('Admin key', key), h('button', { class: 'primary' }, 'Sign in'), () =>
+    signIn(key.value.trim()),
   );
   const help = [
     ['Use ', h('code', {}, 'TOLLGATE_ADMIN_KEY'), ', a named admin’s secret, or the file '],

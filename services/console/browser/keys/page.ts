@@ -1,9 +1,9 @@
 import type { WrittenLimit } from '../../../../packages/config/schema/limits.ts';
-import type { Admin } from '../api.ts';
 import { box, type Child, h, icon } from '../dom.ts';
 import { tenantNames } from '../filters.ts';
 import { capitalised, count, date, MICROS_PER_DOLLAR, minute, money, periodOf } from '../format.ts';
 import { change, type Place } from '../place.ts';
+import type { Admin } from '../store.ts';
 import { badge, card, heading, notice, select, type Tone, twoLines } from '../ui/controls.ts';
 import { emptyState, loading, paged } from '../ui/loading.ts';
 import { type Column, table } from '../ui/table.ts';
