@@ -8,6 +8,7 @@ import {
   NUMBER_TYPES,
   STATEMENT_TIMEOUT_MS,
 } from './driver.ts';
+import { MIGRATIONS_TABLE } from './migrate.ts';
 
 const POOL_SIZE = 8;
 const ANSWER_WAIT_MS = 5_000;
@@ -70,7 +71,7 @@ export class PostgresDriver implements Driver {
 
   /** Reads a table, so that a database that was emptied is migrated again. */
   async check(): Promise<void> {
-    await this.#watcher.query('SELECT FROM ledger_identity');
+    await this.#watcher.query(`SELECT FROM ${MIGRATIONS_TABLE}`);
   }
 
   async close(): Promise<void> {

@@ -2,8 +2,8 @@ import { OperatorError } from '../base/errors.ts';
 import type { Logger } from '../base/logger.ts';
 import { cleanLabel } from '../base/text.ts';
 import type { Driver } from '../database/driver.ts';
-import { applyMigrations, claimLedger } from '../database/migrate.ts';
-import type { Migration, Sql } from '../database/sql.ts';
+import { applyMigrations } from '../database/migrate.ts';
+import type { Migration, Queryable, Sql } from '../database/sql.ts';
 import { Supervisor } from '../database/supervisor.ts';
 import { MIGRATIONS } from './schema.ts';
 
@@ -60,6 +60,17 @@ async function chooseDriver({ databaseUrl, dataDir, logger }: LedgerOptions): Pr
   }
   const { PostgresDriver } = await import('../database/postgres.ts');
   return () => new PostgresDriver(databaseUrl);
+}
+
+/** Ties a new ledger to the log, and refuses one that was made from another. */
+async function claimLedger(sql: Queryable, logId: string): Promise<void> {
+  await sql.query('INSERT INTO ledger_identity (log_id) VALUES ($1) ON CONFLICT DO NOTHING', [logId]);
+  const [owner] = await sql.query<{ log_id: string }>('SELECT log_id FROM ledger_identity');
+  if (owner?.log_id === logId) return;
+  throw new Error(
+    `it was made from the log ${owner?.log_id}, but this gateway's log is ${logId}. ` +
+      'Go back to that log, or start an empty ledger (a new database, or no "ledger" in the data folder)',
+  );
 }
 
 async function findResponse(sql: Sql, tenant: string, responseId: string): Promise<{ provider: string } | undefined> {
