@@ -1,6 +1,5 @@
-import type { webcrypto } from 'node:crypto';
+import { createHmac, type webcrypto } from 'node:crypto';
 import type { Installation } from '../log/log.ts';
-import { Hmac } from './hmac.ts';
 
 /** Larger inputs are hashed on another thread, so that they do not stall other calls. */
 const MAX_INLINE_BYTES = 512 * 1024;
@@ -9,28 +8,30 @@ const MAX_INLINE_BYTES = 512 * 1024;
 export class Digests {
   readonly #keyId: string;
   readonly #key: Buffer<ArrayBuffer>;
-  readonly #hmac: Hmac;
   #webKey: Promise<webcrypto.CryptoKey> | undefined;
 
   constructor({ digestKey }: Installation) {
     this.#keyId = digestKey.id;
     this.#key = Buffer.from(digestKey.secret);
-    this.#hmac = new Hmac(this.#key);
   }
 
   /** Each purpose has its own hashes: no request or user id can be made to give a key's. */
   of(purpose: 'secret' | 'user' | 'placeholder' | 'cache' | 'pin', text: string): string {
-    return this.#hmac.hex(`\0${purpose}\0${text}`);
+    return this.#hmacOf(`\0${purpose}\0${text}`);
   }
 
   /** `KEY_ID:HMAC` of a request's bytes, which are JSON and so never start as a purpose does. */
   async ofRequest(bytes: Buffer): Promise<string> {
     if (bytes.length <= MAX_INLINE_BYTES) {
-      return `${this.#keyId}:${this.#hmac.hex(bytes)}`;
+      return `${this.#keyId}:${this.#hmacOf(bytes)}`;
     }
     const { subtle } = globalThis.crypto;
     this.#webKey ??= subtle.importKey('raw', this.#key, { name: 'HMAC', hash: 'SHA-256' }, false, ['sign']);
     const signature = await subtle.sign('HMAC', await this.#webKey, bytes as Uint8Array<ArrayBuffer>);
     return `${this.#keyId}:${Buffer.from(signature).toString('hex')}`;
+  }
+
+  #hmacOf(message: string | Buffer): string {
+    return createHmac('sha256', this.#key).update(message).digest('hex');
   }
 }
