@@ -14,8 +14,14 @@ declare module 'fastify' {
 export const timestamp = z.string().meta({ format: 'date-time' });
 export const nullableText = z.string().nullable();
 
+/** An object whose fields are not described. */
+export const anyObject = z.looseObject({});
+
 /** Gives several fields the same schema. */
-export function each<Name extends string, Schema>(names: readonly Name[], schema: Schema): Record<Name, Schema> {
+export function each<Name extends string, Schema>(
+  names: readonly Name[],
+  schema: Schema,
+): Record<NoInfer<Name>, Schema> {
   return Object.fromEntries(names.map((name) => [name, schema])) as Record<Name, Schema>;
 }
 
@@ -39,11 +45,11 @@ export function textResponse(mediaType: string, json?: z.ZodType): Content {
 /** Makes a fastify validator from a function that returns the parsed value or throws the caller's error. */
 export function validatorOf(
   parse: (schema: z.ZodType, value: unknown, part: string | undefined) => unknown,
-): FastifySchemaCompiler<z.ZodType> {
+): FastifySchemaCompiler<unknown> {
   return ({ schema, httpPart }) =>
     (value) => {
       try {
-        return { value: parse(schema, value, httpPart) };
+        return { value: parse(schema as z.ZodType, value, httpPart) };
       } catch (error) {
         return { error: error as Error };
       }

@@ -2,6 +2,7 @@
 import type { FastifyReply, onRequestAsyncHookHandler } from 'fastify';
 import type { FastifyPluginAsyncZod } from 'fastify-type-provider-zod';
 import { gatewayError } from '../base/errors.ts';
+import { validatorOf } from '../base/route-schemas.ts';
 import { cleanLabel } from '../base/text.ts';
 import type { CellClient } from '../cell-client/client.ts';
 import type { Directory } from '../cell-client/directory.ts';
@@ -9,6 +10,7 @@ import type { KeyEntry, TenantEntry } from '../contracts/directory.ts';
 import type { Queryable } from '../database/sql.ts';
 import type { Ledger } from '../ledger/index.ts';
 import { type Freshness, readFresh } from '../ledger/reports/freshness.ts';
+import { parseQuery } from '../ledger/reports/query.ts';
 
 export interface Admin {
   name: string;
@@ -54,6 +56,9 @@ export function requireTenant(directory: Directory, tenant: string): Live<Tenant
   if (isLive(entry)) return entry;
   throw gatewayError('not_found', `There is no tenant "${cleanLabel(tenant)}".`);
 }
+
+/** The `validatorCompiler` of routes whose `querystring` comes from `reportQuerySchema`. */
+export const reportValidator = validatorOf(parseQuery);
 
 export interface ReportSources {
   ledger: Ledger;

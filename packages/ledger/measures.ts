@@ -28,6 +28,3 @@ export const MEASURES = {
 
 export type MeasureName = keyof typeof MEASURES;
 export const MEASURE_NAMES = Object.keys(MEASURES) as MeasureName[];
-
-/** The dimensions that rollups keep. */
-export const ROLLUP_DIMENSIONS = ['tenant', 'key', 'model', 'provider', 'providerModel'];

@@ -1,19 +1,27 @@
-import type { FastifyInstance } from 'fastify';
+import type { FastifyInstance, RouteOptions } from 'fastify';
+import { z } from 'zod';
 import { gatewayError } from '../../packages/base/errors.ts';
-import { useZodSchemas } from '../../packages/base/route-schemas.ts';
+import { anyObject } from '../../packages/base/route-schemas.ts';
+import type { AdminRoutes } from '../../packages/features/admin-api.ts';
 import type { IngressContext } from '../ingress/context.ts';
 import { signInAdmin } from '../ingress/sign-in.ts';
+import { Keys } from './management/keys.ts';
+import { Tenants } from './management/tenants.ts';
+import { cascadeRoutes } from './model-changes/cascades.ts';
 import { adjustmentRoutes } from './routes/adjustments.ts';
 import { auditRoutes } from './routes/audit.ts';
 import { budgetRoutes } from './routes/budgets.ts';
 import { cacheRoutes } from './routes/cache.ts';
 import { dataPolicyRoutes } from './routes/data-policy.ts';
+import { keyRoutes } from './routes/keys.ts';
 import { ledgerRoutes } from './routes/ledger.ts';
-import { modelChangeRoutes } from './routes/model-changes.ts';
+import { routingRoutes } from './routes/model-changes.ts';
 import { providerRoutes } from './routes/providers.ts';
-import { managementRoutes } from './routes/tenants.ts';
+import { tenantRoutes } from './routes/tenants.ts';
 
-/** Whatever a body is labelled as: `curl -d` calls it a form, and some clients label an empty one. */
+const adminSchema = z.object({ name: z.string(), role: z.enum(['reader', 'admin']) });
+
+/** The content type is ignored, because `curl -d` calls JSON a form, and some clients label an empty body. */
 function readBodiesAsJson(app: FastifyInstance): void {
   const parse = app.getDefaultJsonParser('error', 'error');
   app.removeAllContentTypeParsers();
@@ -25,15 +33,9 @@ function readBodiesAsJson(app: FastifyInstance): void {
   });
 }
 
-/** Every route under /admin, behind one check. A reader may only GET. */
-export function adminRoutes(app: FastifyInstance, context: IngressContext): void {
-  const { ledger, client, directory } = context.pipeline.services;
-  useZodSchemas(app);
+/** Every request needs an admin's key, and a reader may only GET. */
+function requireSignIn(app: FastifyInstance, context: IngressContext): void {
   app.decorateRequest('admin');
-  app.decorate('syncDirectory', async () => {
-    await context.configuring();
-    await directory.catchUp();
-  });
   app.addHook('onRequest', async (request, reply) => {
     request.admin = signInAdmin(context, request.headers);
     reply.header('cache-control', 'no-store');
@@ -41,18 +43,57 @@ export function adminRoutes(app: FastifyInstance, context: IngressContext): void
       throw gatewayError('forbidden', `The admin "${request.admin.name}" is a reader, and may not change anything.`);
     }
   });
-  readBodiesAsJson(app);
-  app.get('/admin/me', ({ admin }) => admin);
-  ledgerRoutes(app, { ledger, heads: () => client.closedHeads() });
-  providerRoutes(app, context);
-  cacheRoutes(app, context);
-  modelChangeRoutes(app, context);
-  auditRoutes(app, context);
-  app.register(async (current) => {
-    current.addHook('preValidation', app.syncDirectory);
-    managementRoutes(current, context);
-    budgetRoutes(current, context);
-    adjustmentRoutes(current, context);
-    dataPolicyRoutes(current, context);
+}
+
+/** Every route under /admin. */
+export function adminRoutes(context: IngressContext): AdminRoutes {
+  const { pipeline, log } = context;
+  const { services } = pipeline;
+  const keys = new Keys(context);
+  const plugins = [
+    tenantRoutes(services, new Tenants(pipeline, keys)),
+    keyRoutes(services, keys),
+    budgetRoutes(services),
+    adjustmentRoutes(services),
+    providerRoutes(pipeline),
+    ledgerRoutes(services),
+    auditRoutes(log, services.client),
+    cacheRoutes(pipeline),
+    dataPolicyRoutes(services),
+    cascadeRoutes(services),
+    routingRoutes(pipeline),
+  ];
+
+  return async (app) => {
+    requireSignIn(app, context);
+    readBodiesAsJson(app);
+    app.decorate('syncDirectory', async () => {
+      await context.configuring();
+      await services.directory.catchUp();
+    });
+    app.route({
+      method: 'GET',
+      url: '/admin/me',
+      schema: { summary: 'Say who is signed in', response: { 200: adminSchema } },
+      handler: ({ admin }) => admin,
+    });
+    for (const plugin of plugins) app.register(plugin);
+  };
+}
+
+/** Serves `/openapi.json`, which describes the routes that `app` and its plugins are given from now on. */
+export function serveOpenApi(app: FastifyInstance): void {
+  const routes: RouteOptions[] = [];
+  app.addHook('onRoute', (route) => {
+    if (route.method !== 'HEAD') routes.push(route);
+  });
+  let text: Promise<string> | undefined;
+  const schema = { summary: 'Describe every route', response: { 200: anyObject } };
+  app.get('/openapi.json', { schema }, (_request, reply) => {
+    text ??= import('./openapi.ts')
+      .then(({ buildOpenApiDocument }) => buildOpenApiDocument(routes))
+      .then(JSON.stringify);
+    reply.type('application/json');
+    return text;
   });
 }

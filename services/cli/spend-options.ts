@@ -1,24 +1,18 @@
 import { type Command, Option } from 'commander';
 import { CallError, OperatorError } from '../../packages/base/errors.ts';
+import { DIMENSIONS, GROUPINGS, TAG_PREFIX } from '../../packages/ledger/reports/dimensions.ts';
 import type { QueryParameters } from '../../packages/ledger/reports/query.ts';
 
 const TABLE_DIMENSIONS = 'tenant,model';
 
-const FILTERS = {
-  tenant: '--tenant <name>',
-  key: '--key <name>',
-  user: '--user <id>',
-  session: '--session <id>',
-  run: '--run <id>',
-  model: '--model <alias>',
-  provider: '--provider <name>',
-  providerModel: '--provider-model <id>',
-};
+/** The dimensions that have an option of their own, with its flags. */
+const FILTERS = Object.entries(DIMENSIONS).flatMap(([name, { option }]) => (option ? [{ name, flags: option }] : []));
 
-export type SpendOptions = Partial<Record<keyof typeof FILTERS | 'tag', string[]>> &
-  Partial<Record<'by' | 'from' | 'to' | 'day' | 'month' | 'tz' | 'asOf', string>> & {
-    format: 'table' | 'json' | 'csv' | 'focus';
-  };
+/** The options of a spend report. Each filter adds one under its dimension's name. */
+export type SpendOptions = Partial<Record<'by' | 'from' | 'to' | 'day' | 'month' | 'tz' | 'asOf', string>> & {
+  format: 'table' | 'json' | 'csv' | 'focus';
+  tag?: string[];
+};
 
 /** For an option that may be repeated. */
 export function collect(value: string, earlier: string[] = []): string[] {
@@ -36,9 +30,8 @@ export function pairsOf(option: string, written: string[] = []): [string, string
 
 /** The options of a spend report, for `spend` and `audit replay`. */
 export function withSpendOptions(command: Command): Command {
-  const dimensions = `${Object.keys(FILTERS).join(', ')}, charge, day, month, tag:NAME`;
   command
-    .option('--by <dimensions>', `comma-separated: ${dimensions} (default: ${TABLE_DIMENSIONS} in a table, else none)`)
+    .option('--by <dimensions>', `comma-separated: ${GROUPINGS} (default: ${TABLE_DIMENSIONS} in a table, else none)`)
     .option('--from <time>', 'a date or an RFC 3339 time')
     .option('--to <time>', 'the same, exclusive')
     .option('--day <YYYY-MM-DD>', 'only this day')
@@ -48,7 +41,7 @@ export function withSpendOptions(command: Command): Command {
     .addOption(
       new Option('--format <format>', 'what to print').choices(['table', 'json', 'csv', 'focus']).default('table'),
     );
-  for (const [name, flags] of Object.entries(FILTERS)) command.option(flags, `only this ${name}; repeatable`, collect);
+  for (const { name, flags } of FILTERS) command.option(flags, `only this ${name}; repeatable`, collect);
   return command.option('--tag <name=value>', 'only calls with this tag; repeatable', collect);
 }
 
@@ -58,14 +51,14 @@ export function spendParameters(options: SpendOptions): QueryParameters {
   const table = options.format === 'table';
   const by = options.by ?? (table ? TABLE_DIMENSIONS : undefined);
   const parameters: QueryParameters = { by, from, to, day, month, tz, asOf, format: table ? 'json' : options.format };
-  for (const name of Object.keys(FILTERS) as (keyof typeof FILTERS)[]) parameters[name] = options[name];
+  for (const { name } of FILTERS) parameters[name] = (options as QueryParameters)[name];
   for (const [name, value] of pairsOf('--tag', options.tag)) {
-    parameters[`tag:${name}`] = [parameters[`tag:${name}`] ?? [], value].flat();
+    parameters[TAG_PREFIX + name] = [parameters[TAG_PREFIX + name] ?? [], value].flat();
   }
   return parameters;
 }
 
-/** Runs one of the ledger's parameter readers, whose 400 is the operator's mistake here. */
+/** Runs one of the ledger's parsers, and turns its 400 into an error that the command prints without a stack. */
 export function asOperator<Result>(read: () => Result): Result {
   try {
     return read();

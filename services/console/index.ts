@@ -1,4 +1,5 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { textResponse } from '../../packages/base/route-schemas.ts';
 import { type Asset, loadAssets } from './assets.ts';
 
 /** The page holds an admin key, so it may load and contact nothing but this gateway, and never turn text into markup. */
@@ -14,6 +15,12 @@ const HEADERS = {
   'x-content-type-options': 'nosniff',
   'referrer-policy': 'no-referrer',
   'cache-control': 'no-cache',
+};
+
+const PAGE_SCHEMA = { summary: 'Open the console', response: { 200: textResponse('text/html') } };
+const ASSET_SCHEMA = {
+  summary: "Get one of the console's scripts, styles or fonts",
+  response: { 200: textResponse('*/*') },
 };
 
 /** Serves the console's files. They need no key: all data comes from `/admin`. */
@@ -34,8 +41,8 @@ export async function consoleRoutes(app: FastifyInstance): Promise<void> {
       : reply.type(asset.type).send(asset.bytes);
   }
 
-  app.get('/console', (request, reply) => send('index.html', request, reply));
-  app.get<{ Params: { '*': string } }>('/console/*', (request, reply) => {
+  app.get('/console', { schema: PAGE_SCHEMA }, (request, reply) => send('index.html', request, reply));
+  app.get<{ Params: { '*': string } }>('/console/*', { schema: ASSET_SCHEMA }, (request, reply) => {
     const name = request.params['*'];
     // The page's links are relative, so that a proxy may add a prefix. They hold only at this one address.
     return name === '' || name === 'index.html' ? reply.redirect('../console') : send(name, request, reply);

@@ -1,10 +1,15 @@
 import type { FastifyInstance } from 'fastify';
 import { gatewayError } from '../../packages/base/errors.ts';
+import { textResponse } from '../../packages/base/route-schemas.ts';
 import { offersSecret } from '../ingress/sign-in.ts';
 
 /** Without a `key`, anyone who reaches the port may scrape. */
 export function metricsRoute(app: FastifyInstance, scrape: () => Promise<string>, key: string | undefined): void {
-  app.get('/metrics', async (request, reply) => {
+  const schema = {
+    summary: "Give this process's metrics to Prometheus",
+    response: { 200: textResponse('text/plain') },
+  };
+  app.get('/metrics', { schema }, async (request, reply) => {
     if (key !== undefined && !offersSecret(request.headers, key))
       throw gatewayError('invalid_api_key', "That is not this gateway's TOLLGATE_METRICS_KEY.");
     const text = await scrape();

@@ -1,13 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import type { AddressInfo } from 'node:net';
 import Fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
+import { z } from 'zod';
 import { CallError, gatewayError, OperatorError } from '../../packages/base/errors.ts';
 import type { Logger } from '../../packages/base/logger.ts';
+import { useZodSchemas } from '../../packages/base/route-schemas.ts';
 import { cleanLabel } from '../../packages/base/text.ts';
 import { sleep, succeedsWithin } from '../../packages/base/waiting.ts';
 import { asCallError, outgoingError } from '../../packages/pipeline/outgoing.ts';
-import { adminRoutes } from '../admin/index.ts';
-import { openApiRoutes } from '../admin/openapi/index.ts';
+import { adminRoutes, serveOpenApi } from '../admin/index.ts';
 import type { IngressContext } from '../ingress/context.ts';
 import { Load } from '../ingress/load.ts';
 import { requestIdHeaders } from '../ingress/respond.ts';
@@ -28,6 +29,15 @@ const REUSE_GRACE_MS = 100;
 
 /** For cancelled calls to settle. */
 const CANCEL_WAIT_MS = 5_000;
+
+const statusSchema = z.object({ status: z.string() });
+
+const HEALTH_SCHEMA = { summary: 'Say that the process is alive', response: { 200: statusSchema } };
+
+const READINESS_SCHEMA = {
+  summary: "Say whether this process's roles can work; 503 if not",
+  response: { 200: statusSchema, 503: statusSchema.extend({ waitingFor: z.array(z.string()) }).describe('Not ready') },
+};
 
 export interface ServerOptions {
   logger: Logger;
@@ -69,8 +79,10 @@ export class Server {
       const route = `${request.method} ${cleanLabel(request.url.split('?')[0] ?? '')}`;
       sendError(gatewayError('not_found', `This gateway has no route ${route}.`), request, reply);
     });
-    this.app.get('/healthz', () => ({ status: 'ok' }));
-    this.app.get('/readyz', (_request, reply) => {
+    useZodSchemas(this.app);
+    if (ingress !== undefined) serveOpenApi(this.app);
+    this.app.get('/healthz', { schema: HEALTH_SCHEMA }, () => ({ status: 'ok' }));
+    this.app.get('/readyz', { schema: READINESS_SCHEMA }, (_request, reply) => {
       const waiting = this.#isDraining ? ['draining'] : waitingFor();
       return waiting.length === 0
         ? { status: 'ready' }
@@ -110,11 +122,10 @@ export class Server {
 
   #addIngress(context: IngressContext): void {
     modelCallRoutes(this.app, context, this.load);
-    openApiRoutes(this.app);
     this.app.register(async (app) => {
       app.addHook('onRequest', async (request, reply) => void reply.headers(requestIdHeaders(request.id)));
       callerViewRoutes(app, context);
-      app.register(async (admin) => adminRoutes(admin, context));
+      app.register(adminRoutes(context));
     });
   }
 }

@@ -1,13 +1,9 @@
 import { hash, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import { gatewayError } from '../../packages/base/errors.ts';
+import type { Admin } from '../../packages/features/admin-api.ts';
 import { type Caller, findCaller, knownCaller } from '../../packages/pipeline/callers/caller.ts';
 import type { IngressContext } from './context.ts';
-
-export interface Admin {
-  name: string;
-  role: 'reader' | 'admin';
-}
 
 /** The actor of changes made with TOLLGATE_ADMIN_KEY. */
 const ROOT_ADMIN: Admin = { name: 'admin', role: 'admin' };

@@ -1,5 +1,6 @@
 import Fastify from 'fastify';
 import { CallError } from '../../packages/base/errors.ts';
+import { useZodSchemas } from '../../packages/base/route-schemas.ts';
 import { openLedger } from '../../packages/ledger/index.ts';
 import { openEmbeddedLog } from '../../packages/log/embedded/index.ts';
 import { ledgerRoutes } from '../../services/admin/routes/ledger.ts';
@@ -69,7 +70,8 @@ export async function openBooks(database: string, url?: string) {
     const { status, code } = error instanceof CallError ? error : { status: 500, code: 'internal_error' };
     reply.code(status).send({ error: { code, message: error.message } });
   });
-  ledgerRoutes(app, { ledger, heads: () => books.heads() });
+  useZodSchemas(app);
+  app.register(ledgerRoutes({ ledger, client: { closedHeads: () => books.heads() } }));
   return books;
 }
 

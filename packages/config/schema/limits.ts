@@ -15,7 +15,7 @@ const dollars = numeric(
     .refine((usd) => Number(usd.toFixed(6)) === usd, 'must be a whole number of micro-dollars (6 decimals at most)'),
 );
 
-const writtenLimitSchema = z.strictObject({
+export const writtenLimitSchema = z.strictObject({
   id: text.optional(),
   scope: z.enum(SCOPES).optional(),
   subject: text.optional(),

@@ -1,6 +1,7 @@
 import type { EventRecord } from '../../contracts/events.ts';
 import { columnOf, type Queryable, type Sql, timeOf } from '../../database/sql.ts';
-import { MEASURE_NAMES, MEASURES, ROLLUP_DIMENSIONS } from '../measures.ts';
+import { MEASURE_NAMES, MEASURES } from '../measures.ts';
+import { ROLLUP_DIMENSIONS } from '../reports/dimensions.ts';
 import { type Columns, encodeColumns, insertStatement, storableJson } from './columns.ts';
 import { type Entry, entriesOf, isLate } from './entries.ts';
 import { type JournalRow, journalOf } from './journal.ts';

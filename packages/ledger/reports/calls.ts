@@ -1,18 +1,28 @@
+import { z } from 'zod';
 import { CALL_STATUSES, type Call } from '../../contracts/calls.ts';
 import { columnOf, Parameters, type Queryable } from '../../database/sql.ts';
-import { NAMED_DIMENSIONS } from './dimensions.ts';
-import { PAGE_OPTIONS, type Page, type Paging, queryPage, readPaging } from './pages.ts';
-import { invalidParameter, type QueryParameters, QueryReader, type Selection, selectionSql } from './query.ts';
+import { DIMENSION_NAMES, DIMENSIONS } from './dimensions.ts';
+import { PAGE_OPTIONS, type Page, queryPage } from './pages.ts';
+import { filtersOn, optionalText, repeated, reportQuerySchema } from './query.ts';
+import { fieldSql, selectionSql } from './selection.ts';
 
-/** Each call's present row. */
+/** Selects one row for each call: its latest, if it was corrected. */
 export const IS_CALL = "kind IN ('call', 'correction') AND NOT superseded";
 
-const TEXT_FIELDS = [
-  ...NAMED_DIMENSIONS.filter((name) => name !== 'charge'),
+/** The fields that calls can be filtered on and searched in. */
+export const CALL_TEXT_FIELDS = [
+  ...DIMENSION_NAMES.filter((name) => !DIMENSIONS[name]?.spendOnly),
   ...['id', 'requestId', 'providerRequestId', 'status', 'errorCode', 'limitId', 'step'],
 ];
 
-export const CALL_FILTERS = [...TEXT_FIELDS, 'tag:'];
+export const callsQuerySchema = reportQuerySchema({
+  options: { ...PAGE_OPTIONS, q: optionalText('Text to find in any name, id or tag, in any case') },
+  filters: {
+    ...filtersOn(CALL_TEXT_FIELDS),
+    status: repeated(z.array(z.enum(CALL_STATUSES, `must be one of ${CALL_STATUSES.join(', ')}`))),
+  },
+  filtersByTag: true,
+});
 
 /** The SQL of each field, where it is not simply its column. */
 const FIELDS: Record<keyof Call, string | null> = {
@@ -56,28 +66,13 @@ const COLUMNS = Object.entries(FIELDS)
   .map(([name, sql]) => `${sql ?? columnOf(name)} AS "${name}"`)
   .join();
 
-export interface CallsQuery extends Selection {
-  paging: Paging;
-  /** Found in any name, id or tag, in any case. */
-  search: string | undefined;
-}
-
-export function readCallsQuery(parameters: QueryParameters): CallsQuery {
-  const reader = new QueryReader(parameters, [...PAGE_OPTIONS, 'q'], CALL_FILTERS);
-  const selection = reader.selection();
-  const statuses = selection.filters.find((filter) => filter.name === 'status')?.values ?? [];
-  if (!statuses.every((status) => CALL_STATUSES.some((known) => known === status))) {
-    throw invalidParameter('status', `must be one of ${CALL_STATUSES.join(', ')}`);
-  }
-  return { ...selection, paging: readPaging(reader), search: reader.text('q') };
-}
-
-export function queryCalls(sql: Queryable, query: CallsQuery): Promise<Page<Call>> {
+export function queryCalls(sql: Queryable, query: z.output<typeof callsQuerySchema>): Promise<Page<Call>> {
   const parameters = new Parameters();
   const conditions = [IS_CALL, ...selectionSql(query, parameters)];
-  if (query.search !== undefined) {
-    const text = `concat_ws(' ', ${TEXT_FIELDS.map(columnOf)}, tags::text) COLLATE "default"`;
-    conditions.push(`strpos(lower(${text}), lower(${parameters.add(query.search)}::text)) > 0`);
+  if (query.q !== undefined) {
+    const fields = CALL_TEXT_FIELDS.map((name) => fieldSql(name, parameters));
+    const text = `concat_ws(' ', ${fields}, tags::text) COLLATE "default"`;
+    conditions.push(`strpos(lower(${text}), lower(${parameters.add(query.q)}::text)) > 0`);
   }
-  return queryPage(sql, { columns: COLUMNS, table: 'ledger_entries', conditions, parameters }, query.paging);
+  return queryPage(sql, { columns: COLUMNS, table: 'ledger_entries', conditions, parameters }, query);
 }

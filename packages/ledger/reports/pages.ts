@@ -1,19 +1,33 @@
+import { z } from 'zod';
 import type { Parameters, Queryable } from '../../database/sql.ts';
-import { invalidParameter, type QueryReader } from './query.ts';
+import { choice, single } from './query.ts';
 
 const DEFAULT_PAGE_ROWS = 100;
 const MAX_PAGE_ROWS = 1_000;
 
 /** A row's time, partition, record and place in the record. */
-const CURSOR = /^(\d{1,15})-(\d{1,9})-(\d{1,15})-(\d{1,4})$/;
+const CURSOR = /^\d{1,15}-\d{1,9}-\d{1,15}-\d{1,4}$/;
 
-export const PAGE_OPTIONS = ['limit', 'after', 'order'];
+const NOT_A_PAGE_SIZE = `must be a whole number from 1 to ${MAX_PAGE_ROWS}`;
 
-export interface Paging {
-  limit: number;
-  after: number[] | undefined;
-  newestFirst: boolean;
-}
+const pageSizeSchema = z.preprocess(
+  (text: string) => (/^[1-9]\d*$/.test(text) ? Number(text) : text),
+  z.int(NOT_A_PAGE_SIZE).min(1).max(MAX_PAGE_ROWS, NOT_A_PAGE_SIZE),
+);
+
+const cursorSchema = z
+  .string()
+  .regex(CURSOR, 'must be the "next" of an earlier page')
+  .transform((cursor) => cursor.split('-').map(Number));
+
+/** The parameters of a report that comes in pages. */
+export const PAGE_OPTIONS = {
+  limit: single(pageSizeSchema.default(DEFAULT_PAGE_ROWS)).describe(`${DEFAULT_PAGE_ROWS} by default`),
+  after: single(cursorSchema.optional()).describe('The `next` of the page before'),
+  order: choice(['asc', 'desc']),
+};
+
+export type Paging = z.output<z.ZodObject<typeof PAGE_OPTIONS>>;
 
 export interface Page<Row> {
   data: Row[];
@@ -28,26 +42,16 @@ export interface PageSource {
   parameters: Parameters;
 }
 
-export function readPaging(reader: QueryReader): Paging {
-  const limit = reader.text('limit') ?? String(DEFAULT_PAGE_ROWS);
-  if (!/^[1-9]\d*$/.test(limit) || Number(limit) > MAX_PAGE_ROWS) {
-    throw invalidParameter('limit', `must be a whole number from 1 to ${MAX_PAGE_ROWS}`);
-  }
-  const cursor = reader.text('after');
-  const after = cursor === undefined ? undefined : CURSOR.exec(cursor)?.slice(1).map(Number);
-  if (cursor !== undefined && !after) throw invalidParameter('after', 'must be the "next" of an earlier page');
-  return { limit: Number(limit), after, newestFirst: reader.choice('order', ['asc', 'desc']) === 'desc' };
-}
-
-/** A page in the order of the table's key. The columns include `at`. */
+/** Reads a page in the order of the table's key. The columns must include `at`. */
 export async function queryPage<Row extends { at: string }>(
   sql: Queryable,
   { columns, table, conditions, parameters }: PageSource,
-  { limit, after, newestFirst }: Paging,
+  { limit, after, order }: Paging,
 ): Promise<Page<Row>> {
+  const newestFirst = order === 'desc';
   const key = ['at', 'partition', 'seq', 'ordinal'];
-  const place = after?.map((part, index) => (index === 0 ? parameters.time(part) : parameters.add(part)));
-  const where = place ? [...conditions, `(${key}) ${newestFirst ? '<' : '>'} (${place})`] : conditions;
+  const cursor = after?.map((part, index) => (index === 0 ? parameters.time(part) : parameters.add(part)));
+  const where = cursor ? [...conditions, `(${key}) ${newestFirst ? '<' : '>'} (${cursor})`] : conditions;
   const rows = await sql.query<{ at: Date; place: string }>(
     `SELECT ${columns}, concat_ws('-', partition, seq, ordinal) AS place FROM ${table} WHERE ${where.join(' AND ')}
     ORDER BY ${key.map((column) => (newestFirst ? `${column} DESC` : column))} LIMIT ${limit + 1}`,

@@ -1,8 +1,10 @@
+// The zod schemas from which each report builds the schema of its URL parameters.
+import { z } from 'zod';
 import { type CallError, gatewayError } from '../../base/errors.ts';
 import { labelSchema, MAX_LABEL_LENGTH } from '../../base/text.ts';
-import type { Parameters } from '../../database/sql.ts';
 import { Calendar, midnightOf, type Span } from './calendar.ts';
-import { type Filter, fieldSql, filterSql, isTagDimension } from './dimensions.ts';
+import { isTagDimension, TAG_PREFIX } from './dimensions.ts';
+import type { Selection } from './selection.ts';
 
 const MAX_FILTER_VALUES = 100;
 
@@ -12,98 +14,140 @@ const END_OF_TIME_MS = 253_402_300_800_000;
 /** A `+` that was not escaped in a URL arrives as a space. */
 const RFC_3339 = /^(\d{4}-\d\d-\d\d)[T ]((?:[01]\d|2[0-3]):\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+ -]\d\d:\d\d)$/i;
 
+const ANY_TAG = `${TAG_PREFIX}NAME`;
+const NOT_A_LABEL = `must be at most ${MAX_LABEL_LENGTH} characters, with no control characters`;
+
 /** A URL's parameters, where a repeated one is a list. */
 export type QueryParameters = Record<string, string | string[] | undefined>;
 
-/** Which rows a report covers. */
-export interface Selection extends Span {
-  calendar: Calendar;
-  filters: Filter[];
-}
+type Given = QueryParameters[string];
 
 export function invalidParameter(name: string, problem: string): CallError {
   return gatewayError('invalid_request', `"${name}" ${problem}`, { param: name });
 }
 
-/** Reads one request's parameters. Whatever is wrong is a 400 that names the parameter. */
-export class QueryReader {
-  readonly #given = new Map<string, string[]>();
-  readonly #filterNames: readonly string[];
-  readonly #calendar: Calendar;
-
-  /** `tag:` among the filters allows every `tag:NAME`. */
-  constructor(parameters: QueryParameters, options: readonly string[], filterNames: readonly string[]) {
-    this.#filterNames = filterNames;
-    const known = ['from', 'to', 'tz', 'day', 'month', ...options];
-    for (const [name, given] of Object.entries(parameters)) {
-      if (given === undefined) continue;
-      if (!known.includes(name) && !this.#isFilter(name)) {
-        const names = [...known, ...filterNames].join(', ').replace('tag:', 'tag:NAME');
-        throw invalidParameter(name.slice(0, MAX_LABEL_LENGTH), `is not a parameter of this report. Known: ${names}`);
-      }
-      const values = [given].flat();
-      if (values.length > MAX_FILTER_VALUES) throw invalidParameter(name, `has over ${MAX_FILTER_VALUES} values`);
-      this.#given.set(name, values);
-    }
-    this.#calendar = readCalendar(this.text('tz') ?? 'UTC');
-  }
-
-  /** An empty value counts as none. */
-  text(name: string): string | undefined {
-    const values = this.#given.get(name) ?? [];
-    if (values.length > 1) throw invalidParameter(name, 'is given more than once');
-    return values[0] ? checkedLabel(name, values[0]) : undefined;
-  }
-
-  /** Comma-separated, repeated, or both. */
-  list(name: string): string[] {
-    const items = (this.#given.get(name) ?? []).flatMap((value) => value.split(','));
-    return [...new Set(items.map((item) => checkedLabel(name, item.trim())).filter(Boolean))];
-  }
-
-  /** The first choice is the default. */
-  choice<Choice extends string>(name: string, choices: readonly [Choice, ...Choice[]]): Choice {
-    const value = this.text(name) ?? choices[0];
-    if (choices.includes(value as Choice)) return value as Choice;
-    throw invalidParameter(name, `must be one of ${choices.join(', ')}, not "${value}"`);
-  }
-
-  time(name: string): number | undefined {
-    const written = this.text(name);
-    return written === undefined ? undefined : readTime(name, written, this.#calendar);
-  }
-
-  selection(): Selection {
-    const asked = { start: this.time('from') ?? 0, end: this.time('to') ?? END_OF_TIME_MS };
-    if (asked.start > asked.end && this.text('from')) throw invalidParameter('to', 'is before "from"');
-    const spans = [asked, ...this.#period('day', 'YYYY-MM-DD', ''), ...this.#period('month', 'YYYY-MM', '-01')];
-    const filters = [...this.#given]
-      .filter(([name]) => this.#isFilter(name))
-      .map(([name, values]) => ({ name, values: values.map((value) => checkedLabel(name, value) || null) }));
-    return {
-      start: Math.max(...spans.map((span) => span.start)),
-      end: Math.min(...spans.map((span) => span.end)),
-      calendar: this.#calendar,
-      filters,
-    };
-  }
-
-  #period(name: string, form: string, firstDay: string): Span[] {
-    const written = this.text(name);
-    if (written === undefined) return [];
-    if (midnightOf(written + firstDay) === undefined) throw invalidParameter(name, `must be ${form}, not "${written}"`);
-    return [this.#calendar.spanOf(written)];
-  }
-
-  #isFilter(name: string): boolean {
-    if (!name.startsWith('tag:')) return this.#filterNames.includes(name);
-    return this.#filterNames.includes('tag:') && isTagDimension(checkedLabel('tag:NAME', name));
-  }
+/** Throws `invalid_request` for the first parameter at fault. */
+export function parseQuery<Query>(schema: z.ZodType<Query>, parameters: unknown): Query {
+  const parsed = schema.safeParse(parameters);
+  if (parsed.success) return parsed.data;
+  const [issue] = parsed.error.issues;
+  throw invalidParameter(String(issue?.path[0]), String(issue?.message));
 }
 
-function checkedLabel(name: string, value: string): string {
-  if (labelSchema.safeParse(value).success) return value;
-  throw invalidParameter(name, `must be at most ${MAX_LABEL_LENGTH} characters, with no control characters`);
+function isLabel(text: string): boolean {
+  return labelSchema.safeParse(text).success;
+}
+
+/** A parameter that may be given once. An empty value counts as none. */
+export function single<Value>(schema: z.ZodType<Value>): z.ZodType<Value> {
+  return z.preprocess((given: Given, context) => {
+    const [value = '', ...others] = [given ?? []].flat();
+    if (others.length > 0) context.addIssue('is given more than once');
+    else if (!isLabel(value)) context.addIssue(NOT_A_LABEL);
+    return value || undefined;
+  }, schema);
+}
+
+/** A parameter that may be repeated. `split` can find several items in its values. */
+export function repeated<Item>(
+  schema: z.ZodType<Item[]>,
+  split = (values: string[]): string[] => values,
+): z.ZodType<Item[] | undefined> {
+  const toItems = (given: Given, context: z.RefinementCtx): string[] => {
+    const items = split([given ?? []].flat());
+    if (!items.every(isLabel)) context.addIssue(NOT_A_LABEL);
+    return items;
+  };
+  return z.preprocess(toItems, schema).optional();
+}
+
+/** The first choice is the default. */
+export function choice<const Choice extends string>(choices: readonly [Choice, ...Choice[]]): z.ZodType<Choice> {
+  const error = ({ input }: { input: unknown }): string => `must be one of ${choices.join(', ')}, not "${input}"`;
+  return single(z.enum(choices, { error }).optional()).transform((value) => value ?? choices[0]);
+}
+
+export function optionalText(description: string): z.ZodType<string | undefined> {
+  return single(z.string().optional()).describe(description);
+}
+
+function period(form: string, firstDay: string): z.ZodType<string | undefined> {
+  const text = z.string().refine((written) => midnightOf(written + firstDay) !== undefined, {
+    error: ({ input }) => `must be ${form}, not "${input}"`,
+  });
+  return single(text.optional()).describe(form);
+}
+
+const TIME_PARAMETERS = {
+  from: optionalText('A date or an RFC 3339 time'),
+  to: optionalText('The same, exclusive'),
+  tz: optionalText('The IANA time zone of dates, days and months; UTC by default'),
+  day: period('YYYY-MM-DD', ''),
+  month: period('YYYY-MM', '-01'),
+};
+
+type Times = z.output<z.ZodObject<typeof TIME_PARAMETERS>>;
+type Filters = Record<string, z.ZodType<string[] | undefined>>;
+
+const filterSchema = repeated(z.array(z.string())).describe('Any of these. An empty value selects rows that have none');
+
+/** Filters that take any text. */
+export function filtersOn(names: readonly string[]): Filters {
+  return Object.fromEntries(names.map((name) => [name, filterSchema]));
+}
+
+/** Refuses a parameter that the report does not have, since ignoring a misspelt filter would give a wrong total. */
+function checkNames(parameters: QueryParameters, known: string[], filtersByTag: boolean): QueryParameters {
+  for (const [name, given] of Object.entries(parameters)) {
+    if (given === undefined) continue;
+    const isTag = filtersByTag && isTagDimension(name);
+    if (isTag && !isLabel(name)) throw invalidParameter(ANY_TAG, NOT_A_LABEL);
+    if (!isTag && !known.includes(name)) {
+      const names = (filtersByTag ? [...known, ANY_TAG] : known).join(', ');
+      throw invalidParameter(name.slice(0, MAX_LABEL_LENGTH), `is not a parameter of this report. Known: ${names}`);
+    }
+    if ([given].flat().length > MAX_FILTER_VALUES) throw invalidParameter(name, `has over ${MAX_FILTER_VALUES} values`);
+  }
+  return parameters;
+}
+
+/** The time that `from`, `to`, `day` and `month` have in common. */
+function spanOf({ from, to, day, month }: Times, calendar: Calendar): Span {
+  const start = from === undefined ? 0 : readTime('from', from, calendar);
+  const end = to === undefined ? END_OF_TIME_MS : readTime('to', to, calendar);
+  if (from !== undefined && start > end) throw invalidParameter('to', 'is before "from"');
+  const periods = [day, month].flatMap((written) => (written === undefined ? [] : calendar.spanOf(written)));
+  return {
+    start: Math.max(start, ...periods.map((span) => span.start)),
+    end: Math.min(end, ...periods.map((span) => span.end)),
+  };
+}
+
+/**
+ * The schema of a report's parameters: a span of time, filters, and the report's own options. Use it through
+ * `parseQuery`, because checks that involve several parameters throw their error themselves.
+ */
+export function reportQuerySchema<Options extends z.ZodRawShape = Record<never, never>>(report: {
+  options?: Options;
+  filters: Filters;
+  /** Also takes a filter `tag:NAME` for any tag. */
+  filtersByTag?: boolean;
+}): z.ZodType<Selection & z.output<z.ZodObject<Options>>> {
+  const { options = {}, filters, filtersByTag = false } = report;
+  const shape = { ...TIME_PARAMETERS, ...options, ...filters };
+  const fields = z.object(shape).catchall(filterSchema);
+  return z
+    .preprocess((parameters: QueryParameters) => checkNames(parameters, Object.keys(shape), filtersByTag), fields)
+    .transform((parsed: Times & Record<string, unknown>) => {
+      const calendar = readCalendar(parsed.tz ?? 'UTC');
+      const selection: Selection = { ...spanOf(parsed, calendar), calendar, filters: [] };
+      for (const [name, values] of Object.entries(parsed)) {
+        if (values === undefined || !(name in filters || isTagDimension(name))) continue;
+        selection.filters.push({ name, values: (values as string[]).map((value) => value || null) });
+      }
+      const chosen = Object.fromEntries(Object.keys(options).map((name) => [name, parsed[name]]));
+      return { ...selection, ...(chosen as z.output<z.ZodObject<Options>>) };
+    });
 }
 
 export function readCalendar(timeZone: string): Calendar {
@@ -114,7 +158,7 @@ export function readCalendar(timeZone: string): Calendar {
   }
 }
 
-/** An RFC 3339 time, or the start of a bare date in the calendar's zone. */
+/** Reads an RFC 3339 time, or a bare date as its start in the calendar's zone. */
 export function readTime(name: string, written: string, calendar: Calendar): number {
   if (midnightOf(written) !== undefined) return calendar.spanOf(written).start;
   const [, date = '', time, offset = ''] = RFC_3339.exec(written) ?? [];
@@ -124,12 +168,4 @@ export function readTime(name: string, written: string, calendar: Calendar): num
     name,
     `must be a date (2030-01-31) or an RFC 3339 time (2030-01-31T09:00:00Z), not "${written}"`,
   );
-}
-
-/** The selection as conditions on a table with `at` and the filters' columns. */
-export function selectionSql({ start, end, filters }: Selection, parameters: Parameters): string[] {
-  return [
-    `at >= ${parameters.time(start)} AND at < ${parameters.time(end)}`,
-    ...filters.map((filter) => filterSql(fieldSql(filter.name, parameters), filter, parameters)),
-  ];
 }

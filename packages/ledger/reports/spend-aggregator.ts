@@ -2,7 +2,8 @@ import type { EventRecord } from '../../contracts/events.ts';
 import { MEASURES } from '../measures.ts';
 import { type Entry, entriesOf } from '../projection/entries.ts';
 import { advance, completeThroughOf, type Progress } from '../projection/positions.ts';
-import { fieldOf, isTimeDimension, matches } from './dimensions.ts';
+import { isTimeDimension } from './dimensions.ts';
+import { fieldOf, matches } from './selection.ts';
 import { periodOf, type SpendQuery, type SpendReport, SpendTotals } from './spend.ts';
 
 /** Computes `/admin/spend` from event records alone. It keeps the report's groups and the ids of cache hits. */

@@ -1,7 +1,8 @@
 import { columnOf, Parameters, type Queryable, timeOf } from '../../database/sql.ts';
-import { MEASURE_NAMES, MEASURES, ROLLUP_DIMENSIONS } from '../measures.ts';
+import { MEASURE_NAMES, MEASURES } from '../measures.ts';
 import { DAY_MS, floorTo } from './calendar.ts';
-import { type DimensionValue, fieldSql, filterSql, isTimeDimension } from './dimensions.ts';
+import { type DimensionValue, isTimeDimension, ROLLUP_DIMENSIONS } from './dimensions.ts';
+import { fieldSql, filterSql } from './selection.ts';
 import { MAX_SPEND_ROWS, periodOf, type SpendQuery, type SpendReport, SpendTotals, tooManyRows } from './spend.ts';
 import { groupsByTime, type Piece, planSpend } from './spend-plan.ts';
 

@@ -1,13 +1,26 @@
+import { z } from 'zod';
 import { MEASURE_NAMES, type MeasureName } from '../measures.ts';
 import {
   ALL_TAGS,
   canonicalTags,
+  DIMENSION_NAMES,
   type DimensionValue,
+  GROUPINGS,
   isTagDimension,
   isTimeDimension,
-  NAMED_DIMENSIONS,
 } from './dimensions.ts';
-import { invalidParameter, type QueryParameters, QueryReader, type Selection } from './query.ts';
+import {
+  choice,
+  filtersOn,
+  invalidParameter,
+  optionalText,
+  parseQuery,
+  type QueryParameters,
+  readTime,
+  repeated,
+  reportQuerySchema,
+} from './query.ts';
+import type { Selection } from './selection.ts';
 
 const MAX_DIMENSIONS = 16;
 export const MAX_SPEND_ROWS = 200_000;
@@ -25,7 +38,7 @@ export const SPEND_FIELDS = [
   'estimatedMicros',
 ] as const;
 
-const SAVINGS_FIELDS = ['cacheHits', 'savedMicros', 'replayedTokens'] as const;
+export const SAVINGS_FIELDS = ['cacheHits', 'savedMicros', 'replayedTokens'] as const;
 
 export interface SpendQuery extends Selection {
   by: string[];
@@ -47,25 +60,36 @@ export interface SpendReport {
 
 type Sums = Record<MeasureName, number>;
 
-/** Reads the parameters of `/admin/spend`; throws `invalid_request`. */
+const dimensionSchema = z
+  .string()
+  .refine((name) => DIMENSION_NAMES.includes(name) || isTimeDimension(name) || isTagDimension(name), {
+    error: ({ input }) => `names an unknown dimension, "${input}". Known: ${GROUPINGS}`,
+  });
+
+function splitAtCommas(values: string[]): string[] {
+  const items = values.flatMap((value) => value.split(',')).map((item) => item.trim());
+  return [...new Set(items.filter(Boolean))];
+}
+
+const bySchema = z.array(dimensionSchema).max(MAX_DIMENSIONS, `has over ${MAX_DIMENSIONS} dimensions`);
+
+export const spendQuerySchema: z.ZodType<SpendQuery> = reportQuerySchema({
+  options: {
+    by: repeated(bySchema, splitAtCommas).describe(`Comma-separated or repeated: ${GROUPINGS}`),
+    asOf: optionalText('Count only what was recorded by this date or RFC 3339 time'),
+    format: choice(['json', 'csv', 'focus']),
+  },
+  filters: filtersOn(DIMENSION_NAMES),
+  filtersByTag: true,
+}).transform(({ by = [], asOf, ...query }) => ({
+  ...query,
+  by: query.format === 'focus' ? [...new Set([...FOCUS_DIMENSIONS, ...by])] : by,
+  asOf: asOf === undefined ? undefined : readTime('asOf', asOf, query.calendar),
+}));
+
+/** Reads the parameters of `/admin/spend` outside a request. It throws `invalid_request`. */
 export function readSpendQuery(parameters: QueryParameters): SpendQuery {
-  const reader = new QueryReader(parameters, ['by', 'asOf', 'format'], [...NAMED_DIMENSIONS, 'tag:']);
-  const by = reader.list('by');
-  const unknown = by.find(
-    (name) => !NAMED_DIMENSIONS.includes(name) && !isTimeDimension(name) && !isTagDimension(name),
-  );
-  if (unknown !== undefined) {
-    const known = [...NAMED_DIMENSIONS, 'day', 'month', 'tag:NAME'].join(', ');
-    throw invalidParameter('by', `names an unknown dimension, "${unknown}". Known: ${known}`);
-  }
-  if (by.length > MAX_DIMENSIONS) throw invalidParameter('by', `has over ${MAX_DIMENSIONS} dimensions`);
-  const format = reader.choice('format', ['json', 'csv', 'focus']);
-  return {
-    ...reader.selection(),
-    by: format === 'focus' ? [...new Set([...FOCUS_DIMENSIONS, ...by])] : by,
-    asOf: reader.time('asOf'),
-    format,
-  };
+  return parseQuery(spendQuerySchema, parameters);
 }
 
 export function tooManyRows(): Error {

@@ -1,32 +1,35 @@
+import { z } from 'zod';
+import { each } from '../../base/route-schemas.ts';
 import { Parameters, type Queryable } from '../../database/sql.ts';
-import { CALL_FILTERS, IS_CALL } from './calls.ts';
-import { type QueryParameters, QueryReader, type Selection, selectionSql } from './query.ts';
+import { CALL_TEXT_FIELDS, IS_CALL } from './calls.ts';
+import { filtersOn, reportQuerySchema } from './query.ts';
+import { type Selection, selectionSql } from './selection.ts';
+
+export const targetsQuerySchema = reportQuerySchema({ filters: filtersOn(CALL_TEXT_FIELDS), filtersByTag: true });
+
+/** The parameters of a feature's report on aliases. */
+export const aliasQuerySchema = reportQuerySchema({
+  filters: filtersOn(['model', 'tenant', 'key']),
+  filtersByTag: true,
+});
+
+export const targetRowSchema = z.object({
+  ...each(['model', 'provider', 'providerModel'], z.string()),
+  calls: z.number().describe('Attempts that were sent to it, billed or not'),
+  ...each(['errors', 'inputTokens', 'outputTokens', 'costMicros'], z.number()),
+  ...each(
+    ['latencyP50Ms', 'latencyP95Ms', 'latencyP99Ms'],
+    z.number().nullable().describe('Over the calls that ended `ok`; null if there were none'),
+  ),
+});
 
 /** How one target of one alias did. */
-export interface TargetRow {
-  model: string;
-  provider: string;
-  providerModel: string;
-  /** Attempts that were sent to it, billed or not. */
-  calls: number;
-  errors: number;
-  inputTokens: number;
-  outputTokens: number;
-  costMicros: number;
-  /** Over the calls that ended `ok`; null if there were none. */
-  latencyP50Ms: number | null;
-  latencyP95Ms: number | null;
-  latencyP99Ms: number | null;
-}
+export type TargetRow = z.output<typeof targetRowSchema>;
 
 const PERCENTILES = [50, 95, 99].map(
   (percent) => `percentile_disc(${percent / 100}) WITHIN GROUP (ORDER BY latency_ms) FILTER (WHERE status = 'ok')
     AS "latencyP${percent}Ms"`,
 );
-
-export function readTargetsQuery(parameters: QueryParameters): Selection {
-  return new QueryReader(parameters, [], CALL_FILTERS).selection();
-}
 
 export function queryTargets(sql: Queryable, selection: Selection): Promise<TargetRow[]> {
   const parameters = new Parameters();

@@ -1,3 +1,4 @@
+// Sends a change to a tenant's cell with optimistic concurrency, and words the cell's refusals.
 import { type CallError, gatewayError } from '../../../packages/base/errors.ts';
 import { sleep } from '../../../packages/base/waiting.ts';
 import { type Cells, configure } from '../../../packages/cell-client/cells.ts';
@@ -12,12 +13,12 @@ const RETRY_STEP_MS = 20;
 /** A change, worked out from this process's directory. */
 export interface Plan {
   change: Change;
-  /** Of the entry that it was worked out from; 0 if there was none. */
+  /** The version of the entry that the change was worked out from, or 0 if there was none. */
   ifVersion?: number;
 }
 
 /** How a body is applied: to something new, over whatever is there, or merged into what is there. */
-export type Way = 'create' | 'replace' | 'patch';
+export type WriteMode = 'create' | 'replace' | 'patch';
 
 function subjectOf(tenant: string, key?: string): string {
   return key === undefined ? `The tenant "${tenant}"` : `The key "${key}" of the tenant "${tenant}"`;
@@ -42,17 +43,17 @@ function errorOf({ code }: Refusal, tenant: string, change: Change): CallError {
 }
 
 /** Read, modify, write: if another change gets there first, the plan is made again, so neither is lost. */
-export async function commit<Made extends Plan>(
+export async function commit<Planned extends Plan>(
   cells: Cells,
   actor: string,
   tenant: string,
-  plan: () => Made,
-): Promise<Made> {
+  plan: () => Planned,
+): Promise<Planned> {
   for (let attempt = 1; ; attempt++) {
-    const made = plan();
-    const { change, ifVersion } = made;
+    const planned = plan();
+    const { change, ifVersion } = planned;
     const refusal = await configure(cells, tenantCell(tenant), { actor, source: 'api', ifVersion, change });
-    if (refusal === undefined) return made;
+    if (refusal === undefined) return planned;
     if (refusal.code !== 'conflict' || attempt === MAX_ATTEMPTS) throw errorOf(refusal, tenant, change);
     await sleep(Math.random() * RETRY_STEP_MS * attempt);
     await cells.directory.catchUp();

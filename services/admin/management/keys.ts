@@ -1,15 +1,17 @@
 import { randomBytes } from 'node:crypto';
 import { gatewayError } from '../../../packages/base/errors.ts';
+import { type JsonFields, parseFields } from '../../../packages/base/validation.ts';
 import { keySettingsOf } from '../../../packages/config/schema/tenants.ts';
 import type { KeyEntry } from '../../../packages/contracts/directory.ts';
 import type { KeySettings } from '../../../packages/contracts/settings.ts';
+import { isLive, type Live, requireTenant } from '../../../packages/features/admin-api.ts';
 import type { Services } from '../../../packages/pipeline/call.ts';
 import type { IngressContext } from '../../ingress/context.ts';
 import { adminWithSecret } from '../../ingress/sign-in.ts';
-import { fieldsOf, keyBodySchema, MAX_SECRETS, patched, read, type Written } from './bodies.ts';
-import { alreadyExists, commit, managedByFile, type Plan, type Way } from './commit.ts';
+import { keyBodySchema, MAX_SECRETS, mergePatch, writableFields } from './bodies.ts';
+import { alreadyExists, commit, managedByFile, type Plan, type WriteMode } from './commit.ts';
 import { checkNames } from './names.ts';
-import { isLive, keyFactsSchema, keyNamed, type Live, tenantNamed, writtenKey } from './views.ts';
+import { KEY_FACTS, requireKey, writtenKey } from './views.ts';
 
 const SECRET_BYTES = 24;
 
@@ -40,11 +42,16 @@ function checkChangeable(key: Live<KeyEntry>): Live<KeyEntry> {
   throw gatewayError('conflict', `The key "${key.name}" is revoked. Create it again to give it a new secret.`);
 }
 
+/** What an answer shows as a new key's `secret`. It is a list only if the request gave several. */
+export function shownSecret({ secrets }: KeyPlan): string | string[] {
+  return secrets.length === 1 ? (secrets[0] as string) : secrets;
+}
+
 export function secretInUse(param: string): Error {
   return gatewayError('conflict', `${param}: is already in use. Every key needs its own.`, { param });
 }
 
-/** Changes to virtual keys. */
+/** Creates, changes, rotates and revokes virtual keys. */
 export class Keys {
   readonly #context: IngressContext;
   readonly #services: Services;
@@ -56,38 +63,38 @@ export class Keys {
     this.#services = context.pipeline.services;
   }
 
-  /** Checks a body, and changes nothing. `place` is where it stands in its request. */
-  plan({ tenant, name }: KeyAddress, way: Way, body: Written, place: string[] = []): KeyPlan {
+  /** Checks a body, and changes nothing. `path` is where the body stands within its request. */
+  plan({ tenant, name }: KeyAddress, mode: WriteMode, body: JsonFields, path: string[] = []): KeyPlan {
     const { directory } = this.#services;
-    const entry = way === 'patch' ? keyNamed(directory, tenant, name) : directory.key(tenant, name);
+    const entry = mode === 'patch' ? requireKey(directory, tenant, name) : directory.key(tenant, name);
     const existing = isLive(entry) ? entry : undefined;
-    const current = way === 'create' ? undefined : existing?.settings;
-    const written = fieldsOf(body, name, Object.keys(keyFactsSchema.shape));
-    const base = way === 'patch' && current ? { ...writtenKey(current), revoked: undefined } : {};
-    const fields = read(keyBodySchema, patched(base, written), ...place);
+    const current = mode === 'create' ? undefined : existing?.settings;
+    const written = writableFields(body, name, KEY_FACTS);
+    const base = mode === 'patch' && current ? { ...writtenKey(current), revoked: undefined } : {};
+    const fields = parseFields(keyBodySchema, mergePatch(base, written), ...path);
     if (fields.revoked && current) return revocation(name);
     if (existing?.owner === 'file') throw managedByFile(tenant, name);
     if (existing && current) checkChangeable(existing);
     else if (existing?.settings.revoked === false) throw alreadyExists(tenant, name);
     const secrets = [...new Set(fields.secret ?? (current ? [] : [newSecret()]))];
-    const hashes = secrets.map((secret) => ({ hash: this.#hashOfUnused(secret, current, place) }));
+    const hashes = secrets.map((secret) => ({ hash: this.#hashOfUnused(secret, current, path) }));
     const settings = keySettingsOf(fields, current && secrets.length === 0 ? current.secrets : hashes);
     settings.revoked = fields.revoked ?? false;
-    checkNames(this.#context.pipeline.routes.config, settings, current, place);
+    checkNames(this.#context.pipeline.routes.config, settings, current, path);
     return { change: { kind: 'key', name, settings }, ifVersion: existing?.version ?? 0, secrets, isNew: !current };
   }
 
-  write(key: KeyAddress, way: Way, body: Written): Promise<KeyPlan> {
+  write(key: KeyAddress, mode: WriteMode, body: JsonFields): Promise<KeyPlan> {
     return this.#commit(key, () => {
-      tenantNamed(this.#services.directory, key.tenant);
-      return this.plan(key, way, body);
+      requireTenant(this.#services.directory, key.tenant);
+      return this.plan(key, mode, body);
     });
   }
 
-  /** Older secrets work for `graceMs` more, or less if they were already due to end. */
-  rotate(key: KeyAddress, graceMs: number, secret = newSecret()): Promise<KeyPlan> {
-    return this.#commit(key, () => {
-      const { settings, version } = checkChangeable(keyNamed(this.#services.directory, key.tenant, key.name));
+  /** Returns the new secret. Older secrets work for `graceMs` more, or less if they were already due to end. */
+  async rotate(key: KeyAddress, graceMs: number, secret = newSecret()): Promise<string> {
+    await this.#commit(key, () => {
+      const { settings, version } = checkChangeable(requireKey(this.#services.directory, key.tenant, key.name));
       const now = this.#services.clock();
       const old = settings.secrets
         .map(({ hash, expiresAt = Infinity }) => ({ hash, expiresAt: Math.min(expiresAt, now + graceMs) }))
@@ -100,6 +107,7 @@ export class Keys {
       const change = { kind: 'key', name: key.name, settings: { ...settings, secrets } } as const;
       return { change, ifVersion: version, secrets: [secret] };
     });
+    return secret;
   }
 
   /** Asks the cell without a look at the directory, so that nothing stale can stand in its way. */
@@ -114,19 +122,19 @@ export class Keys {
     };
     return commit(this.#services, actor, tenant, () => {
       release();
-      const made = plan();
-      claimed = [...made.secrets];
+      const planned = plan();
+      claimed = [...planned.secrets];
       for (const secret of claimed) this.#claimed.add(secret);
-      return made;
+      return planned;
     }).finally(release);
   }
 
   /** A secret alone decides who is calling. `own` is the key that may keep one of its secrets. */
-  #hashOfUnused(secret: string, own?: KeySettings, place: string[] = []): string {
+  #hashOfUnused(secret: string, own?: KeySettings, path: string[] = []): string {
     const hash = this.#services.digests.of('secret', secret);
     if (own?.secrets.some((each) => each.hash === hash)) return hash;
     const holder = this.#services.directory.keyByHash(hash) ?? adminWithSecret(this.#context, secret);
-    if (holder !== undefined || this.#claimed.has(secret)) throw secretInUse([...place, 'secret'].join('.'));
+    if (holder !== undefined || this.#claimed.has(secret)) throw secretInUse([...path, 'secret'].join('.'));
     return hash;
   }
 }

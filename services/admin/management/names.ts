@@ -1,3 +1,4 @@
+// Checks that the aliases, providers, tools and guardrails that a tenant or a key names are in the configuration.
 import { gatewayError } from '../../../packages/base/errors.ts';
 import type { Config } from '../../../packages/config/schema/config.ts';
 import { policyOf } from '../../../packages/config/schema/policy.ts';
@@ -13,7 +14,7 @@ const SECTIONS = {
 } as const;
 
 type Section = keyof typeof SECTIONS;
-type Naming = Pick<KeySettings, 'limits'> &
+type NamingSettings = Pick<KeySettings, 'limits'> &
   Partial<Pick<KeySettings, 'models' | 'tools'>> &
   Pick<TenantSettings, 'policy'>;
 
@@ -22,7 +23,7 @@ function* referencesOf({
   tools = [],
   limits,
   policy,
-}: Naming): Iterable<[Section, name: string, param: string]> {
+}: NamingSettings): Iterable<[Section, name: string, param: string]> {
   const { guardrail } = policyOf({ policy });
   if (guardrail !== undefined) yield ['guardrails', guardrail.name, 'guardrail.name'];
   for (const name of models) yield ['models', name, 'models'];
@@ -34,13 +35,19 @@ function* referencesOf({
 }
 
 /** Only names that a change adds are checked, so that an alias which has left the file blocks no other change. */
-export function checkNames(config: Config, after: Naming, before: Naming | undefined, place: string[] = []): void {
+export function checkNames(
+  config: Config,
+  after: NamingSettings,
+  before: NamingSettings | undefined,
+  path: string[] = [],
+): void {
   const defined: Partial<Record<Section, object>> = config;
   const kept = new Set([...referencesOf(before ?? { limits: [] })].map(([section, name]) => `${section}:${name}`));
   for (const [section, name, field] of referencesOf(after)) {
     const entries = defined[section] ?? {};
     if (Object.hasOwn(entries, name) || kept.has(`${section}:${name}`)) continue;
-    const [{ noun, code }, param] = [SECTIONS[section], [...place, field].join('.')];
+    const { noun, code } = SECTIONS[section];
+    const param = [...path, field].join('.');
     const known = Object.keys(entries).slice(0, MAX_NAMES_LISTED).join(', ') || 'none';
     throw gatewayError(code, `${param}: there is no ${noun} "${name}". Known ${noun}s: ${known}.`, { param });
   }

@@ -1,14 +1,16 @@
+import { type JsonFields, parseFields } from '../../../packages/base/validation.ts';
 import { zoneFor } from '../../../packages/cell-client/zones.ts';
 import { tenantFieldsSchema, tenantSettingsOf } from '../../../packages/config/schema/tenants.ts';
 import type { TenantSettings } from '../../../packages/contracts/settings.ts';
+import { isLive, requireTenant } from '../../../packages/features/admin-api.ts';
 import type { Pipeline } from '../../../packages/pipeline/pipeline.ts';
-import { fieldsOf, keysInBodySchema, patched, read, type Written } from './bodies.ts';
-import { alreadyExists, commit, managedByFile, type Plan, type Way } from './commit.ts';
+import { keysInBodySchema, mergePatch, writableFields } from './bodies.ts';
+import { alreadyExists, commit, managedByFile, type Plan, type WriteMode } from './commit.ts';
 import { type KeyAddress, type KeyPlan, type Keys, secretInUse } from './keys.ts';
 import { checkNames } from './names.ts';
-import { isLive, tenantFactsSchema, tenantNamed, writtenTenant } from './views.ts';
+import { TENANT_FACTS, writtenTenant } from './views.ts';
 
-type KeyWrite = [key: KeyAddress, way: Way, body: Written];
+type KeyWrite = [key: KeyAddress, mode: WriteMode, body: JsonFields];
 
 export interface TenantWrite {
   isNew: boolean;
@@ -16,14 +18,14 @@ export interface TenantWrite {
   keys: Map<string, KeyPlan>;
 }
 
-/** `onLogDown` goes on following the mode, unless it was set against it. */
-function patchBase(settings: TenantSettings): Written {
+/** The fields that a patch is merged into. An `onLogDown` that is the default of `mode` is left out, to follow it. */
+function patchBase(settings: TenantSettings): JsonFields {
   const { onLogDown, ...rest } = writtenTenant(settings);
   const followsMode = (settings.mode === 'observe') === (onLogDown === 'allow');
   return followsMode ? rest : { ...rest, onLogDown };
 }
 
-/** Changes to tenants. */
+/** Creates, changes and removes tenants. */
 export class Tenants {
   readonly #pipeline: Pipeline;
   readonly #keys: Keys;
@@ -34,44 +36,45 @@ export class Tenants {
   }
 
   /** The whole body is checked before anything changes. Keys that it does not name stay as they are. */
-  async write(actor: string, tenant: string, way: Way, body: Written): Promise<TenantWrite> {
-    const { keys, ...fields } = fieldsOf(body, tenant, Object.keys(tenantFactsSchema.shape));
+  async write(actor: string, tenant: string, mode: WriteMode, body: JsonFields): Promise<TenantWrite> {
+    const { keys, ...fields } = writableFields(body, tenant, TENANT_FACTS);
     let keyWrites: KeyWrite[] = [];
     const { ifVersion } = await commit(this.#pipeline.services, actor, tenant, () => {
-      const plan = this.#plan(tenant, way, fields);
-      keyWrites = this.#checkedKeys(actor, tenant, way, keys ?? {});
+      const plan = this.#plan(tenant, mode, fields);
+      keyWrites = this.#checkedKeys(actor, tenant, mode, keys ?? {});
       return plan;
     });
     const written = keyWrites.map(async (write) => [write[0].name, await this.#keys.write(...write)] as const);
     return { isNew: ifVersion === 0, keys: new Map(await Promise.all(written)) };
   }
 
-  /** Its keys go with it. Its history stays. */
+  /** The tenant's keys are removed with it, and its history stays. */
   async remove(actor: string, tenant: string): Promise<void> {
     const { services } = this.#pipeline;
     await commit(services, actor, tenant, () => ({
       change: { kind: 'tenant', settings: null },
-      ifVersion: tenantNamed(services.directory, tenant).version,
+      ifVersion: requireTenant(services.directory, tenant).version,
     }));
   }
 
-  #plan(tenant: string, way: Way, fields: Written): Plan {
+  #plan(tenant: string, mode: WriteMode, fields: JsonFields): Plan {
     const { directory } = this.#pipeline.services;
-    const entry = way === 'patch' ? tenantNamed(directory, tenant) : directory.tenant(tenant);
+    const entry = mode === 'patch' ? requireTenant(directory, tenant) : directory.tenant(tenant);
     const current = isLive(entry) ? entry : undefined;
     if (current?.owner === 'file') throw managedByFile(tenant);
-    if (current && way === 'create') throw alreadyExists(tenant);
-    const base = current && way === 'patch' ? patchBase(current.settings) : {};
-    const settings = tenantSettingsOf(read(tenantFieldsSchema, patched(base, fields)));
+    if (current && mode === 'create') throw alreadyExists(tenant);
+    const base = current && mode === 'patch' ? patchBase(current.settings) : {};
+    const settings = tenantSettingsOf(parseFields(tenantFieldsSchema, mergePatch(base, fields)));
     checkNames(this.#pipeline.routes.config, settings, current?.settings);
     const zone = zoneFor(settings.timezone, this.#pipeline.services.clock());
     return { change: { kind: 'tenant', settings, zone }, ifVersion: current?.version ?? 0 };
   }
 
-  #checkedKeys(actor: string, tenant: string, way: Way, keys: unknown): KeyWrite[] {
+  #checkedKeys(actor: string, tenant: string, mode: WriteMode, keys: unknown): KeyWrite[] {
     const secrets = new Set<string>();
-    return Object.entries(read(keysInBodySchema, keys, 'keys')).map(([name, body]) => {
-      const isPatch = way === 'patch' && (body === null || isLive(this.#pipeline.services.directory.key(tenant, name)));
+    return Object.entries(parseFields(keysInBodySchema, keys, 'keys')).map(([name, body]) => {
+      const isPatch =
+        mode === 'patch' && (body === null || isLive(this.#pipeline.services.directory.key(tenant, name)));
       const write: KeyWrite = [
         { actor, tenant, name },
         isPatch ? 'patch' : 'replace',

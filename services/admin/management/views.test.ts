@@ -7,7 +7,7 @@ import {
   tenantSettingsOf,
 } from '../../../packages/config/schema/tenants.ts';
 import { MODES, RATES, SCOPES, WINDOWS } from '../../../packages/contracts/limits.ts';
-import { patched } from './bodies.ts';
+import { mergePatch } from './bodies.ts';
 import { writtenKey, writtenTenant } from './views.ts';
 
 const some = (fields) => fc.record(fields, { requiredKeys: [] });
@@ -35,7 +35,7 @@ it.each([
     'key',
     some({ limits, tags, models: fc.constantFrom([], ['a']), expiresAt: fc.constant('2031-02-03T04:05:06+07:00') }),
     keyFieldsSchema.transform((fields) => keySettingsOf(fields, [])),
-    (settings) => patched(writtenKey(settings), { revoked: null }),
+    (settings) => mergePatch(writtenKey(settings), { revoked: null }),
   ],
 ])(
   "reads a %s's written form back as the same settings, so a patch changes only what it names",

@@ -1,40 +1,65 @@
+// Tenants and keys as the admin API shows them: their settings in the configuration file's form, and some facts.
 import { z } from 'zod';
 import { gatewayError } from '../../../packages/base/errors.ts';
+import { timestamp } from '../../../packages/base/route-schemas.ts';
 import { cleanLabel } from '../../../packages/base/text.ts';
 import type { Directory } from '../../../packages/cell-client/directory.ts';
-import { writtenLimit } from '../../../packages/config/schema/limits.ts';
+import { writtenLimit, writtenLimitSchema } from '../../../packages/config/schema/limits.ts';
+import { policySchema } from '../../../packages/config/schema/policy.ts';
+import { tenantFieldsSchema } from '../../../packages/config/schema/tenants.ts';
 import type { KeyEntry, TenantEntry } from '../../../packages/contracts/directory.ts';
-import { type KeySettings, ownerSchema, type TenantSettings } from '../../../packages/contracts/settings.ts';
-import type { Written } from './bodies.ts';
+import {
+  type KeySettings,
+  keySettingsSchema,
+  ownerSchema,
+  type TenantSettings,
+  tenantSettingsSchema,
+} from '../../../packages/contracts/settings.ts';
+import { isLive, type Live, requireTenant } from '../../../packages/features/admin-api.ts';
 
-/** An entry that has not been removed. */
-export type Live<Entry extends TenantEntry | KeyEntry> = Entry & { settings: NonNullable<Entry['settings']> };
+const ENTRY_FACTS = { name: z.string(), owner: ownerSchema, version: z.int() };
 
-const entryFacts = { name: z.string(), owner: ownerSchema, version: z.int() };
-
-/** What an answer holds beside the YAML's fields. */
-export const tenantFactsSchema = z.object({ ...entryFacts, keyCount: z.int() });
-export const keyFactsSchema = z.object({
-  ...entryFacts,
+/** Facts are the fields of an answer that cannot be written. */
+export const TENANT_FACTS = { ...ENTRY_FACTS, keyCount: z.int() };
+export const KEY_FACTS = {
+  ...ENTRY_FACTS,
   tenant: z.string(),
   status: z.enum(['active', 'expired', 'revoked']),
-  graceUntil: z.iso.datetime().nullable().describe('Until when a secret from before a rotation works'),
+  graceUntil: timestamp.nullable().describe('Until when a secret from before a rotation works'),
+};
+
+const limits = z.array(writtenLimitSchema);
+
+export const tenantViewSchema = z.object({
+  ...TENANT_FACTS,
+  ...tenantSettingsSchema.omit({ typicalOutputTokens: true, policy: true }).shape,
+  reserve: tenantFieldsSchema.shape.reserve,
+  limits,
+  ...policySchema.shape,
 });
 
-export type KeyView = Written & z.infer<typeof keyFactsSchema>;
+export const keyViewSchema = z.object({
+  ...KEY_FACTS,
+  ...keySettingsSchema.omit({ secrets: true }).shape,
+  expiresAt: timestamp.optional(),
+  limits,
+});
 
-export function isLive<Entry extends TenantEntry | KeyEntry>(entry: Entry | undefined): entry is Live<Entry> {
-  return Boolean(entry?.settings);
-}
+/** A key in the answer to a write. Only the answer that creates the key has `secret`. */
+export const writtenKeyViewSchema = keyViewSchema.extend({
+  secret: z
+    .union([z.string(), z.array(z.string()).min(2)])
+    .optional()
+    .describe("A new key's secret, which is never shown again. It is a list only if the request gave several"),
+});
 
-export function tenantNamed(directory: Directory, tenant: string): Live<TenantEntry> {
-  const entry = directory.tenant(tenant);
-  if (isLive(entry)) return entry;
-  throw gatewayError('not_found', `There is no tenant "${cleanLabel(tenant)}".`);
-}
+type TenantView = z.output<typeof tenantViewSchema>;
+export type KeyView = z.output<typeof keyViewSchema>;
+type WrittenTenant = Omit<TenantView, keyof typeof TENANT_FACTS>;
+type WrittenKey = Omit<KeyView, keyof typeof KEY_FACTS>;
 
-export function keyNamed(directory: Directory, tenant: string, name: string): Live<KeyEntry> {
-  tenantNamed(directory, tenant);
+export function requireKey(directory: Directory, tenant: string, name: string): Live<KeyEntry> {
+  requireTenant(directory, tenant);
   const entry = directory.key(tenant, name);
   if (isLive(entry)) return entry;
   throw gatewayError('not_found', `The tenant "${tenant}" has no key "${cleanLabel(name)}".`);
@@ -45,12 +70,17 @@ export function liveKeys(directory: Directory, tenant?: string): Live<KeyEntry>[
   return tenant === undefined ? keys : keys.filter((key) => key.tenant === tenant);
 }
 
-export function writtenTenant({ typicalOutputTokens: typical, limits, policy, ...rest }: TenantSettings): Written {
+export function writtenTenant({
+  typicalOutputTokens: typical,
+  limits,
+  policy,
+  ...rest
+}: TenantSettings): WrittenTenant {
   const reserve = typical === undefined ? 'worst-case' : { typical };
   return { ...rest, reserve, limits: limits.map(writtenLimit), ...policy };
 }
 
-export function writtenKey({ secrets: _secrets, expiresAt, limits, ...rest }: KeySettings): Written {
+export function writtenKey({ secrets: _secrets, expiresAt, limits, ...rest }: KeySettings): WrittenKey {
   const expiry = expiresAt !== undefined && { expiresAt: new Date(expiresAt).toISOString() };
   return { ...rest, ...expiry, limits: limits.map(writtenLimit) };
 }
@@ -62,17 +92,9 @@ export function keyView({ name, tenant, owner, version, settings }: Live<KeyEntr
   return { name, tenant, owner, version, status, graceUntil, ...writtenKey(settings) };
 }
 
-export function tenantView({ tenant: name, owner, version, settings }: Live<TenantEntry>, keyCount: number): Written {
+export function tenantView(
+  { tenant: name, owner, version, settings }: Live<TenantEntry>,
+  keyCount: number,
+): TenantView {
   return { name, owner, version, keyCount, ...writtenTenant(settings) };
-}
-
-/** Up to `limit` items in the order of their names, from after the name `after`. */
-export function pageOf<Item>(
-  items: Item[],
-  nameOf: (item: Item) => string,
-  { limit, after = '' }: { limit: number; after?: string },
-): { data: Item[]; next: string | null } {
-  const rest = items.filter((item) => nameOf(item) > after).sort((a, b) => (nameOf(a) < nameOf(b) ? -1 : 1));
-  const data = rest.slice(0, limit);
-  return { data, next: rest.length > limit ? nameOf(data.at(-1) as Item) : null };
 }

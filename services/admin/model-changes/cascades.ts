@@ -1,7 +1,16 @@
+import { z } from 'zod';
+import { each, listSchema } from '../../../packages/base/route-schemas.ts';
 import { Parameters, type Queryable } from '../../../packages/database/sql.ts';
-import { type CascadeEconomics, economicsOf } from '../../../packages/features/cascade/economics.ts';
+import {
+  type AdminRoutes,
+  type ReportSources,
+  readReport,
+  reportValidator,
+} from '../../../packages/features/admin-api.ts';
+import { economicsOf } from '../../../packages/features/cascade/economics.ts';
 import { IS_CALL } from '../../../packages/ledger/reports/calls.ts';
-import { type Selection, selectionSql } from '../../../packages/ledger/reports/query.ts';
+import { type Selection, selectionSql } from '../../../packages/ledger/reports/selection.ts';
+import { aliasQuerySchema } from '../../../packages/ledger/reports/targets.ts';
 
 interface Sums {
   model: string;
@@ -11,13 +20,19 @@ interface Sums {
   escalationCostMicros: number;
 }
 
-export interface CascadeRow extends Sums, CascadeEconomics {
-  costMicros: number;
-  /** Had every request gone straight to the strong targets, at the mean cost of an escalation. */
-  strongOnlyMicros: number | null;
-  /** Escalating as often at random costs the same, and closes this share of the quality gap. A signal must beat it. */
-  randomBaseline: { gapClosed: number | null };
-}
+const nullableNumber = z.number().nullable();
+
+const cascadeSchema = z.object({
+  model: z.string(),
+  ...each(['drafts', 'escalations', 'draftCostMicros', 'escalationCostMicros', 'costMicros'], z.number()),
+  ...each(['escalationRate', 'breakEvenRate'], nullableNumber),
+  strongOnlyMicros: nullableNumber.describe('The cost if every request had gone straight to the strong targets'),
+  randomBaseline: z
+    .object({ gapClosed: nullableNumber })
+    .describe('Escalating as often at random costs the same, and closes this share of the quality gap'),
+});
+
+export type CascadeRow = z.output<typeof cascadeSchema>;
 
 function rowOf(sums: Sums): CascadeRow {
   const { drafts, escalations, draftCostMicros, escalationCostMicros } = sums;
@@ -34,7 +49,7 @@ function rowOf(sums: Sums): CascadeRow {
 }
 
 /** Counts the calls that were answered, and the cost of every attempt. */
-export async function queryCascades(sql: Queryable, selection: Selection): Promise<CascadeRow[]> {
+async function queryCascades(sql: Queryable, selection: Selection): Promise<CascadeRow[]> {
   const parameters = new Parameters();
   const columns = ['draft', 'escalation'].map(
     (step) => `count(*) FILTER (WHERE step = '${step}' AND status = 'ok') AS ${step}s,
@@ -47,4 +62,22 @@ export async function queryCascades(sql: Queryable, selection: Selection): Promi
     parameters.values,
   );
   return rows.map(rowOf);
+}
+
+export function cascadeRoutes(sources: ReportSources): AdminRoutes {
+  return async (app) => {
+    app.route({
+      method: 'GET',
+      url: '/admin/cascades',
+      schema: {
+        summary: 'Give the escalation rate, the break-even rate and the random baseline of each cascade',
+        querystring: aliasQuerySchema,
+        response: { 200: listSchema(cascadeSchema) },
+      },
+      validatorCompiler: reportValidator,
+      handler: async ({ query }, reply) => ({
+        data: await readReport(sources, reply, (snapshot) => queryCascades(snapshot, query)),
+      }),
+    });
+  };
 }

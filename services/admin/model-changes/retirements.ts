@@ -1,30 +1,28 @@
+import { z } from 'zod';
+import { timestamp } from '../../../packages/base/route-schemas.ts';
 import { Parameters, type Queryable } from '../../../packages/database/sql.ts';
 import { PINNED_STEP } from '../../../packages/features/routing/pinning.ts';
 import { IS_CALL } from '../../../packages/ledger/reports/calls.ts';
-import { type Selection, selectionSql } from '../../../packages/ledger/reports/query.ts';
+import { type Selection, selectionSql } from '../../../packages/ledger/reports/selection.ts';
 import type { Routes, Target } from '../../../packages/pipeline/resolve/routes.ts';
 
 const DAY_MS = 86_400_000;
 const DEFAULT_LOOK_BACK_MS = 30 * DAY_MS;
 const MAX_KEYS_LISTED = 1_000;
 
-interface CallingKey {
-  tenant: string;
-  key: string;
-  calls: number;
-  lastCallAt: string;
-}
+const callingKeySchema = z.object({ tenant: z.string(), key: z.string(), calls: z.number(), lastCallAt: timestamp });
 
-export interface RetirementRow {
-  model: string;
-  provider: string;
-  providerModel: string;
-  retiresAt: string;
-  /** 0 or less once it has retired. */
-  daysLeft: number;
-  /** The busiest first. */
-  keys: CallingKey[];
-}
+export const retirementSchema = z.object({
+  model: z.string(),
+  provider: z.string(),
+  providerModel: z.string(),
+  retiresAt: timestamp,
+  daysLeft: z.number().describe('0 or less once it has retired'),
+  keys: z.array(callingKeySchema).describe('The busiest first'),
+});
+
+type CallingKey = z.output<typeof callingKeySchema>;
+export type RetirementRow = z.output<typeof retirementSchema>;
 
 /** Pinned calls are left out: they are somebody's test, not an application that depends on the target. */
 function keysCalling(
@@ -34,21 +32,26 @@ function keysCalling(
   { providerName, target }: Target,
 ): Promise<CallingKey[]> {
   const parameters = new Parameters();
-  const start = selection.start || Math.min(Date.now(), selection.end) - DEFAULT_LOOK_BACK_MS;
   return sql.query<CallingKey>(
     `SELECT tenant, key, count(*) AS calls, max(at) AS "lastCallAt" FROM ledger_entries
     WHERE ${IS_CALL} AND status NOT IN ('refused', 'cached') AND step IS DISTINCT FROM '${PINNED_STEP}'
       AND model = ${parameters.add(model)} AND provider = ${parameters.add(providerName)}
       AND provider_model = ${parameters.add(target.model)}
-      AND ${selectionSql({ ...selection, start }, parameters).join(' AND ')}
+      AND ${selectionSql(selection, parameters).join(' AND ')}
     GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT ${MAX_KEYS_LISTED}`,
     parameters.values,
   );
 }
 
 /** Every target with a `retiresAt`, the soonest first. */
-export async function queryRetirements(sql: Queryable, selection: Selection, routes: Routes): Promise<RetirementRow[]> {
+export async function queryRetirements(
+  sql: Queryable,
+  selection: Selection,
+  routes: Routes,
+  now: number,
+): Promise<RetirementRow[]> {
   const models = selection.filters.find(({ name }) => name === 'model')?.values;
+  const start = selection.start || Math.min(now, selection.end) - DEFAULT_LOOK_BACK_MS;
   const rows: RetirementRow[] = [];
   for (const { name, targets } of routes.aliases.values()) {
     for (const each of models?.includes(name) === false ? [] : targets) {
@@ -59,8 +62,8 @@ export async function queryRetirements(sql: Queryable, selection: Selection, rou
         provider,
         providerModel: model,
         retiresAt: new Date(retiresAt).toISOString(),
-        daysLeft: Math.ceil((retiresAt - Date.now()) / DAY_MS),
-        keys: await keysCalling(sql, selection, name, each),
+        daysLeft: Math.ceil((retiresAt - now) / DAY_MS),
+        keys: await keysCalling(sql, { ...selection, start }, name, each),
       });
     }
   }

@@ -1,49 +1,87 @@
-import type { FastifyInstance } from 'fastify';
+import { z } from 'zod';
 import { gatewayError } from '../../../packages/base/errors.ts';
+import { each, timestamp } from '../../../packages/base/route-schemas.ts';
+import { nameSchema } from '../../../packages/base/text.ts';
+import { invalidField } from '../../../packages/base/validation.ts';
 import { succeedsWithin } from '../../../packages/base/waiting.ts';
+import type { Cells } from '../../../packages/cell-client/cells.ts';
 import { logsDigests, userDigest } from '../../../packages/cell-client/user-digests.ts';
+import { instant, numeric, tags, text } from '../../../packages/config/schema/values.ts';
+import { callLabelsSchema } from '../../../packages/contracts/calls.ts';
 import { ORGANISATION_CELL, tenantCell } from '../../../packages/contracts/cell-ids.ts';
-import type { Draft } from '../../../packages/contracts/commands.ts';
+import { type AdminRoutes, requireTenant } from '../../../packages/features/admin-api.ts';
 import { errorOfRefusal } from '../../../packages/pipeline/refusals.ts';
-import type { IngressContext } from '../../ingress/context.ts';
-import { adjustmentSchema, invalidField, read, writtenBody } from '../management/bodies.ts';
-import { tenantNamed } from '../management/views.ts';
 
-/** How far ahead the admin's clock may be. */
-const MAX_LEAD_MS = 300_000;
+/** How far ahead of the gateway's clock the admin's may be. */
+const MAX_CLOCK_SKEW_MS = 300_000;
 
-export function adjustmentRoutes(app: FastifyInstance, { pipeline }: IngressContext): void {
-  const { client, clock, directory, digests } = pipeline.services;
+const bodySchema = z.strictObject({
+  tenant: nameSchema,
+  at: instant,
+  usd: numeric(
+    z
+      .number()
+      .min(-1e9)
+      .max(1e9)
+      .refine((usd) => usd !== 0, 'must not be zero')
+      .refine((usd) => Number(usd.toFixed(6)) === usd, 'must have at most 6 decimals'),
+  ),
+  reason: text,
+  ...each(['model', 'provider', 'providerModel', 'key', 'user'], text.optional()),
+  tags: tags.optional(),
+});
 
-  async function adjust(cell: string, draft: Draft<'Adjust'>): Promise<void> {
-    const reply = await client.ask<'Adjust'>(cell, draft);
-    if (reply.outcome !== 'refused') return;
+export const adjustmentSchema = z.object({
+  ...each(['id', 'tenant', 'actor', 'reason'], z.string()),
+  effectiveAt: timestamp,
+  costMicros: z.number(),
+  labels: callLabelsSchema.partial(),
+});
+
+type Body = z.output<typeof bodySchema>;
+type Labels = Omit<Body, 'at' | 'usd' | 'reason'>;
+
+/** Labels an adjustment as a call would be, so that it is charged back to the same place. */
+function labelsOf({ directory, digests }: Cells, given: Labels): Labels {
+  const { settings } = requireTenant(directory, given.tenant);
+  const allTags = { ...settings.tags, ...directory.key(given.tenant, given.key ?? '')?.settings?.tags, ...given.tags };
+  const labels = { ...given, tags: Object.keys(allTags).length > 0 ? allTags : undefined };
+  if (given.user !== undefined && logsDigests(settings)) labels.user = userDigest(digests, given.tenant, given.user);
+  return labels;
+}
+
+async function adjustSpend(cells: Cells, actor: string, body: Body): Promise<z.output<typeof adjustmentSchema>> {
+  const { client, clock, directory } = cells;
+  const { at, usd, reason, ...given } = body;
+  if (at > clock() + MAX_CLOCK_SKEW_MS)
+    throw invalidField('at', 'is in the future, where there is no spend to correct');
+  const fields = { actor, reason, costMicros: Math.round(usd * 1_000_000), labels: labelsOf(cells, given) };
+  const id = client.newId();
+  const reply = await client.ask<'Adjust'>(tenantCell(given.tenant), { type: 'Adjust', id, at, ...fields });
+  if (reply.outcome === 'refused') {
     throw reply.refusal.code === 'not_found'
       ? gatewayError('not_found', 'The tenant has just been removed.')
       : errorOfRefusal(reply.refusal);
   }
+  if (directory.organisation()?.settings.limits.length) {
+    // The adjustment is already in the ledger. An error now would invite a duplicate, so the organisation's copy is
+    // delivered whenever the log allows.
+    await succeedsWithin(client.tell<'Adjust'>(ORGANISATION_CELL, { type: 'Adjust', at, ...fields }), client.waitMs);
+  }
+  return { id, tenant: given.tenant, effectiveAt: new Date(at).toISOString(), ...fields };
+}
 
-  app.post('/admin/adjustments', async ({ admin: { name: actor }, body }, reply) => {
-    const { at, usd, reason, ...named } = read(adjustmentSchema, writtenBody(body));
-    if (at > clock() + MAX_LEAD_MS) throw invalidField('at', 'is in the future, where there is no spend to correct');
-    // As on a call, so that a correction is charged back to the same place.
-    const tags = {
-      ...tenantNamed(directory, named.tenant).settings.tags,
-      ...directory.key(named.tenant, named.key ?? '')?.settings?.tags,
-      ...named.tags,
-    };
-    if (named.user !== undefined && logsDigests(directory.tenant(named.tenant)?.settings)) {
-      named.user = userDigest(digests, named.tenant, named.user);
-    }
-    const labels = { ...named, tags: Object.keys(tags).length > 0 ? tags : undefined };
-    const fields = { actor, reason, costMicros: Math.round(usd * 1_000_000), labels };
-    const id = client.newId();
-    await adjust(tenantCell(named.tenant), { type: 'Adjust', id, at, ...fields });
-    if (directory.organisation()?.settings.limits.length) {
-      // The ledger has it now. An error would invite a second one, so this is delivered whenever the log allows.
-      await succeedsWithin(client.tell<'Adjust'>(ORGANISATION_CELL, { type: 'Adjust', at, ...fields }), client.waitMs);
-    }
-    reply.code(201);
-    return { id, tenant: named.tenant, effectiveAt: new Date(at).toISOString(), ...fields };
-  });
+export function adjustmentRoutes(cells: Cells): AdminRoutes {
+  return async (app) => {
+    app.route({
+      method: 'POST',
+      url: '/admin/adjustments',
+      schema: { summary: 'Correct spend', body: bodySchema, response: { 201: adjustmentSchema } },
+      preValidation: app.syncDirectory,
+      async handler({ admin, body }, reply) {
+        const adjustment = await adjustSpend(cells, admin.name, body);
+        return reply.code(201).send(adjustment);
+      },
+    });
+  };
 }

@@ -1,39 +1,59 @@
-import type { FastifyInstance } from 'fastify';
 import { z } from 'zod';
+import { nullableText, pageSchema, timestamp } from '../../../packages/base/route-schemas.ts';
 import { nameSchema } from '../../../packages/base/text.ts';
+import type { Cells } from '../../../packages/cell-client/cells.ts';
 import { numeric } from '../../../packages/config/schema/values.ts';
 import { ORGANISATION_CELL, tenantCell } from '../../../packages/contracts/cell-ids.ts';
-import type { BudgetRow } from '../../../packages/contracts/limits.ts';
+import { MODES } from '../../../packages/contracts/limits.ts';
+import { type AdminRoutes, isLive, requireTenant } from '../../../packages/features/admin-api.ts';
 import { forecastOf } from '../../../packages/ledger/forecast.ts';
 import { errorOfRefusal } from '../../../packages/pipeline/refusals.ts';
-import type { IngressContext } from '../../ingress/context.ts';
-import { pageQuerySchema, read } from '../management/bodies.ts';
-import { isLive, pageOf, tenantNamed } from '../management/views.ts';
+import { limitRowSchema } from '../../ingress/schemas.ts';
+import { pageByName, pageQuerySchema } from '../paging.ts';
 
-export const budgetsQuerySchema = pageQuerySchema(50, 100).extend({
+const querystring = pageQuerySchema(50, 100).extend({
   tenant: nameSchema.optional(),
   top: numeric(z.int().min(1).max(100)).default(10).describe("How many of each limit's fullest subjects to list"),
 });
 
-/** `tenant` is null for the organisation. */
-type Row = BudgetRow & ReturnType<typeof forecastOf> & { tenant: string | null };
+export const budgetRowSchema = limitRowSchema.extend({
+  state: z.enum(['open', 'warning', 'exhausted', 'suspended']),
+  mode: z.enum(MODES),
+  startsAt: timestamp.nullable(),
+});
 
-export function budgetRoutes(app: FastifyInstance, { pipeline }: IngressContext): void {
-  const { client, clock, directory } = pipeline.services;
+const forecastRowSchema = budgetRowSchema.extend({
+  tenant: nullableText.describe('Null for the organisation'),
+  projected: z.number().nullable(),
+  runsOutAt: timestamp.nullable(),
+});
 
-  async function rowsOf(tenant: string | null, top: number): Promise<Row[]> {
+export function budgetRoutes({ client, clock, directory }: Cells): AdminRoutes {
+  async function readBudgets(tenant: string | null, top: number): Promise<z.output<typeof forecastRowSchema>[]> {
     const cell = tenant === null ? ORGANISATION_CELL : tenantCell(tenant);
     const reply = await client.read<'budgets'>(cell, { kind: 'budgets', top });
     if (reply.outcome === 'refused') throw errorOfRefusal(reply.refusal);
     return reply.figures.map((row) => ({ tenant, ...row, ...forecastOf(row, clock()) }));
   }
 
-  app.get('/admin/budgets', async ({ query }) => {
-    const { tenant, top, ...paging } = read(budgetsQuerySchema, query);
-    const entries = tenant === undefined ? directory.list('tenant').filter(isLive) : [tenantNamed(directory, tenant)];
-    const { data, next } = pageOf(entries, (entry) => entry.tenant, paging);
-    const organisation = tenant === undefined && paging.after === undefined ? [null] : [];
-    const holders = [...organisation, ...data.map((entry) => entry.tenant)];
-    return { data: (await Promise.all(holders.map((holder) => rowsOf(holder, top)))).flat(), next };
-  });
+  return async (app) => {
+    app.route({
+      method: 'GET',
+      url: '/admin/budgets',
+      schema: {
+        summary: 'List budgets, with when each runs out',
+        querystring,
+        response: { 200: pageSchema(forecastRowSchema) },
+      },
+      preValidation: app.syncDirectory,
+      async handler({ query: { tenant, top, ...paging } }) {
+        const entries =
+          tenant === undefined ? directory.list('tenant').filter(isLive) : [requireTenant(directory, tenant)];
+        const { data, next } = pageByName(entries, (entry) => entry.tenant, paging);
+        const organisation = tenant === undefined && paging.after === undefined ? [null] : [];
+        const holders = [...organisation, ...data.map((entry) => entry.tenant)];
+        return { data: (await Promise.all(holders.map((holder) => readBudgets(holder, top)))).flat(), next };
+      },
+    });
+  };
 }

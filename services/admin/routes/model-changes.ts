@@ -1,37 +1,38 @@
-import type { FastifyInstance, FastifyReply } from 'fastify';
+import { z } from 'zod';
 import { gatewayError } from '../../../packages/base/errors.ts';
+import { listSchema, timestamp, validatorOf } from '../../../packages/base/route-schemas.ts';
 import { cleanLabel } from '../../../packages/base/text.ts';
-import type { Queryable } from '../../../packages/database/sql.ts';
+import { type AdminRoutes, readReport, reportValidator } from '../../../packages/features/admin-api.ts';
 import { pinFor } from '../../../packages/features/routing/pinning.ts';
-import { readFresh } from '../../../packages/ledger/reports/freshness.ts';
-import { type QueryParameters, QueryReader, type Selection } from '../../../packages/ledger/reports/query.ts';
-import type { IngressContext } from '../../ingress/context.ts';
-import { queryCascades } from '../model-changes/cascades.ts';
-import { queryRetirements } from '../model-changes/retirements.ts';
+import { aliasQuerySchema } from '../../../packages/ledger/reports/targets.ts';
+import type { Pipeline } from '../../../packages/pipeline/pipeline.ts';
+import { queryRetirements, retirementSchema } from '../model-changes/retirements.ts';
 
-/** Long enough for a slow suite. */
+/** Long enough for a slow evaluation suite. */
 const PIN_LIFE_MS = 6 * 3_600_000;
 
-const FILTERS = ['model', 'tenant', 'key', 'tag:'];
+const pinsSchema = z.object({
+  model: z.string(),
+  expiresAt: timestamp,
+  data: z.array(z.object({ target: z.string(), cheap: z.boolean(), pin: z.string() })),
+});
 
-export interface Pins {
-  model: string;
-  expiresAt: string;
-  data: { target: string; cheap: boolean; pin: string }[];
-}
+export type Pins = z.output<typeof pinsSchema>;
 
-type Report = { Querystring: QueryParameters };
+/** Gives one message, which shows the whole body, for whatever is wrong. */
+const pinRequestValidator = validatorOf((schema, body) => {
+  const parsed = schema.safeParse(body);
+  if (parsed.success) return parsed.data;
+  throw gatewayError('invalid_request', 'The body must be {"model": ALIAS}.', { param: 'model' });
+});
 
-function pinsOf({ pipeline: { routes, services } }: IngressContext, body: unknown): Pins {
-  const model = (body as { model?: unknown } | null | undefined)?.model;
-  if (typeof model !== 'string')
-    throw gatewayError('invalid_request', 'The body must be {"model": ALIAS}.', { param: 'model' });
+function pinsOf({ routes, services }: Pipeline, model: string): Pins {
   const alias = routes.aliases.get(model);
   if (alias === undefined) {
     const message = `There is no model "${cleanLabel(model)}". Known models: ${[...routes.aliases.keys()].join(', ')}.`;
     throw gatewayError('unknown_model', message, { param: 'model' });
   }
-  const expiresAt = Date.now() + PIN_LIFE_MS;
+  const expiresAt = services.clock() + PIN_LIFE_MS;
   const data = alias.targets.map((each) => ({
     target: each.id,
     cheap: each.target.cheap === true,
@@ -40,32 +41,37 @@ function pinsOf({ pipeline: { routes, services } }: IngressContext, body: unknow
   return { model, expiresAt: new Date(expiresAt).toISOString(), data };
 }
 
-/** Reports on cascades and retirements, and pins for trying one target. */
-export function modelChangeRoutes(app: FastifyInstance, context: IngressContext): void {
-  const { pipeline } = context;
-  const { ledger, client } = pipeline.services;
+/** The report on retiring targets, and pins for trying one target. */
+export function routingRoutes(pipeline: Pipeline): AdminRoutes {
+  const { services } = pipeline;
 
-  async function report<Row>(
-    parameters: QueryParameters,
-    reply: FastifyReply,
-    query: (sql: Queryable, selection: Selection) => Promise<Row[]>,
-  ): Promise<{ data: Row[] }> {
-    const selection = new QueryReader(parameters, [], FILTERS).selection();
-    const data = await readFresh(
-      ledger.sql,
-      () => client.closedHeads(),
-      (snapshot, { completeThroughMs, lag }) => {
-        reply.header('x-tollgate-complete-through', new Date(completeThroughMs).toISOString());
-        reply.header('x-tollgate-ledger-lag', lag ?? 'unknown');
-        return query(snapshot, selection);
+  return async (app) => {
+    app.route({
+      method: 'GET',
+      url: '/admin/retirements',
+      schema: {
+        summary: 'Count down to the retirement of targets, and list the keys that still call them',
+        querystring: aliasQuerySchema,
+        response: { 200: listSchema(retirementSchema) },
       },
-    );
-    return { data };
-  }
+      validatorCompiler: reportValidator,
+      handler: async ({ query }, reply) => ({
+        data: await readReport(services, reply, (sql) =>
+          queryRetirements(sql, query, pipeline.routes, services.clock()),
+        ),
+      }),
+    });
 
-  app.get<Report>('/admin/cascades', ({ query }, reply) => report(query, reply, queryCascades));
-  app.get<Report>('/admin/retirements', ({ query }, reply) =>
-    report(query, reply, (sql, selection) => queryRetirements(sql, selection, pipeline.routes)),
-  );
-  app.post('/admin/pins', async ({ body }) => pinsOf(context, body));
+    app.route({
+      method: 'POST',
+      url: '/admin/pins',
+      schema: {
+        summary: 'Give a value of x-tollgate-pin for each target of an alias',
+        body: z.object({ model: z.string() }),
+        response: { 200: pinsSchema },
+      },
+      validatorCompiler: pinRequestValidator,
+      handler: ({ body }) => pinsOf(pipeline, body.model),
+    });
+  };
 }

@@ -1,34 +1,71 @@
-import type { FastifyInstance } from 'fastify';
+import { z } from 'zod';
+import { each, listSchema, nullableText, timestamp } from '../../../packages/base/route-schemas.ts';
 import { providerCell } from '../../../packages/contracts/cell-ids.ts';
+import { ratesSchema } from '../../../packages/contracts/usage.ts';
+import type { AdminRoutes } from '../../../packages/features/admin-api.ts';
+import type { Pipeline } from '../../../packages/pipeline/pipeline.ts';
 import { errorOfRefusal } from '../../../packages/pipeline/refusals.ts';
-import type { IngressContext } from '../../ingress/context.ts';
 
-export function providerRoutes(app: FastifyInstance, { pipeline }: IngressContext): void {
-  app.get('/admin/providers', async () => {
-    const rows = Object.entries(pipeline.routes.config.providers).map(async ([name, { api, region }]) => {
-      const reply = await pipeline.services.client.read<'breaker'>(providerCell(name), { kind: 'breaker' });
-      if (reply.outcome === 'refused') throw errorOfRefusal(reply.refusal);
-      const { state, until, calls, failures } = reply.figures;
-      const probeAt = state === 'closed' || until === 0 ? null : new Date(until).toISOString();
-      return { name, api, region: region ?? null, state, probeAt, calls, failures };
+const providerSchema = z.object({
+  ...each(['name', 'api'], z.string()),
+  region: nullableText,
+  state: z.enum(['closed', 'open', 'half-open']),
+  probeAt: timestamp.nullable(),
+  ...each(['calls', 'failures'], z.number()),
+});
+
+const targetSchema = z.object({
+  ...each(['provider', 'model', 'api'], z.string()),
+  region: nullableText,
+  maxOutputTokens: z.number().nullable(),
+  rates: ratesSchema,
+});
+
+const aliasSchema = z.object({
+  name: z.string(),
+  alsoMatches: z.array(z.string()),
+  retries: z.number(),
+  targets: z.array(targetSchema),
+});
+
+export function providerRoutes(pipeline: Pipeline): AdminRoutes {
+  return async (app) => {
+    app.route({
+      method: 'GET',
+      url: '/admin/providers',
+      schema: { summary: 'List providers and their breakers', response: { 200: listSchema(providerSchema) } },
+      async handler() {
+        const rows = Object.entries(pipeline.routes.config.providers).map(async ([name, { api, region }]) => {
+          const reply = await pipeline.services.client.read<'breaker'>(providerCell(name), { kind: 'breaker' });
+          if (reply.outcome === 'refused') throw errorOfRefusal(reply.refusal);
+          const { state, until, calls, failures } = reply.figures;
+          const probeAt = state === 'closed' || until === 0 ? null : new Date(until).toISOString();
+          return { name, api, region: region ?? null, state, probeAt, calls, failures };
+        });
+        return { data: await Promise.all(rows) };
+      },
     });
-    return { data: await Promise.all(rows) };
-  });
 
-  // Fields are picked one by one, since a target's other settings may hold credentials.
-  app.get('/admin/models', () => ({
-    data: [...pipeline.routes.aliases.values()].map(({ name, config, targets }) => ({
-      name,
-      alsoMatches: config.alsoMatches,
-      retries: config.retries,
-      targets: targets.map(({ providerName, provider, target, prices, maxOutputTokens }) => ({
-        provider: providerName,
-        model: target.model,
-        api: provider.api,
-        region: provider.region ?? null,
-        maxOutputTokens: maxOutputTokens ?? null,
-        rates: prices.chargedRates({ inputTokens: 1, outputTokens: 1 }, undefined),
-      })),
-    })),
-  }));
+    app.route({
+      method: 'GET',
+      url: '/admin/models',
+      schema: { summary: 'List aliases and their targets', response: { 200: listSchema(aliasSchema) } },
+      // Fields are picked one by one, since a target's other settings may hold credentials.
+      handler: () => ({
+        data: [...pipeline.routes.aliases.values()].map(({ name, config, targets }) => ({
+          name,
+          alsoMatches: config.alsoMatches,
+          retries: config.retries,
+          targets: targets.map(({ providerName, provider, target, prices, maxOutputTokens }) => ({
+            provider: providerName,
+            model: target.model,
+            api: provider.api,
+            region: provider.region ?? null,
+            maxOutputTokens: maxOutputTokens ?? null,
+            rates: prices.chargedRates({ inputTokens: 1, outputTokens: 1 }, undefined),
+          })),
+        })),
+      }),
+    });
+  };
 }

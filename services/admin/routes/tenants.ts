@@ -1,122 +1,126 @@
-import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { z } from 'zod';
+import { pageSchema } from '../../../packages/base/route-schemas.ts';
 import { nameSchema } from '../../../packages/base/text.ts';
-import type { IngressContext } from '../../ingress/context.ts';
-import {
-  emptySchema,
-  expirySchema,
-  listQuerySchema,
-  nameIn,
-  read,
-  rotationSchema,
-  type Written,
-  writtenBody,
-} from '../management/bodies.ts';
-import type { Way } from '../management/commit.ts';
-import { type KeyAddress, type KeyPlan, Keys } from '../management/keys.ts';
-import { Tenants } from '../management/tenants.ts';
-import { isLive, keyNamed, keyView, liveKeys, pageOf, tenantNamed, tenantView } from '../management/views.ts';
+import { type JsonFields, jsonFieldsSchema } from '../../../packages/base/validation.ts';
+import type { Cells } from '../../../packages/cell-client/cells.ts';
+import { type Admin, type AdminRoutes, isLive, requireTenant } from '../../../packages/features/admin-api.ts';
+import { DOCUMENTED_BODIES, namedBodySchema, patchSchema } from '../management/bodies.ts';
+import type { WriteMode } from '../management/commit.ts';
+import { type KeyPlan, shownSecret } from '../management/keys.ts';
+import type { Tenants } from '../management/tenants.ts';
+import { keyView, liveKeys, tenantView, tenantViewSchema, writtenKeyViewSchema } from '../management/views.ts';
+import { directoryPageSchema, pageByName } from '../paging.ts';
 
-type Request = FastifyRequest<{ Params: { tenant?: string; key?: string } }>;
+const TENANT_URL = '/admin/tenants/:tenant';
 
-const TENANT = '/admin/tenants/:tenant';
-const KEY = `${TENANT}/keys/:key`;
+const params = z.object({ tenant: nameSchema });
+const tenantSchema = tenantViewSchema.extend({ keys: z.record(z.string(), writtenKeyViewSchema) });
 
-function tenantOf({ params, body }: Request): string {
-  return params.tenant === undefined ? nameIn(writtenBody(body)) : read(nameSchema, params.tenant, 'tenant');
-}
+type Tenant = z.output<typeof tenantSchema>;
 
-function keyOf(request: Request): KeyAddress {
-  const { admin, params, body } = request;
-  const name = params.key === undefined ? nameIn(writtenBody(body)) : read(nameSchema, params.key, 'key');
-  return { actor: admin.name, tenant: tenantOf(request), name };
-}
+const SUSPENSIONS = [
+  { action: 'suspend', suspended: true, summary: "Refuse a tenant's calls" },
+  { action: 'resume', suspended: false, summary: 'End a suspension' },
+];
 
-/** The one time that a secret is shown. */
-function shown({ secrets }: KeyPlan): Written {
-  return { secret: secrets.length === 1 ? secrets[0] : secrets };
-}
-
-function tenantRoutes(app: FastifyInstance, { pipeline }: IngressContext, tenants: Tenants): void {
-  const { clock, directory } = pipeline.services;
-
-  function view(tenant: string, written?: Map<string, KeyPlan>): Written {
+export function tenantRoutes({ directory, clock }: Cells, tenants: Tenants): AdminRoutes {
+  function view(tenant: string, writtenKeys?: Map<string, KeyPlan>): Tenant {
     const keys = liveKeys(directory, tenant).map((key) => {
-      const plan = written?.get(key.name);
-      return [key.name, { ...keyView(key, clock()), ...(plan?.isNew && shown(plan)) }];
+      const plan = writtenKeys?.get(key.name);
+      return [key.name, { ...keyView(key, clock()), ...(plan?.isNew && { secret: shownSecret(plan) }) }] as const;
     });
-    return { ...tenantView(tenantNamed(directory, tenant), keys.length), keys: Object.fromEntries(keys) };
+    return { ...tenantView(requireTenant(directory, tenant), keys.length), keys: Object.fromEntries(keys) };
   }
 
-  async function write(request: Request, reply: FastifyReply, way: Way, body = request.body): Promise<Written> {
-    const tenant = tenantOf(request);
-    const { isNew, keys } = await tenants.write(request.admin.name, tenant, way, writtenBody(body));
-    reply.code(isNew ? 201 : 200);
-    return view(tenant, keys);
+  async function write(admin: Admin, tenant: string, mode: WriteMode, body: JsonFields): Promise<Tenant> {
+    return view(tenant, (await tenants.write(admin.name, tenant, mode, body)).keys);
   }
 
-  app.get('/admin/tenants', ({ query }) => {
-    const page = pageOf(directory.list('tenant').filter(isLive), ({ tenant }) => tenant, read(listQuerySchema, query));
-    const keyCounts = new Map<string, number>();
-    for (const { tenant } of liveKeys(directory)) keyCounts.set(tenant, (keyCounts.get(tenant) ?? 0) + 1);
-    return { ...page, data: page.data.map((entry) => tenantView(entry, keyCounts.get(entry.tenant) ?? 0)) };
-  });
-  app.post('/admin/tenants', (request: Request, reply) => write(request, reply, 'create'));
-  app.get(TENANT, (request: Request) => view(tenantOf(request)));
-  app.put(TENANT, (request: Request, reply) => write(request, reply, 'replace'));
-  app.patch(TENANT, (request: Request, reply) => write(request, reply, 'patch'));
-  app.delete(TENANT, async (request: Request) => {
-    await tenants.remove(request.admin.name, tenantOf(request));
-    return { name: tenantOf(request), deleted: true };
-  });
-  for (const action of ['suspend', 'resume']) {
-    app.post(`${TENANT}/${action}`, (request: Request, reply) => {
-      read(emptySchema, writtenBody(request.body));
-      return write(request, reply, 'patch', { suspended: action === 'suspend' });
+  return async (app) => {
+    app.addHook('preValidation', app.syncDirectory);
+
+    app.route({
+      method: 'GET',
+      url: '/admin/tenants',
+      schema: {
+        summary: 'List tenants',
+        querystring: directoryPageSchema,
+        response: { 200: pageSchema(tenantViewSchema) },
+      },
+      handler({ query }) {
+        const page = pageByName(directory.list('tenant').filter(isLive), ({ tenant }) => tenant, query);
+        const keyCounts = new Map<string, number>();
+        for (const { tenant } of liveKeys(directory)) keyCounts.set(tenant, (keyCounts.get(tenant) ?? 0) + 1);
+        return { ...page, data: page.data.map((entry) => tenantView(entry, keyCounts.get(entry.tenant) ?? 0)) };
+      },
     });
-  }
-}
 
-function keyRoutes(app: FastifyInstance, { pipeline }: IngressContext, keys: Keys): void {
-  const { clock, directory } = pipeline.services;
-  const view = ({ tenant, name }: KeyAddress): Written => keyView(keyNamed(directory, tenant, name), clock());
+    app.route({
+      method: 'POST',
+      url: '/admin/tenants',
+      schema: {
+        summary: 'Create a tenant, and any keys that it names',
+        body: namedBodySchema,
+        documentOnly: { body: DOCUMENTED_BODIES.newTenant },
+        response: { 201: tenantSchema },
+      },
+      async handler({ admin, body }, reply) {
+        const tenant = await write(admin, body.name, 'create', body.fields);
+        return reply.code(201).send(tenant);
+      },
+    });
 
-  async function write(request: Request, reply: FastifyReply, way: Way, body = request.body): Promise<Written> {
-    const key = keyOf(request);
-    const plan = await keys.write(key, way, writtenBody(body));
-    reply.code(plan.isNew ? 201 : 200);
-    return { ...view(key), ...(plan.isNew && shown(plan)) };
-  }
+    app.route({
+      method: 'GET',
+      url: TENANT_URL,
+      schema: { summary: 'Read a tenant', params, response: { 200: tenantSchema } },
+      handler: ({ params }) => view(params.tenant),
+    });
 
-  async function revoke(request: Request): Promise<Written> {
-    await keys.revoke(keyOf(request));
-    return view(keyOf(request));
-  }
+    app.route({
+      method: 'PUT',
+      url: TENANT_URL,
+      schema: {
+        summary: 'Create or replace a tenant',
+        params,
+        body: jsonFieldsSchema,
+        documentOnly: { body: DOCUMENTED_BODIES.tenant },
+        response: { 200: tenantSchema, 201: tenantSchema },
+      },
+      async handler({ admin, params, body }, reply) {
+        const { isNew, keys } = await tenants.write(admin.name, params.tenant, 'replace', body);
+        return reply.code(isNew ? 201 : 200).send(view(params.tenant, keys));
+      },
+    });
 
-  app.get(`${TENANT}/keys`, (request: Request) => {
-    const { tenant } = tenantNamed(directory, tenantOf(request));
-    const page = pageOf(liveKeys(directory, tenant), ({ name }) => name, read(listQuerySchema, request.query));
-    return { ...page, data: page.data.map((key) => keyView(key, clock())) };
-  });
-  app.post(`${TENANT}/keys`, (request: Request, reply) => write(request, reply, 'create'));
-  app.get(KEY, (request: Request) => view(keyOf(request)));
-  app.put(KEY, (request: Request, reply) => write(request, reply, 'replace'));
-  app.patch(KEY, (request: Request, reply) => write(request, reply, 'patch'));
-  app.delete(KEY, revoke);
-  app.post(`${KEY}/revoke`, revoke);
-  app.post(`${KEY}/rotate`, async (request: Request) => {
-    const { grace, secret } = read(rotationSchema, writtenBody(request.body));
-    const plan = await keys.rotate(keyOf(request), grace, secret);
-    return { ...view(keyOf(request)), ...shown(plan) };
-  });
-  app.post(`${KEY}/expire`, (request: Request, reply) => {
-    const { at = clock() } = read(expirySchema, writtenBody(request.body));
-    return write(request, reply, 'patch', { expiresAt: new Date(at).toISOString() });
-  });
-}
+    app.route({
+      method: 'PATCH',
+      url: TENANT_URL,
+      schema: { summary: 'Change some fields of a tenant', params, body: patchSchema, response: { 200: tenantSchema } },
+      handler: ({ admin, params, body }) => write(admin, params.tenant, 'patch', body),
+    });
 
-/** Tenants and their keys. They read the directory, so whoever mounts them brings it up to date first. */
-export function managementRoutes(app: FastifyInstance, context: IngressContext): void {
-  const keys = new Keys(context);
-  tenantRoutes(app, context, new Tenants(context.pipeline, keys));
-  keyRoutes(app, context, keys);
+    app.route({
+      method: 'DELETE',
+      url: TENANT_URL,
+      schema: {
+        summary: 'Delete a tenant and its keys',
+        params,
+        response: { 200: z.object({ name: z.string(), deleted: z.literal(true) }) },
+      },
+      async handler({ admin, params }) {
+        await tenants.remove(admin.name, params.tenant);
+        return { name: params.tenant, deleted: true as const };
+      },
+    });
+
+    for (const { action, suspended, summary } of SUSPENSIONS) {
+      app.route({
+        method: 'POST',
+        url: `${TENANT_URL}/${action}`,
+        schema: { summary, params, body: z.strictObject({}), response: { 200: tenantSchema } },
+        handler: ({ admin, params }) => write(admin, params.tenant, 'patch', { suspended }),
+      });
+    }
+  };
 }

@@ -4,6 +4,7 @@ import { labelsOf } from '../../../packages/pipeline/callers/labels.ts';
 import { errorOfRefusal } from '../../../packages/pipeline/refusals.ts';
 import { aliasesFor, checkAllowed, findAlias } from '../../../packages/pipeline/resolve/routes.ts';
 import type { IngressContext } from '../context.ts';
+import { LIMITS_SCHEMA, MODEL_LIST_SCHEMA, MODEL_SCHEMA } from '../schemas.ts';
 import { signInCaller } from '../sign-in.ts';
 
 /** With the fields of both OpenAI's list and Anthropic's. */
@@ -23,20 +24,20 @@ function modelRow(id: string): Record<string, string | number> {
 export function callerViewRoutes(app: FastifyInstance, context: IngressContext): void {
   const { pipeline } = context;
 
-  app.get('/v1/models', async ({ headers }) => {
+  app.get('/v1/models', { schema: MODEL_LIST_SCHEMA }, async ({ headers }) => {
     await pipeline.services.directory.catchUp();
     const data = aliasesFor(pipeline.routes, await signInCaller(context, headers)).map(({ name }) => modelRow(name));
     return { object: 'list', data, has_more: false, first_id: data[0]?.id ?? null, last_id: data.at(-1)?.id ?? null };
   });
 
-  app.get<{ Params: { '*': string } }>('/v1/models/*', async ({ headers, params }) => {
+  app.get<{ Params: { '*': string } }>('/v1/models/*', { schema: MODEL_SCHEMA }, async ({ headers, params }) => {
     const caller = await signInCaller(context, headers);
     const alias = findAlias(pipeline.routes, caller, params['*']);
     checkAllowed(pipeline.routes, caller, alias);
     return modelRow(alias.name);
   });
 
-  app.get('/v1/limits', async ({ id, headers }) => {
+  app.get('/v1/limits', { schema: LIMITS_SCHEMA }, async ({ id, headers }) => {
     const caller = await signInCaller(context, headers);
     const query = {
       kind: 'limits',

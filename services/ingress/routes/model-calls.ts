@@ -1,4 +1,4 @@
-import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import type { FastifyInstance, FastifyReply, FastifyRequest, FastifySchema } from 'fastify';
 import { endOfTurn } from '../../../packages/base/waiting.ts';
 import type { DialectName } from '../../../packages/dialects/wire.ts';
 import { asCallError, outgoingError } from '../../../packages/pipeline/outgoing.ts';
@@ -6,6 +6,7 @@ import type { IngressContext } from '../context.ts';
 import type { Load, Slot } from '../load.ts';
 import { readBody } from '../request-body.ts';
 import { respond } from '../respond.ts';
+import { modelCallSchema } from '../schemas.ts';
 import { signInCaller } from '../sign-in.ts';
 
 interface ModelRoute {
@@ -19,6 +20,14 @@ const ROUTES: Record<string, ModelRoute> = {
   '/v1/embeddings': { dialect: 'embeddings', action: 'handle' },
   '/v1/messages': { dialect: 'messages', action: 'handle' },
   '/v1/messages/count_tokens': { dialect: 'messages', action: 'countTokens' },
+};
+
+const SCHEMAS: Record<string, FastifySchema> = {
+  '/v1/chat/completions': modelCallSchema("Call a model in OpenAI's Chat Completions dialect", { canStream: true }),
+  '/v1/responses': modelCallSchema("Call a model in OpenAI's Responses dialect", { canStream: true }),
+  '/v1/embeddings': modelCallSchema("Embed text in OpenAI's dialect"),
+  '/v1/messages': modelCallSchema("Call a model in Anthropic's Messages dialect", { canStream: true }),
+  '/v1/messages/count_tokens': modelCallSchema("Count a prompt's tokens in Anthropic's dialect"),
 };
 
 export function modelCallRoutes(app: FastifyInstance, context: IngressContext, load: Load): void {
@@ -53,6 +62,6 @@ export function modelCallRoutes(app: FastifyInstance, context: IngressContext, l
     // Served before fastify would read the body: the key is checked first, and the bytes must stay as they came.
     const onRequest = (request: FastifyRequest, reply: FastifyReply): void =>
       void serve(route, request, reply.hijack());
-    app.post(url, { onRequest }, () => undefined);
+    app.post(url, { schema: SCHEMAS[url], onRequest }, () => undefined);
   }
 }

@@ -1,0 +1,106 @@
+// Builds the OpenAPI document from the routes' schemas. It is loaded at the first request for that document.
+import { createRequire } from 'node:module';
+import swagger, { type SwaggerTransform } from '@fastify/swagger';
+import Fastify, { type FastifySchema, type RouteOptions } from 'fastify';
+import { createJsonSchemaTransform } from 'fastify-type-provider-zod';
+import type { OpenAPIV3_1 } from 'openapi-types';
+import { z } from 'zod';
+import { each, nullableText, useZodSchemas } from '../../packages/base/route-schemas.ts';
+import { limitRowSchema } from '../ingress/schemas.ts';
+
+const { version, description } = createRequire(import.meta.url)('tollgate/package.json');
+
+/** A route's path says which key it takes. */
+const AREAS: { prefix: string; tag: string; security: FastifySchema['security'] }[] = [
+  { prefix: '/v1/', tag: 'Calls', security: [{ callerBearer: [] }, { callerHeader: [] }] },
+  { prefix: '/admin/', tag: 'Admin', security: [{ adminBearer: [] }] },
+];
+
+const SECURITY_SCHEMES = {
+  callerBearer: { type: 'http', scheme: 'bearer', description: 'A virtual key, or a JWT' },
+  callerHeader: { type: 'apiKey', in: 'header', name: 'x-api-key' },
+  adminBearer: { type: 'http', scheme: 'bearer', description: "TOLLGATE_ADMIN_KEY, or a named admin's secret" },
+} as const;
+
+const errorSchema = z.looseObject({
+  error: z.looseObject({
+    ...each(['message', 'type', 'code'], z.string()),
+    param: nullableText.optional(),
+    limit: limitRowSchema.optional(),
+  }),
+});
+
+const ERROR_RESPONSE = {
+  description: 'An error',
+  content: { 'application/json': { schema: { $ref: '#/components/schemas/Error' } } },
+};
+
+const toJsonSchemas = createJsonSchemaTransform({
+  zodToJsonConfig: {
+    // A later release may add fields to an answer, so generated clients must not refuse unknown ones.
+    override({ zodSchema, jsonSchema }) {
+      const { def } = zodSchema._zod;
+      if (def.type === 'object' && def.catchall === undefined) delete jsonSchema.additionalProperties;
+    },
+  },
+});
+
+/** Adds to a route's schema what follows from its method and path. */
+function describeRoute({ method, url, schema = {} }: RouteOptions): RouteOptions {
+  const { documentOnly, ...checked } = schema;
+  const path = url.replace('*', ':name');
+  const area = AREAS.find(({ prefix }) => path.startsWith(prefix));
+  const words = path.replace(/[\W_]+(\w?)/g, (_, first: string) => first.toUpperCase());
+  return {
+    method,
+    url: path,
+    schema: {
+      operationId: String(method).toLowerCase() + words,
+      tags: [area?.tag ?? 'Service'],
+      security: area?.security ?? [],
+      ...checked,
+      ...documentOnly,
+    },
+    handler() {},
+  };
+}
+
+/** Corrects what @fastify/swagger assumes of every operation. */
+function completeOperation({ requestBody, responses = {}, security }: OpenAPIV3_1.OperationObject): void {
+  if (requestBody && 'content' in requestBody) {
+    // No body counts as an empty object, so a body is needed only if one of its fields is.
+    const schema = requestBody.content['application/json']?.schema as OpenAPIV3_1.SchemaObject;
+    requestBody.required = Boolean(schema.required?.length);
+  }
+  for (const [status, response] of Object.entries(responses)) {
+    if (status.startsWith('2')) response.description = 'Success';
+  }
+  if (security?.length) responses.default = ERROR_RESPONSE;
+}
+
+/**
+ * @fastify/swagger must be registered before the routes that it describes, and would add about 40 ms of CPU time to
+ * every start. So it is given a server of its own, which has the same routes and never listens.
+ */
+export async function buildOpenApiDocument(routes: RouteOptions[]): Promise<object> {
+  const app = Fastify({ exposeHeadRoutes: false });
+  useZodSchemas(app);
+  const { $schema: _dialect, ...error } = z.toJSONSchema(errorSchema, { io: 'input' });
+  await app.register(swagger, {
+    openapi: {
+      openapi: '3.1.0',
+      info: { title: 'Tollgate', version, description },
+      components: { schemas: { Error: error as OpenAPIV3_1.SchemaObject }, securitySchemes: SECURITY_SCHEMES },
+    },
+    transform: toJsonSchemas as SwaggerTransform,
+  });
+  for (const route of routes) app.route(describeRoute(route));
+  await app.ready();
+  const document = app.swagger() as OpenAPIV3_1.Document;
+  await app.close();
+  for (const operations of Object.values(document.paths ?? {})) {
+    for (const operation of Object.values(operations ?? {}))
+      completeOperation(operation as OpenAPIV3_1.OperationObject);
+  }
+  return document;
+}

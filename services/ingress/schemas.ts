@@ -1,0 +1,52 @@
+// Describes the callers' routes for `/openapi.json`. Fastify checks none of their requests.
+import type { FastifySchema } from 'fastify';
+import { z } from 'zod';
+import {
+  anyObject,
+  each,
+  listSchema,
+  nullableText,
+  textResponse,
+  timestamp,
+} from '../../packages/base/route-schemas.ts';
+import { RATES, SCOPES, UNITS, WINDOWS } from '../../packages/contracts/limits.ts';
+
+/** A `LimitRow`, as `/v1/limits`, budgets and refusals show it. */
+export const limitRowSchema = z.object({
+  id: z.string(),
+  scope: z.enum([...SCOPES, 'organisation']),
+  subject: nullableText,
+  window: z.enum(WINDOWS).nullable(),
+  rate: z.enum(RATES).nullable(),
+  unit: z.enum(UNITS),
+  ...each(['limit', 'spent', 'held'], z.number()),
+  resetsAt: timestamp.nullable(),
+});
+
+const headers = z.object(
+  each(['x-tollgate-user', 'x-tollgate-session', 'x-tollgate-run', 'x-tollgate-tags'], z.string().optional()),
+);
+
+const alias = z.string().describe('An alias');
+
+// These objects are loose because the vendors own their formats.
+const modelSchema = z.looseObject({ id: alias });
+const callSchema = z.looseObject({ model: alias });
+
+export const MODEL_LIST_SCHEMA: FastifySchema = {
+  summary: 'List the aliases that the caller may use',
+  response: { 200: listSchema(modelSchema).loose() },
+};
+
+export const MODEL_SCHEMA: FastifySchema = { summary: 'Read one alias', response: { 200: modelSchema } };
+
+export const LIMITS_SCHEMA: FastifySchema = {
+  summary: "List the caller's own limits",
+  documentOnly: { headers },
+  response: { 200: listSchema(limitRowSchema) },
+};
+
+export function modelCallSchema(summary: string, { canStream = false } = {}): FastifySchema {
+  const answer = canStream ? textResponse('text/event-stream', anyObject) : anyObject;
+  return { summary, documentOnly: { headers, body: callSchema }, response: { 200: answer } };
+}
