@@ -2,8 +2,9 @@ import { messageOf } from '../base/errors.ts';
 import { handleCommand } from '../cells/partition.ts';
 import { initialState, type PartitionState } from '../cells/state.ts';
 import { ChainError } from '../contracts/chain.ts';
-import { type Checkpoint, type EventRecord, RULES_VERSION } from '../contracts/events.ts';
+import type { Checkpoint, EventRecord } from '../contracts/events.ts';
 import { type ReadCommand, readCommand } from '../contracts/read-command.ts';
+import { RULES_VERSION } from '../contracts/rules.ts';
 import { type WalkOptions, walkExport } from './export-file.ts';
 
 /** A rejected command's text is not kept, so its rejection, which changes nothing, is taken as it stands. */

@@ -8,6 +8,7 @@ import { isTenantCell, nameOfCell, ORGANISATION_CELL } from '../contracts/cell-i
 import { type Change, COMMAND_VERSION, type Command, type CommandOf, TOKEN_PROOF } from '../contracts/commands.ts';
 import type { EventRecord } from '../contracts/events.ts';
 import type { Reply } from '../contracts/replies.ts';
+import { RULES_VERSION } from '../contracts/rules.ts';
 import { type Routes, routesOf } from '../pipeline/resolve/routes.ts';
 import type { PriceSheet } from '../pricing/price-sheet.ts';
 
@@ -32,7 +33,7 @@ export class WhatIf {
   readonly #wouldAdmit = new Map<string, Difference>();
   readonly #routes: Routes;
   readonly #onRecord: (record: EventRecord) => void;
-  readonly #state = initialState(0);
+  readonly #state = initialState(0, RULES_VERSION);
   /** A time zone's table of offsets runs out, so each cell is configured again in every year of the history. */
   readonly #configuredYears = new Map<string, number>();
   #now = 0;

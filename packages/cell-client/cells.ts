@@ -22,10 +22,11 @@ export async function connectCells(
   waitMs: number,
   clock: Clock = systemClock,
 ): Promise<Cells> {
-  const [client, directory] = await Promise.all([
-    CellClient.connect({ log, waitMs, now: clock }),
-    Directory.open(log, logger),
-  ]);
+  const directory = await Directory.open(log, logger);
+  const client = await CellClient.connect({ log, waitMs, now: clock, directory }).catch(async (error) => {
+    await directory.close();
+    throw error;
+  });
   return { client, directory, digests: new Digests(log.installation), clock };
 }
 

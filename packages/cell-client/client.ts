@@ -3,15 +3,19 @@ import { gatewayError } from '../base/errors.ts';
 import { sleep } from '../base/waiting.ts';
 import { PARTITION_CELL, partitionOf } from '../contracts/cell-ids.ts';
 import {
-  COMMAND_VERSION,
   type Command,
   type CommandType,
   type Draft,
   MAX_COMMAND_BYTES,
   type Query,
+  type StoredCommand,
+  SWITCH_COMMAND_VERSION,
 } from '../contracts/commands.ts';
-import type { Figures, PartitionHead, Refused, Replies, Reply } from '../contracts/replies.ts';
+import { storedForm } from '../contracts/read-command.ts';
+import type { Done, Figures, PartitionHead, Refused, Replies, Reply } from '../contracts/replies.ts';
+import { FIRST_RULES, RULES_VERSION, type Rules, rulesOf } from '../contracts/rules.ts';
 import { type Log, type LogRecord, LogUnavailableError } from '../log/log.ts';
+import type { Directory } from './directory.ts';
 import { followReplies, type ReplyFeed } from './reply-feed.ts';
 
 const WATCH_EVERY_MS = 50;
@@ -28,7 +32,7 @@ const QUARTER_HOUR_MS = 900_000;
 /** Settlements and records that wait for the log to return. */
 const MAX_UNDELIVERED = 100_000;
 
-type AppendListener = (partition: number, record: LogRecord, command: Command) => void;
+type AppendListener = (partition: number, record: LogRecord, command: StoredCommand) => void;
 
 /** What a decider in the same process uses to skip the hops through the log. */
 export interface Asker {
@@ -39,7 +43,7 @@ export interface Asker {
 
 interface Question {
   partition: number;
-  command: Command;
+  command: StoredCommand;
   text: string;
   /** By the steady clock. */
   giveUpAt: number;
@@ -54,6 +58,8 @@ export interface CellClientOptions {
   waitMs: number;
   processId?: string;
   now?: () => number;
+  /** Tells which rules each partition has. Without it, commands have the first version, which all rules accept. */
+  directory?: Pick<Directory, 'rules'>;
 }
 
 /** Sends commands to cells, and brings back their replies. */
@@ -62,6 +68,7 @@ export class CellClient implements Asker {
   waitMs: number;
   readonly #log: Log;
   readonly #now: () => number;
+  readonly #directory: CellClientOptions['directory'];
   readonly #questions = new Map<string, Question>();
   readonly #down = new Set<number>();
   readonly #probing = new Set<number>();
@@ -79,11 +86,13 @@ export class CellClient implements Asker {
     waitMs,
     processId = randomBytes(9).toString('base64url'),
     now = () => Date.now(),
+    directory,
   }: CellClientOptions) {
     this.processId = processId;
     this.waitMs = waitMs;
     this.#log = log;
     this.#now = now;
+    this.#directory = directory;
     this.#timer = setInterval(() => this.#watch(), WATCH_EVERY_MS);
   }
 
@@ -114,6 +123,16 @@ export class CellClient implements Asker {
 
   isDown(cell: string): boolean {
     return this.#down.size > 0 && this.#down.has(this.#partitionOf(cell));
+  }
+
+  /** The rules that a sender to this cell can count on. A feature that needs newer ones asks for `tollgate upgrade`. */
+  rulesOf(cell: string): Rules {
+    return this.#rulesAt(this.#partitionOf(cell));
+  }
+
+  /** Switches one partition, whatever its decider knows. `upgradeRules` checks that first. */
+  switchRules(partition: number, rules: number): Promise<Done> {
+    return this.#askPartition<'SwitchRules'>(partition, PARTITION_CELL, { type: 'SwitchRules', rules }, this.waitMs);
   }
 
   /** The cell's reply. Rejects with `LogUnavailableError` after the wait, or at once if it is known to be down. */
@@ -197,13 +216,24 @@ export class CellClient implements Asker {
     return Array.from({ length: this.#log.installation.partitions }, (_, partition) => partition);
   }
 
-  #commandOf<Type extends CommandType>(partition: number, cell: string, draft: Draft<Type>, replyTo?: string): Command {
-    const sentAt = Math.max(this.#now(), this.#clockFloors[partition] ?? 0);
-    const envelope = { v: COMMAND_VERSION, cell, id: draft.id ?? this.newId(), sentAt, replyTo };
-    return Object.assign(envelope, draft, { id: envelope.id }) as unknown as Command;
+  /** A partition may have rules that this build does not know, and those still accept what it writes. */
+  #rulesAt(partition: number): Rules {
+    return rulesOf(Math.min(this.#directory?.rules(partition) ?? FIRST_RULES.version, RULES_VERSION));
   }
 
-  async #append(partition: number, command: Command, value: string, waitMs: number | undefined): Promise<void> {
+  #commandOf<Type extends CommandType>(
+    partition: number,
+    cell: string,
+    draft: Draft<Type>,
+    replyTo?: string,
+  ): StoredCommand {
+    const v = draft.type === 'SwitchRules' ? SWITCH_COMMAND_VERSION : this.#rulesAt(partition).commandVersion;
+    const sentAt = Math.max(this.#now(), this.#clockFloors[partition] ?? 0);
+    const envelope = { v, cell, id: draft.id ?? this.newId(), sentAt, replyTo };
+    return storedForm(Object.assign(envelope, draft, { id: envelope.id }) as unknown as Command);
+  }
+
+  async #append(partition: number, command: StoredCommand, value: string, waitMs: number | undefined): Promise<void> {
     const key = command.cell;
     const { offset, appendTime } = await this.#log.append('commands', partition, [{ key, value }], waitMs);
     this.#appendListener?.(partition, { key, value, offset, appendTime }, command);

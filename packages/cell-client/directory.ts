@@ -8,6 +8,7 @@ import {
   entryId,
   type KeyEntry,
   type OrganisationEntry,
+  type RulesEntry,
   type TenantEntry,
 } from '../contracts/directory.ts';
 import { type Log, type LogRecord, readToEnd, type Tail } from '../log/log.ts';
@@ -87,6 +88,11 @@ export class Directory {
 
   organisation(): OrganisationEntry | undefined {
     return this.#copy.entries.get('organisation') as OrganisationEntry | undefined;
+  }
+
+  /** The version of the rules that the partition is known to have switched to. */
+  rules(partition: number): number | undefined {
+    return (this.#copy.entries.get(`rules:${partition}`) as RulesEntry | undefined)?.rules;
   }
 
   /** Removed tenants and keys too, with null settings. */

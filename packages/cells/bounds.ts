@@ -24,6 +24,9 @@ export const MAX_EXPIRIES_PER_COMMAND = 100;
 export const MAX_EXPIRY_BYTES = 200_000;
 export const MAX_CROSSING_BYTES = 90_000;
 
+/** The room for one event's names of counters. A call that counts against more, some thousands, is refused. */
+export const MAX_COUNTER_REF_BYTES = 250_000;
+
 export const MAX_VIEW_ROWS = 1_000;
 export const MAX_VIEW_BYTES = 800_000;
 

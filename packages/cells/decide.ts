@@ -1,8 +1,10 @@
 import { isProviderCell, isTenantCell, nameOfCell, ORGANISATION_CELL, PARTITION_CELL } from '../contracts/cell-ids.ts';
 import type { Command, CommandOf } from '../contracts/commands.ts';
 import type { PartitionHead } from '../contracts/replies.ts';
+import { RULES_VERSION, type Rules } from '../contracts/rules.ts';
 import { checkKey } from './access.ts';
 import { breakerView, decideProbe, decideReport } from './breakers/decide.ts';
+import { countersOfCharge, countersWithinRoom } from './budgets/counters.ts';
 import { budgetsView, limitsView } from './budgets/views.ts';
 import { decideConfigure } from './configure.ts';
 import { type Decision, done, refused, replyToRepeat, unrecorded } from './decision.ts';
@@ -26,14 +28,23 @@ export function isWellAddressed(command: Command): boolean {
 }
 
 function headOf(state: PartitionState, now: number): PartitionHead {
-  let [openSince, holds] = [Infinity, 0];
+  let openSince = Infinity;
+  let holds = 0;
   for (const cell of state.cells.values()) {
     if (!isTenantCell(cell.id)) continue;
     // Holds are kept in the order of their admission.
     openSince = Math.min(openSince, cell.holds.values().next().value?.at ?? Infinity);
     holds += cell.holds.size;
   }
-  return { ...state.head, now, recordedAt: state.now, openSince: holds === 0 ? null : openSince, holds };
+  return {
+    ...state.head,
+    now,
+    recordedAt: state.now,
+    openSince: holds === 0 ? null : openSince,
+    holds,
+    rules: state.rules,
+    knownRules: RULES_VERSION,
+  };
 }
 
 export function answerRead(state: PartitionState, cell: Cell, { query }: CommandOf<'Read'>, now: number): Decision {
@@ -52,16 +63,26 @@ export function answerRead(state: PartitionState, cell: Cell, { query }: Command
   }
 }
 
-function decideAdjust(cell: Cell, command: CommandOf<'Adjust'>, now: number): Decision {
-  const isKnown = cell.tenant !== undefined || cell.organisation !== undefined;
-  return replyToRepeat(cell, command, now) ?? (isKnown ? done({ type: 'Adjusted' }) : refused({ code: 'not_found' }));
+function decideAdjust(cell: Cell, command: CommandOf<'Adjust'>, now: number, rules: Rules): Decision {
+  const repeat = replyToRepeat(cell, command, now);
+  if (repeat !== undefined) return repeat;
+  if (cell.tenant === undefined && cell.organisation === undefined) return refused({ code: 'not_found' });
+  if (!rules.namesCounters) return done({ type: 'Adjusted' });
+  const amounts = { micros: command.costMicros, tokens: 0, calls: 0 };
+  const counters = countersWithinRoom(countersOfCharge(cell, command.labels, command.at, amounts, now));
+  return done({ type: 'Adjusted', counters });
 }
 
-/** What a command causes. Pure: it reads the cell and the time that it is given, and changes nothing. */
-export function decide(cell: Cell, command: Exclude<Command, { type: 'Read' }>, now: number): Decision {
+/** What a command causes. Pure: it reads the cell, the time and the rules that it is given, and changes nothing. */
+export function decide(
+  cell: Cell,
+  command: Exclude<Command, { type: 'Read' | 'SwitchRules' }>,
+  now: number,
+  rules: Rules,
+): Decision {
   switch (command.type) {
     case 'Reserve':
-      return decideReserve(cell, command, now);
+      return decideReserve(cell, command, now, rules);
     case 'Settle':
       return decideSettle(cell, command);
     case 'Release':
@@ -69,11 +90,11 @@ export function decide(cell: Cell, command: Exclude<Command, { type: 'Read' }>, 
     case 'Extend':
       return decideExtend(cell, command, now);
     case 'Record':
-      return decideRecord(cell, command, now);
+      return decideRecord(cell, command, now, rules);
     case 'Configure':
       return decideConfigure(cell, command, now);
     case 'Adjust':
-      return decideAdjust(cell, command, now);
+      return decideAdjust(cell, command, now, rules);
     case 'Note':
       return cell.finished.has(command.id) ? done() : done({ type: 'Noted' });
     case 'Report':

@@ -1,23 +1,47 @@
 import type { Command, CommandOf, CommandType } from '../contracts/commands.ts';
-import type { ChangeEvent, Event } from '../contracts/events.ts';
+import type { ChangeEvent, CounterRef, Event, EventOf } from '../contracts/events.ts';
+import { type Rules, UnknownVersionError } from '../contracts/rules.ts';
 import { CORRECTION_MEMORY_MS } from './bounds.ts';
-import { changeRates } from './budgets/counters.ts';
+import { changeRates, countersOfCall, countersOfCharge } from './budgets/counters.ts';
 import { markCrossing } from './budgets/crossings.ts';
 import { nextBudgetState, UNLIMITED } from './budgets/machine.ts';
+import { limitsOfCall } from './budgets/matching.ts';
 import { forgetTime } from './decision.ts';
 import { chargedAmounts, chargeUnheld, closeHold, correctHold, expireHold, openHold } from './holds/books.ts';
 import type { Breaker, Cell } from './state.ts';
 
 /** What an event takes from its record. */
-export interface Occasion {
+export interface EventContext {
   command: Command;
   now: number;
   seq: number;
+  rules: Rules;
 }
 
-function commandOf<Type extends CommandType>({ command }: Occasion, type: Type): CommandOf<Type> {
+function commandOf<Type extends CommandType>({ command }: EventContext, type: Type): CommandOf<Type> {
   if (command.type !== type) throw new Error(`an event of a ${type} stands in the record of a ${command.type}`);
   return command as CommandOf<Type>;
+}
+
+/** An event of rules 1 names no counters, so they are found again as `decide` found them. */
+function countersOf(
+  cell: Cell,
+  event: EventOf<'Reserved' | 'Recorded' | 'Adjusted'>,
+  context: EventContext,
+): CounterRef[] {
+  const { now, rules } = context;
+  if (rules.namesCounters) {
+    if (event.counters === undefined) throw new Error(`a ${event.type} event names no counters`);
+    return event.counters;
+  }
+  if (event.type === 'Recorded')
+    return countersOfCharge(cell, event.call.labels, event.call.at, chargedAmounts(event.call.charge), now);
+  if (event.type === 'Adjusted') {
+    const { labels, at, costMicros } = commandOf(context, 'Adjust');
+    return countersOfCharge(cell, labels, at, { micros: costMicros, tokens: 0, calls: 0 }, now);
+  }
+  const { labels, caps } = commandOf(context, 'Reserve');
+  return countersOfCall(limitsOfCall(cell, labels, caps));
 }
 
 function breakerOf(cell: Cell): Breaker {
@@ -42,7 +66,7 @@ function applyChange(cell: Cell, event: ChangeEvent, version: number): void {
 }
 
 /** Remembers the command, so that a repeat takes no effect. Holds remember their own. */
-function remember(cell: Cell, event: Event, { command, now }: Occasion): void {
+function remember(cell: Cell, event: Event, { command, now }: EventContext): void {
   if (event.type === 'Expired' || event.type === 'BudgetCrossed') return;
   if (event.type === 'Refused' || event.type === 'RecountAsked') {
     const refusal = event.type === 'Refused' ? event.refusal : undefined;
@@ -55,15 +79,15 @@ function remember(cell: Cell, event: Event, { command, now }: Occasion): void {
   }
 }
 
-function applyEvent(cell: Cell, event: Event, occasion: Occasion): void {
-  const { now, seq } = occasion;
+function applyEvent(cell: Cell, event: Event, context: EventContext): void {
+  const { now, seq } = context;
   switch (event.type) {
     case 'Reserved':
-      openHold(cell, commandOf(occasion, 'Reserve'), event, now);
+      openHold(cell, commandOf(context, 'Reserve'), event, countersOf(cell, event, context), now);
       break;
     case 'Extended': {
-      const hold = cell.holds.get(occasion.command.id);
-      if (hold !== undefined) hold.expiresAt = now + commandOf(occasion, 'Extend').leaseMs;
+      const hold = cell.holds.get(context.command.id);
+      if (hold !== undefined) hold.expiresAt = now + commandOf(context, 'Extend').leaseMs;
       break;
     }
     case 'Settled':
@@ -77,11 +101,11 @@ function applyEvent(cell: Cell, event: Event, occasion: Occasion): void {
       correctHold(cell, event, now);
       break;
     case 'Recorded':
-      chargeUnheld(cell, event.call.labels, event.call.at, chargedAmounts(event.call.charge), now);
+      chargeUnheld(cell, countersOf(cell, event, context), chargedAmounts(event.call.charge), now);
       break;
     case 'Adjusted': {
-      const { labels, at, costMicros } = commandOf(occasion, 'Adjust');
-      chargeUnheld(cell, labels, at, { micros: costMicros, tokens: 0, calls: 0 }, now);
+      const { costMicros } = commandOf(context, 'Adjust');
+      chargeUnheld(cell, countersOf(cell, event, context), { micros: costMicros, tokens: 0, calls: 0 }, now);
       break;
     }
     case 'BudgetCrossed':
@@ -116,15 +140,16 @@ function applyEvent(cell: Cell, event: Event, occasion: Occasion): void {
     case 'Voided':
     case 'Noted':
     case 'Marked':
+    case 'RulesSwitched':
     case 'Rejected':
       break;
     default:
-      throw new Error(`the event ${(event satisfies never as Event).type} is unknown: upgrade Tollgate`);
+      throw new UnknownVersionError(`the event ${(event satisfies never as Event).type} is unknown: upgrade Tollgate`);
   }
 }
 
 /** Applies an event. The cell's tables are changed in place, since copying them for each event would cost too much. */
-export function evolve(cell: Cell, event: Event, occasion: Occasion): void {
-  applyEvent(cell, event, occasion);
-  remember(cell, event, occasion);
+export function evolve(cell: Cell, event: Event, context: EventContext): void {
+  applyEvent(cell, event, context);
+  remember(cell, event, context);
 }

@@ -2,9 +2,9 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { Partition } from '../../test/simulation/partition.ts';
 import { playScript } from '../../test/simulation/script.ts';
-import { ChainReader, openRecord } from '../contracts/chain.ts';
+import { ChainReader } from '../contracts/chain.ts';
 import { MAX_COMMAND_BYTES } from '../contracts/commands.ts';
-import { readCommand, UnknownVersionError } from '../contracts/read-command.ts';
+import { readCommand } from '../contracts/read-command.ts';
 import { applyRecord } from './partition.ts';
 import { decodeState, encodeState } from './snapshot.ts';
 import { initialState } from './state.ts';
@@ -68,7 +68,9 @@ describe('A malformed command', () => {
       for (const [offset, { appendTime, text }] of commands.entries()) {
         const mutation = chosen.find(([target]) => target === offset);
         partition.time = appendTime;
-        partition.sendText(mutation && text.endsWith('}') ? mutated(text, mutation[1], mutation[2]) : text);
+        // A switch to unknown rules is meant to stop them.
+        const isMutable = text.endsWith('}') && !text.includes('SwitchRules');
+        partition.sendText(mutation && isMutable ? mutated(text, mutation[1], mutation[2]) : text);
       }
       const [state, chain] = [initialState(0), new ChainReader(0)];
       for (const line of partition.lines) applyRecord(state, chain.accept(line));
@@ -76,16 +78,5 @@ describe('A malformed command', () => {
       expect(decodeState(encodeState(state))).toEqual(state);
     });
     fc.assert(property, { seed: 5, numRuns: 40 });
-  });
-});
-
-describe('What a later version wrote halts the cells', () => {
-  it('if it is a command', () => {
-    expect(() => new Partition().send('Tick', { v: 2 })).toThrow(UnknownVersionError);
-  });
-
-  it.each([{ rules: 2 }, { events: [{ type: 'Taxed' }] }])('if it is a record with %j', (fields) => {
-    const record = { ...openRecord(Partition.with([]).lines[0]), ...fields };
-    expect(() => applyRecord(initialState(0), record)).toThrow('upgrade Tollgate');
   });
 });

@@ -1,9 +1,11 @@
 import { PARTITION_CELL } from '../contracts/cell-ids.ts';
 import { sealRecord } from '../contracts/chain.ts';
+import type { StoredCommand } from '../contracts/commands.ts';
 import type { DirectoryEntry } from '../contracts/directory.ts';
-import { type Event, type EventRecord, RECORD_VERSION, RULES_VERSION } from '../contracts/events.ts';
-import type { ReadCommand } from '../contracts/read-command.ts';
+import { type Event, type EventRecord, RECORD_VERSION } from '../contracts/events.ts';
+import { currentForm, type ReadCommand } from '../contracts/read-command.ts';
 import type { Reply } from '../contracts/replies.ts';
+import { rulesOf } from '../contracts/rules.ts';
 import { answerRead, decide, isWellAddressed } from './decide.ts';
 import { entriesConcerning, keysRemovedWith } from './entries.ts';
 import { evolve } from './evolve.ts';
@@ -34,6 +36,8 @@ function closeRecord(state: PartitionState, record: Unsealed, hash: string, cell
   state.epoch = record.epoch;
   state.offset = record.offset;
   state.now = record.now;
+  const [first] = record.events;
+  if (first?.type === 'RulesSwitched') state.rules = rulesOf(first.rules).version;
   if (cell !== undefined) {
     state.cells.set(cell.id, cell);
     if (record.now >= cell.nextExpiry) cell.nextExpiry = firstExpiry(cell);
@@ -50,7 +54,9 @@ function seal(
   cell?: Cell,
 ): Handled['sealed'] {
   const { partition, head, rules } = state;
-  const [seq, prev, id] = [head.seq + 1, head.hash, cell?.id ?? PARTITION_CELL];
+  const seq = head.seq + 1;
+  const prev = head.hash;
+  const id = cell?.id ?? PARTITION_CELL;
   const record = { v: RECORD_VERSION, partition, seq, prev, cell: id, epoch, offset, now, rules, command, events };
   const { line, hash } = sealRecord(record);
   closeRecord(state, record, hash, cell);
@@ -66,24 +72,44 @@ function changesDirectory({ type }: Event): boolean {
   return type.endsWith('Changed') || type === 'ZoneExtended' || type === 'BreakerMoved';
 }
 
+/** The record of a switch is the last one of the old rules. */
+function switchRules(
+  state: PartitionState,
+  stored: StoredCommand,
+  version: number,
+  position: Position,
+  now: number,
+): Handled {
+  const isNewer = rulesOf(version).version > state.rules;
+  const sealed = isNewer ? seal(state, position, now, stored, [{ type: 'RulesSwitched', rules: version }]) : undefined;
+  const { partition, rules, head } = state;
+  const entries: DirectoryEntry[] = [{ kind: 'rules', version: head.seq, partition, rules }];
+  return { reply: { outcome: 'done', entries }, sealed, entries: isNewer ? entries : [] };
+}
+
 /** Decides one command and applies what it causes. The same commands give every owner the same bytes. */
 export function handleCommand(state: PartitionState, read: ReadCommand, position: Position): Handled {
   if ('reason' in read) return reject(state, read.command, read.reason, position);
-  const { command } = read;
-  if (!isWellAddressed(command)) return reject(state, command, 'sent to the wrong cell', position);
+  const stored = read.command;
+  const command = currentForm(stored);
   const now = Math.max(state.now, Math.min(position.appendTime, command.sentAt));
+  if (command.type === 'SwitchRules') return switchRules(state, stored, command.rules, position, now);
+  const rules = rulesOf(state.rules);
+  // A build that does not know this version has halted at it, so every build that gets here agrees.
+  if (stored.v > rules.commandVersion) return reject(state, stored, 'needs newer rules', position);
+  if (!isWellAddressed(command)) return reject(state, stored, 'sent to the wrong cell', position);
   const cell = state.cells.get(command.cell) ?? emptyCell(command.cell);
   if (command.type === 'Read') return { reply: answerRead(state, cell, command, now).reply, entries: [] };
 
   const seq = state.head.seq + 1;
-  const recording = new Recording(cell, { command, now, seq });
+  const recording = new Recording(cell, { command, now, seq, rules });
   // Only these two need overdue holds gone, and the records of the others have no room to spare.
   if (command.type === 'Reserve' || command.type === 'Tick') recording.apply(decideExpiries(cell, now));
-  const decision = decide(cell, command, now);
+  const decision = decide(cell, command, now, rules);
   const removedKeys = keysRemovedWith(cell, decision.events, seq);
   recording.apply(decision.events);
   const { events } = recording;
-  const sealed = events.length === 0 ? undefined : seal(state, position, now, command, events, cell);
+  const sealed = events.length === 0 ? undefined : seal(state, position, now, stored, events, cell);
   if (command.type !== 'Configure' && cell.breaker === undefined) return { reply: decision.reply, sealed, entries: [] };
 
   const concerned = entriesConcerning(cell, command, state.head.seq);
@@ -93,14 +119,15 @@ export function handleCommand(state: PartitionState, read: ReadCommand, position
 
 /** Applies a stored record, whose place in the chain the caller has checked. */
 export function applyRecord(state: PartitionState, record: EventRecord): void {
-  const { command, now, seq, rules } = record;
-  if (rules > RULES_VERSION) throw new Error(`record ${seq} was decided by rules ${rules}: upgrade Tollgate`);
-  if (command.type === 'Malformed' || record.events[0]?.type === 'Rejected') {
+  const { command, now, seq } = record;
+  const rules = rulesOf(record.rules);
+  if (command.type === 'Malformed' || command.type === 'SwitchRules' || record.events[0]?.type === 'Rejected') {
     closeRecord(state, record, record.hash, undefined);
     return;
   }
   const cell = state.cells.get(record.cell) ?? emptyCell(record.cell);
-  for (const event of record.events) evolve(cell, event, { command, now, seq });
+  const context = { command: currentForm(command), now, seq, rules };
+  for (const event of record.events) evolve(cell, event, context);
   closeRecord(state, record, record.hash, cell);
 }
 

@@ -5,7 +5,7 @@ import { MAX_CROSSING_BYTES } from './bounds.ts';
 import { budgetNow } from './budgets/budget.ts';
 import { crossingsOf, raisesAlerts } from './budgets/crossings.ts';
 import { limitsOfCall } from './budgets/matching.ts';
-import { evolve, type Occasion } from './evolve.ts';
+import { type EventContext, evolve } from './evolve.ts';
 import { jsonBytes } from './sizes.ts';
 import type { Cell } from './state.ts';
 
@@ -18,27 +18,27 @@ function chargedLabels(event: Event, command: Command): Partial<CallLabels> | un
 export class Recording {
   readonly events: Event[] = [];
   readonly #cell: Cell;
-  readonly #occasion: Occasion;
+  readonly #context: EventContext;
   #crossingBytes = 0;
 
-  constructor(cell: Cell, occasion: Occasion) {
+  constructor(cell: Cell, context: EventContext) {
     this.#cell = cell;
-    this.#occasion = occasion;
+    this.#context = context;
   }
 
   /** Each event is followed by the crossings that its charge brings about. */
   apply(events: Event[]): void {
     for (const event of events) {
       if (event.type === 'BudgetCrossed' && !this.#takeRoomFor(event)) continue;
-      evolve(this.#cell, event, this.#occasion);
+      evolve(this.#cell, event, this.#context);
       this.events.push(event);
-      const labels = chargedLabels(event, this.#occasion.command);
+      const labels = chargedLabels(event, this.#context.command);
       if (labels !== undefined) this.#cross(labels);
     }
   }
 
   #cross(labels: Partial<CallLabels>): void {
-    const { now } = this.#occasion;
+    const { now } = this.#context;
     for (const applicable of limitsOfCall(this.#cell, labels)) {
       if (this.#crossingBytes > MAX_CROSSING_BYTES) return;
       if (!raisesAlerts(applicable)) continue;

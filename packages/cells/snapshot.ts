@@ -1,7 +1,5 @@
+import { rulesOf } from '../contracts/rules.ts';
 import { type Cell, emptyCell, type PartitionState } from './state.ts';
-
-/** A snapshot of another layout is ignored, and the state is rebuilt from events. */
-export const SNAPSHOT_VERSION = 2;
 
 const TABLES = ['keys', 'counters', 'holds', 'expired', 'finished', 'declined'] as const;
 type Table = (typeof TABLES)[number];
@@ -44,6 +42,7 @@ export function encodeState({ cells, ...partition }: PartitionState): Iterable<s
   return linesOf(encode(['partition', partition]), copies);
 }
 
+/** Throws `UnknownVersionError` for a state whose rules this build does not know. */
 export function decodeState(lines: Iterable<string>): PartitionState {
   const cells = new Map<string, Cell>();
   let state: PartitionState | undefined;
@@ -51,7 +50,7 @@ export function decodeState(lines: Iterable<string>): PartitionState {
   for (const text of lines) {
     const line: Line = JSON.parse(text);
     if (line[0] === 'partition') {
-      state = { ...line[1], cells };
+      state = { ...line[1], rules: rulesOf(line[1].rules).version, cells };
     } else if (line[0] === 'cell') {
       cell = { ...emptyCell(line[1].id), ...line[1] };
       cells.set(cell.id, cell);

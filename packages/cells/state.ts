@@ -4,6 +4,7 @@ import type { Demand } from '../contracts/commands.ts';
 import type { Head } from '../contracts/events.ts';
 import type { BudgetState, Unit } from '../contracts/limits.ts';
 import type { BreakerState, Refusal } from '../contracts/replies.ts';
+import { FIRST_RULES } from '../contracts/rules.ts';
 import type {
   BreakerSettings,
   KeySettings,
@@ -106,8 +107,9 @@ export interface PartitionState {
   cells: Map<string, Cell>;
 }
 
-export function initialState(partition: number): PartitionState {
-  return { partition, head: GENESIS, epoch: 0, offset: -1, now: 0, rules: 1, sweepAt: 0, cells: new Map() };
+/** A stored history always begins with the first rules. */
+export function initialState(partition: number, rules = FIRST_RULES.version): PartitionState {
+  return { partition, head: GENESIS, epoch: 0, offset: -1, now: 0, rules, sweepAt: 0, cells: new Map() };
 }
 
 export function emptyCell(id: string): Cell {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { labelSchema, nameSchema } from '../base/text.ts';
 import { callLabelsSchema, endingSchema, meterSchema } from './calls.ts';
+import { PARTITION_CELL } from './cell-ids.ts';
 import {
   breakerSettingsSchema,
   keySettingsSchema,
@@ -11,9 +12,6 @@ import {
   zoneSchema,
 } from './settings.ts';
 import { microsSchema, rateSchema, tokensSchema } from './usage.ts';
-
-/** A build halts at a higher version, so any change to these schemas raises it. They hold no default or transform. */
-export const COMMAND_VERSION = 1;
 
 /** With its events, a command must fit in one Kafka record. */
 export const MAX_COMMAND_BYTES = 256 * 1024;
@@ -29,8 +27,9 @@ const proofSchema = z.string().max(64);
 export const INTAKE_PROOF = 'intake';
 export const TOKEN_PROOF = 'token';
 
+/** Every version of every command has these fields. */
 const envelope = {
-  v: z.literal(COMMAND_VERSION),
+  v: z.int(),
   cell: z.string().regex(/^(?:organisation|partition|(?:tenant|provider):[\w.@-]{1,64})$/),
   /** For a hold's commands, the attempt's id. A repeat has the same id. */
   id: idSchema,
@@ -165,22 +164,60 @@ export type Query = z.infer<typeof querySchema>;
 
 const readSchema = z.strictObject({ ...envelope, type: z.literal('Read'), query: querySchema });
 
-export const commandSchema = z.discriminatedUnion('type', [
-  reserveSchema,
-  settleSchema,
-  releaseSchema,
-  extendSchema,
-  recordSchema,
-  configureSchema,
-  adjustSchema,
-  noteSchema,
-  reportSchema,
-  probeSchema,
-  tickSchema,
-  readSchema,
-]);
+/** Has the partition decide every later command by newer rules. It changes nothing if they are in force already. */
+const switchRulesSchema = z.strictObject({
+  ...envelope,
+  cell: z.literal<string>(PARTITION_CELL),
+  type: z.literal('SwitchRules'),
+  rules: z.int().min(1),
+});
 
-export type Command = z.infer<typeof commandSchema>;
+const VERSION_1 = {
+  Reserve: reserveSchema,
+  Settle: settleSchema,
+  Release: releaseSchema,
+  Extend: extendSchema,
+  Record: recordSchema,
+  Configure: configureSchema,
+  Adjust: adjustSchema,
+  Note: noteSchema,
+  Report: reportSchema,
+  Probe: probeSchema,
+  Tick: tickSchema,
+  Read: readSchema,
+};
+
+const VERSION_2 = { ...VERSION_1, SwitchRules: switchRulesSchema };
+
+/** A command in the newest version's form, which is the only one that senders and cells deal with. */
+export type Command = z.infer<(typeof VERSION_2)[keyof typeof VERSION_2]>;
+
+/** A command as `commands` and the event records hold it, in the form of its own version. */
+export type StoredCommand = Command;
+
+export interface CommandVersion {
+  /** The schema of each type of command. None holds a default or a transform, since stored bytes are hashed. */
+  schemas: Record<string, z.ZodObject>;
+  /** Gives a command of this version in the newest form. */
+  read(stored: StoredCommand): Command;
+  /** Gives a command in this version's form, for a partition whose rules accept no newer one. */
+  write(command: Command): StoredCommand;
+}
+
+const unchanged = (command: Command): Command => command;
+
+/** Oldest first. A build halts at a version that it does not know, so any change to a schema needs a new version. */
+export const COMMAND_VERSIONS: readonly CommandVersion[] = [
+  { schemas: VERSION_1, read: unchanged, write: unchanged },
+  { schemas: VERSION_2, read: unchanged, write: unchanged },
+];
+
+/** The newest version that this build knows. */
+export const COMMAND_VERSION = COMMAND_VERSIONS.length;
+
+/** Every switch has this version: a build that knows only version 1 halts at it, where it would reject a new type. */
+export const SWITCH_COMMAND_VERSION = 2;
+
 export type CommandType = Command['type'];
 export type CommandOf<Type extends CommandType> = Extract<Command, { type: Type }>;
 

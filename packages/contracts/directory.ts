@@ -34,7 +34,13 @@ export interface BreakerEntry extends Versioned<'breaker'> {
   until: number;
 }
 
-export type DirectoryEntry = TenantEntry | KeyEntry | OrganisationEntry | BreakerEntry;
+/** The rules that a partition has switched to. A partition without an entry has the first. */
+export interface RulesEntry extends Versioned<'rules'> {
+  partition: number;
+  rules: number;
+}
+
+export type DirectoryEntry = TenantEntry | KeyEntry | OrganisationEntry | BreakerEntry | RulesEntry;
 
 export function entryId(entry: DirectoryEntry): string {
   switch (entry.kind) {
@@ -46,5 +52,7 @@ export function entryId(entry: DirectoryEntry): string {
       return `breaker:${entry.provider}`;
     case 'organisation':
       return 'organisation';
+    case 'rules':
+      return `rules:${entry.partition}`;
   }
 }

@@ -1,5 +1,5 @@
 import type { EndedCall } from './calls.ts';
-import type { Command, Malformed } from './commands.ts';
+import type { Malformed, StoredCommand } from './commands.ts';
 import type { BudgetRow } from './limits.ts';
 import type { BreakerState, Refusal } from './replies.ts';
 import type { BreakerSettings, KeySettings, OrganisationSettings, Owner, TenantSettings, Zone } from './settings.ts';
@@ -7,8 +7,17 @@ import type { BreakerSettings, KeySettings, OrganisationSettings, Owner, TenantS
 /** The layout of an event record. A reader halts at a version that it does not know. */
 export const RECORD_VERSION = 1;
 
-/** The newest rules that this build can decide by. */
-export const RULES_VERSION = 1;
+/** A counter that an event moves. Its key says what it counts and over what period. */
+export interface CounterRef {
+  key: string;
+  /** For a bucket, how much drains from it in each period. */
+  refill?: number;
+}
+
+/** Events that open a hold or charge without one have `counters` from rules 2. A hold's ending moves the same ones. */
+interface MovesCounters {
+  counters?: CounterRef[];
+}
 
 interface Changed<Type extends string, Settings> {
   type: Type;
@@ -28,7 +37,7 @@ export type ChangeEvent =
  * record's command.
  */
 export type Event =
-  | {
+  | ({
       type: 'Reserved';
       /** The output limit to send, for each choice. */
       outputLimit: number;
@@ -36,7 +45,7 @@ export type Event =
       heldMicros: number;
       /** The observed limit that would have refused. */
       wouldRefuse?: string;
-    }
+    } & MovesCounters)
   | { type: 'RecountAsked' }
   | { type: 'Refused'; refusal: Refusal; call?: EndedCall }
   | { type: 'Extended' }
@@ -47,8 +56,8 @@ export type Event =
   | { type: 'Expired'; call: EndedCall }
   /** A late Settle or Release replaces an expired hold's row. */
   | { type: 'Corrected'; before: EndedCall; call: EndedCall }
-  | { type: 'Recorded'; call: EndedCall }
-  | { type: 'Adjusted' }
+  | ({ type: 'Recorded'; call: EndedCall } & MovesCounters)
+  | ({ type: 'Adjusted' } & MovesCounters)
   | { type: 'Noted' }
   /** Every command up to this one has been decided, so `commands` may expire them. */
   | { type: 'Marked' }
@@ -60,6 +69,8 @@ export type Event =
   | { type: 'OutcomesCounted'; outcomes: string }
   /** `until` is the end of the open time, or of the probe's lease. */
   | { type: 'BreakerMoved'; state: BreakerState; until: number; probe?: string }
+  /** The partition's later records are decided by these rules. */
+  | { type: 'RulesSwitched'; rules: number }
   | { type: 'Rejected'; reason: string };
 
 export type EventOf<Type extends Event['type']> = Extract<Event, { type: Type }>;
@@ -76,8 +87,9 @@ export interface EventRecord {
   epoch: number;
   offset: number;
   now: number;
+  /** The version of the rules that decided the command. */
   rules: number;
-  command: Command | Malformed;
+  command: StoredCommand | Malformed;
   events: Event[];
   hash: string;
 }

@@ -1,12 +1,19 @@
 import { hash } from 'node:crypto';
 import { z } from 'zod';
 import { cleanLabel } from '../base/text.ts';
-import { COMMAND_VERSION, type Command, commandSchema, MAX_COMMAND_BYTES, type Malformed } from './commands.ts';
+import {
+  COMMAND_VERSION,
+  COMMAND_VERSIONS,
+  type Command,
+  type CommandVersion,
+  MAX_COMMAND_BYTES,
+  type Malformed,
+  type StoredCommand,
+} from './commands.ts';
+import { UnknownVersionError } from './rules.ts';
 
-/** A command from a newer build. Skipping it would decide differently from that build, so the reader must halt. */
-export class UnknownVersionError extends Error {}
-
-export type ReadCommand = { command: Command } | { command: Command | Malformed; reason: string };
+/** A valid command, or one to reject and why. */
+export type ReadCommand = { command: StoredCommand } | { command: StoredCommand | Malformed; reason: string };
 
 /** A tenant's `policy` is the deepest part of any command. */
 const MAX_DEPTH = 32;
@@ -23,32 +30,59 @@ function isTooLarge(text: string): boolean {
   return text.length > MAX_COMMAND_BYTES / 3 && Buffer.byteLength(text) > MAX_COMMAND_BYTES;
 }
 
-let compiledSchema: z.ZodType | undefined;
+/** Builds a version's validators when they are first needed, since compiling them takes milliseconds. */
+class Validator {
+  readonly #schemas: z.ZodObject[];
+  #whole: z.ZodType | undefined;
+  #compiled: z.ZodType | undefined;
 
-/** Whether it is a valid command other than a Configure, whose recursive schema cannot be compiled. */
-function isRoutine(value: unknown): value is Command {
-  if (compiledSchema === undefined) {
-    const [first, ...others] = commandSchema.options;
-    const routine = others.filter(({ shape }) => shape.type.value !== 'Configure');
-    compiledSchema = z.compile(z.discriminatedUnion('type', [first, ...routine]));
+  constructor({ schemas }: CommandVersion, version: number) {
+    this.#schemas = Object.values(schemas).map((schema) => schema.extend({ v: z.literal(version) }));
   }
-  return z.validate(compiledSchema, value);
+
+  /** Whether it is a valid command other than a Configure, whose recursive schema cannot be compiled. */
+  isRoutine(value: unknown): value is StoredCommand {
+    this.#compiled ??= z.compile(unionOf(this.#schemas.filter(({ shape }) => shape.type.value !== 'Configure')));
+    return z.validate(this.#compiled, value);
+  }
+
+  mistakeIn(value: unknown): string | undefined {
+    if (this.isRoutine(value)) return undefined;
+    this.#whole ??= unionOf(this.#schemas);
+    // Only the path is kept: the validator's wording may change between releases, and the reason is hashed.
+    const path = this.#whole.safeParse(value).error?.issues[0]?.path;
+    return path && cleanLabel(`invalid ${path.join('.') || 'command'}`);
+  }
+}
+
+function unionOf(schemas: z.ZodObject[]): z.ZodType {
+  return z.discriminatedUnion('type', schemas as [z.ZodObject, ...z.ZodObject[]]);
+}
+
+const VALIDATORS = COMMAND_VERSIONS.map((version, index) => new Validator(version, index + 1));
+
+/** Finds a version's entry in a list that has one for each, or throws `UnknownVersionError`. */
+function ofVersion<Entry>(entries: readonly Entry[], version: number): Entry {
+  const entry = entries[version - 1];
+  if (entry !== undefined) return entry;
+  throw new UnknownVersionError(
+    `a command has format ${version}, and this build knows ${COMMAND_VERSION}: upgrade Tollgate`,
+  );
+}
+
+/** Whatever does not claim a later version is judged as version 1, so that every build rejects it for one reason. */
+function validatorOf(value: unknown): Validator {
+  const version = (value as { v?: unknown } | null)?.v;
+  return ofVersion(VALIDATORS, typeof version === 'number' && version > 1 ? version : 1);
 }
 
 function mistakeIn(value: unknown, isShort: boolean): string | undefined {
-  const { v, type } = (value ?? {}) as { v?: unknown; type?: unknown };
-  if (typeof v === 'number' && v > COMMAND_VERSION) {
-    throw new UnknownVersionError(
-      `a command has format ${v}, and this build knows ${COMMAND_VERSION}: upgrade Tollgate`,
-    );
-  }
-  if ((type === 'Configure' || !isShort) && isTooDeep(value, MAX_DEPTH)) return 'nested too deeply';
+  const validator = validatorOf(value);
+  const isConfigure = (value as { type?: unknown } | null)?.type === 'Configure';
+  if ((isConfigure || !isShort) && isTooDeep(value, MAX_DEPTH)) return 'nested too deeply';
   // A record holds the command as it is written again, where 1e20 takes 21 bytes.
   if (!isShort && isTooLarge(JSON.stringify(value))) return 'too large';
-  if (isRoutine(value)) return undefined;
-  // Only the path is kept: the validator's wording may change between releases, and the reason is hashed.
-  const path = commandSchema.safeParse(value).error?.issues[0]?.path;
-  return path && cleanLabel(`invalid ${path.join('.') || 'command'}`);
+  return validator.mistakeIn(value);
 }
 
 function malformed(text: string, reason: string): ReadCommand {
@@ -61,7 +95,7 @@ function malformed(text: string, reason: string): ReadCommand {
  */
 export function readCommand(text: string, parsed?: unknown): ReadCommand {
   const isShort = text.length <= SHORT_CHARACTERS;
-  if (parsed !== undefined && isShort && isRoutine(parsed)) return { command: parsed };
+  if (parsed !== undefined && isShort && validatorOf(parsed).isRoutine(parsed)) return { command: parsed };
   if (isTooLarge(text)) return malformed(text, 'too large');
   let value: unknown;
   try {
@@ -70,5 +104,15 @@ export function readCommand(text: string, parsed?: unknown): ReadCommand {
     return malformed(text, 'not JSON');
   }
   const mistake = mistakeIn(value, isShort);
-  return mistake === undefined ? { command: value as Command } : malformed(text, mistake);
+  return mistake === undefined ? { command: value as StoredCommand } : malformed(text, mistake);
+}
+
+/** A stored command of any known version, in the newest form. */
+export function currentForm(stored: StoredCommand): Command {
+  return ofVersion(COMMAND_VERSIONS, stored.v).read(stored);
+}
+
+/** A command in the form of the version that its `v` names. */
+export function storedForm(command: Command): StoredCommand {
+  return ofVersion(COMMAND_VERSIONS, command.v).write(command);
 }

@@ -74,6 +74,9 @@ export interface PartitionHead extends Head {
   /** The admission of the oldest call that has not ended. */
   openSince: number | null;
   holds: number;
+  /** The rules in force, and the newest that the decider knows. One that knows only rules 1 gives neither. */
+  rules?: number;
+  knownRules?: number;
 }
 
 export interface QueryResults {
@@ -106,6 +109,7 @@ export interface Replies {
   Report: Done;
   Probe: Done | Refused;
   Tick: Done;
+  SwitchRules: Done;
   Read: Figures | Refused;
 }
 

@@ -1,5 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { OperatorError } from '../base/errors.ts';
+import { RULES_VERSION } from '../contracts/rules.ts';
 import { DEFAULT_PARTITIONS, type Installation, type Topic } from './log.ts';
 
 /** Of how records are laid out in either log. */
@@ -25,6 +26,7 @@ export function proposeInstallation(options: InstallationOptions): Installation 
     logId: randomUUID(),
     partitions: options.partitions ?? DEFAULT_PARTITIONS,
     epoch: 1,
+    rules: RULES_VERSION,
     digestKey: { id: randomBytes(4).toString('hex'), secret: randomBytes(32).toString('base64url') },
   };
   if (!Number.isInteger(proposed.partitions) || proposed.partitions < 1 || proposed.partitions > MAX_PARTITIONS) {

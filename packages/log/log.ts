@@ -12,6 +12,8 @@ export interface Installation {
   partitions: number;
   /** Raised when history moves to another log, whose command offsets start again. */
   epoch: number;
+  /** The newest rules that the build which made the log knew. Its partitions switch to them by themselves. */
+  rules?: number;
   /** Keys request digests and key hashes. Never logged or exported. */
   digestKey: { id: string; secret: string };
 }

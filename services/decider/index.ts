@@ -2,6 +2,7 @@ import { messageOf } from '../../packages/base/errors.ts';
 import type { Logger } from '../../packages/base/logger.ts';
 import { sleep, succeedsWithin } from '../../packages/base/waiting.ts';
 import type { Asker } from '../../packages/cell-client/client.ts';
+import { FIRST_RULES, RULES_VERSION } from '../../packages/contracts/rules.ts';
 import { type Log, LogUnavailableError, type Membership } from '../../packages/log/log.ts';
 import { type OwnerContext, PartitionOwner } from './owner.ts';
 import { offsetAfter, recover } from './recovery.ts';
@@ -20,24 +21,35 @@ export interface DeciderOptions {
   local?: Asker;
   /** Carry on from the oldest command that is left, where the log has expired some that were never decided. */
   skipLostCommands?: boolean;
+  /**
+   * When partitions switch to newer rules without `tollgate upgrade`: `always` suits a log that only one process can
+   * open, and `if-new` goes as far as the rules of the build that made the log. The default is never.
+   */
+  switchRules?: 'always' | 'if-new';
   now?: () => number;
   snapshotEvery?: number;
   packing?: Packing;
 }
 
 /** One assignment of a partition to this process. */
-interface Tenure {
+interface PartitionAssignment {
   owner?: PartitionOwner;
   /** The end of `commands` when it was recovered. */
   catchUpTo: number;
   isHalted: boolean;
 }
 
+function wantedRules({ log, switchRules }: DeciderOptions): number {
+  if (switchRules === undefined) return FIRST_RULES.version;
+  if (switchRules === 'always') return RULES_VERSION;
+  return Math.min(log.installation.rules ?? FIRST_RULES.version, RULES_VERSION);
+}
+
 /** Owns this process's share of the partitions. */
 export class Decider {
   readonly #options: DeciderOptions;
   readonly #context: OwnerContext;
-  readonly #tenures = new Map<number, Tenure>();
+  readonly #assignments = new Map<number, PartitionAssignment>();
   readonly #timer: NodeJS.Timeout;
   #membership: Membership | undefined;
   #hasShare = false;
@@ -47,36 +59,45 @@ export class Decider {
     const { log, logger, local, now = () => Date.now(), snapshotEvery = SNAPSHOT_EVERY_RECORDS } = options;
     const tail = log.tail('commands', {
       onRecords: (partition, records) => {
-        const owner = this.#tenures.get(partition)?.owner;
+        const owner = this.#assignments.get(partition)?.owner;
         for (const record of records) owner?.offer(record);
       },
       onError: (partition) => this.#takeAgain(partition),
     });
     this.#options = options;
-    this.#context = { log, logger, tail, replier: new Replier(log, local), now, snapshotEvery };
-    local?.onAppended((partition, record, command) => this.#tenures.get(partition)?.owner?.offer(record, command));
+    this.#context = {
+      log,
+      logger,
+      tail,
+      replier: new Replier(log, local),
+      now,
+      snapshotEvery,
+      wantedRules: wantedRules(options),
+    };
+    local?.onAppended((partition, record, command) => this.#assignments.get(partition)?.owner?.offer(record, command));
     this.#timer = setInterval(() => {
-      for (const { owner } of this.#tenures.values()) owner?.maintain();
+      for (const { owner } of this.#assignments.values()) owner?.maintain();
     }, MAINTAIN_EVERY_MS);
   }
 
-  /** Every partition of its share has been recovered and has caught up. */
+  /** Every partition of its share has been recovered, has caught up, and has made any switch of rules that is due. */
   get ready(): boolean {
-    const tenures = [...this.#tenures.values()];
+    const assignments = [...this.#assignments.values()];
     return (
-      this.#hasShare && tenures.every(({ owner, catchUpTo }) => owner !== undefined && owner.nextOffset >= catchUpTo)
+      this.#hasShare &&
+      assignments.every(({ owner, catchUpTo }) => owner?.hasWantedRules && owner.nextOffset >= catchUpTo)
     );
   }
 
   /** For each partition that it decides, the offset of the next command. */
   positions(): Map<number, number> {
     return new Map(
-      [...this.#tenures].flatMap(([partition, { owner }]) => (owner ? [[partition, owner.nextOffset]] : [])),
+      [...this.#assignments].flatMap(([partition, { owner }]) => (owner ? [[partition, owner.nextOffset]] : [])),
     );
   }
 
   halted(): number[] {
-    return [...this.#tenures].flatMap(([partition, { isHalted }]) => (isHalted ? [partition] : []));
+    return [...this.#assignments].flatMap(([partition, { isHalted }]) => (isHalted ? [partition] : []));
   }
 
   async join(): Promise<void> {
@@ -86,46 +107,46 @@ export class Decider {
   async stop(): Promise<void> {
     this.#isStopping = true;
     clearInterval(this.#timer);
-    const owners = [...this.#tenures.values()].flatMap(({ owner }) => owner ?? []);
+    const owners = [...this.#assignments.values()].flatMap(({ owner }) => owner ?? []);
     await succeedsWithin(Promise.all(owners.map((owner) => owner.handOver())), HAND_OVER_WAIT_MS);
-    this.#tenures.clear();
+    this.#assignments.clear();
     for (const owner of owners) owner.stop();
     await Promise.all([this.#membership?.leave(), this.#context.tail.close()]);
   }
 
   #assign(partitions: number[]): void {
     if (this.#isStopping) return;
-    for (const [partition, { owner }] of this.#tenures) {
+    for (const [partition, { owner }] of this.#assignments) {
       if (partitions.includes(partition)) continue;
-      this.#tenures.delete(partition);
+      this.#assignments.delete(partition);
       owner?.stop();
     }
-    for (const partition of partitions) if (!this.#tenures.has(partition)) void this.#take(partition);
+    for (const partition of partitions) if (!this.#assignments.has(partition)) void this.#take(partition);
     this.#hasShare = true;
   }
 
   /** Its next command is gone. Another owner may have decided it; if none has, recovery halts. */
   #takeAgain(partition: number): void {
-    const owner = this.#tenures.get(partition)?.owner;
+    const owner = this.#assignments.get(partition)?.owner;
     if (owner === undefined) return;
     owner.stop();
     void this.#take(partition);
   }
 
   async #take(partition: number): Promise<void> {
-    const tenure: Tenure = { catchUpTo: 0, isHalted: false };
-    this.#tenures.set(partition, tenure);
-    while (this.#tenures.get(partition) === tenure && tenure.owner === undefined && !tenure.isHalted) {
+    const assignment: PartitionAssignment = { catchUpTo: 0, isHalted: false };
+    this.#assignments.set(partition, assignment);
+    while (this.#assignments.get(partition) === assignment && assignment.owner === undefined && !assignment.isHalted) {
       try {
-        await this.#recover(partition, tenure);
+        await this.#recover(partition, assignment);
       } catch (error) {
         if (error instanceof LogUnavailableError) await sleep(RECOVERY_RETRY_MS);
-        else this.#halt(partition, tenure, error);
+        else this.#halt(partition, assignment, error);
       }
     }
   }
 
-  async #recover(partition: number, tenure: Tenure): Promise<void> {
+  async #recover(partition: number, assignment: PartitionAssignment): Promise<void> {
     const { log, logger, packing = GZIP, skipLostCommands } = this.#options;
     const snapshots = new SnapshotStore(log, partition, packing);
     // Another owner may be moving both ends meanwhile, so the start is read before the events, and the end after them.
@@ -140,22 +161,23 @@ export class Decider {
         throw new Error(`${loss}; to go on without them, start with TOLLGATE_SKIP_LOST_COMMANDS=true`);
       logger.warn({ partition }, loss);
     }
-    if (this.#tenures.get(partition) !== tenure) return;
-    const halt = (error: unknown): void => this.#halt(partition, tenure, error);
-    tenure.catchUpTo = end;
-    tenure.owner = new PartitionOwner(
+    if (this.#assignments.get(partition) !== assignment) return;
+    const halt = (error: unknown): void => this.#halt(partition, assignment, error);
+    assignment.catchUpTo = end;
+    assignment.owner = new PartitionOwner(
       this.#context,
       { ...recovered, snapshots, nextOffset: Math.max(wanted, start) },
       halt,
     );
+    assignment.owner.switchRulesIfDue();
   }
 
   /** Skipping a command would give a different state from another owner's, so the partition stops. */
-  #halt(partition: number, tenure: Tenure | undefined, error: unknown): void {
-    if (tenure === undefined || this.#tenures.get(partition) !== tenure) return;
-    tenure.owner?.stop();
-    tenure.owner = undefined;
-    tenure.isHalted = true;
+  #halt(partition: number, assignment: PartitionAssignment | undefined, error: unknown): void {
+    if (assignment === undefined || this.#assignments.get(partition) !== assignment) return;
+    assignment.owner?.stop();
+    assignment.owner = undefined;
+    assignment.isHalted = true;
     this.#options.logger.error(
       { partition, cause: messageOf(error) },
       'a partition has halted, and decides nothing more',

@@ -4,8 +4,9 @@ import { handleCommand, overdueCells } from '../../packages/cells/partition.ts';
 import { encodeState, stateSize } from '../../packages/cells/snapshot.ts';
 import type { PartitionState } from '../../packages/cells/state.ts';
 import { PARTITION_CELL, partitionOf } from '../../packages/contracts/cell-ids.ts';
-import { COMMAND_VERSION, type Command } from '../../packages/contracts/commands.ts';
-import { type ReadCommand, readCommand } from '../../packages/contracts/read-command.ts';
+import { type Command, type StoredCommand, SWITCH_COMMAND_VERSION } from '../../packages/contracts/commands.ts';
+import { type ReadCommand, readCommand, storedForm } from '../../packages/contracts/read-command.ts';
+import { rulesOf } from '../../packages/contracts/rules.ts';
 import type { Log, LogRecord, Tail } from '../../packages/log/log.ts';
 import { EventWriter } from './event-writer.ts';
 import { offsetAfter, type Recovered } from './recovery.ts';
@@ -19,7 +20,7 @@ const MAX_BACKLOG = 50_000;
 const SNAPSHOT_EVERY_MS = 6 * 3_600_000;
 const MARK_EVERY_MS = 600_000;
 
-const TICK_WAIT_MS = 2_000;
+const APPEND_WAIT_MS = 2_000;
 
 export interface OwnerContext {
   log: Log;
@@ -29,6 +30,8 @@ export interface OwnerContext {
   now(): number;
   /** The fewest records between snapshots. */
   snapshotEvery: number;
+  /** A partition with older rules than these switches to them by itself. */
+  wantedRules: number;
 }
 
 /** Decides one partition's commands, in order. */
@@ -42,6 +45,7 @@ export class PartitionOwner {
   #snapshot: { seq: number; at: number; saving?: Promise<void> };
   #markedAt: number;
   #isTicking = false;
+  #isSwitching = false;
   #isPaused = false;
   #isStopped = false;
 
@@ -65,8 +69,22 @@ export class PartitionOwner {
     return this.#nextOffset;
   }
 
+  get hasWantedRules(): boolean {
+    return this.#state.rules >= this.#context.wantedRules;
+  }
+
+  switchRulesIfDue(): void {
+    if (this.hasWantedRules || this.#isSwitching) return;
+    this.#isSwitching = true;
+    const { now, wantedRules: rules } = this.#context;
+    const envelope = { v: SWITCH_COMMAND_VERSION, cell: PARTITION_CELL, id: 'switch', sentAt: now() } as const;
+    void this.#send([{ ...envelope, type: 'SwitchRules', rules }]).then((isStored) => {
+      this.#isSwitching = isStored;
+    });
+  }
+
   /** Decides the record if it is the next one. A sender in this process offers its own, ahead of the tail. */
-  offer(record: LogRecord, parsed?: Command): void {
+  offer(record: LogRecord, parsed?: StoredCommand): void {
     if (record.offset !== this.#nextOffset || this.#isPaused || this.#isStopped) return;
     try {
       this.#decide(record, this.#addressed(readCommand(record.value, parsed)));
@@ -77,6 +95,7 @@ export class PartitionOwner {
 
   /** Expires overdue holds, and keeps the snapshot and the mark fresh. */
   maintain(): void {
+    this.switchRulesIfDue();
     const now = this.#context.now();
     const behind = this.#state.head.seq - this.#snapshot.seq;
     // Spacing snapshots by the state's size keeps their cost a fixed share of the work.
@@ -123,7 +142,8 @@ export class PartitionOwner {
     const { command } = read;
     if (command.type === 'Malformed') return;
     // Once a change is confirmed, any replica that reads the directory to its end must see it.
-    if (command.type === 'Configure') void this.#writer.flush().then(() => replier.reply(command, reply));
+    if (command.type === 'Configure' || command.type === 'SwitchRules')
+      void this.#writer.flush().then(() => replier.reply(command, reply));
     else replier.reply(command, reply);
   }
 
@@ -143,22 +163,23 @@ export class PartitionOwner {
   async #tick(cells: string[]): Promise<void> {
     this.#isTicking = true;
     const sentAt = this.#context.now();
-    const records = cells.map((cell) => {
-      const command: Command = { v: COMMAND_VERSION, cell, id: 'tick', sentAt, type: 'Tick' };
-      return { key: cell, value: JSON.stringify(command) };
-    });
-    try {
-      const { offset, appendTime } = await this.#context.log.append(
-        'commands',
-        this.#state.partition,
-        records,
-        TICK_WAIT_MS,
-      );
-      for (const [index, record] of records.entries()) this.offer({ ...record, offset: offset + index, appendTime });
-    } catch {
-      // The holds are still overdue at the next round, which ticks again.
-    }
+    const v = rulesOf(this.#state.rules).commandVersion;
+    // If this fails, the holds are still overdue at the next round, which ticks again.
+    await this.#send(cells.map((cell) => ({ v, cell, id: 'tick', sentAt, type: 'Tick' })));
     this.#isTicking = false;
+  }
+
+  /** Appends the owner's own commands, and says whether the log acknowledged them. */
+  async #send(commands: Command[]): Promise<boolean> {
+    const { log } = this.#context;
+    const records = commands.map((command) => ({ key: command.cell, value: JSON.stringify(storedForm(command)) }));
+    try {
+      const { offset, appendTime } = await log.append('commands', this.#state.partition, records, APPEND_WAIT_MS);
+      for (const [index, record] of records.entries()) this.offer({ ...record, offset: offset + index, appendTime });
+      return true;
+    } catch {
+      return false;
+    }
   }
 
   #saveSnapshot(): Promise<void> {
@@ -170,12 +191,13 @@ export class PartitionOwner {
 
   async #writeSnapshot(): Promise<void> {
     const { log, logger, now } = this.#context;
-    const { partition, head } = this.#state;
+    const { partition, head, rules } = this.#state;
     Object.assign(this.#snapshot, { seq: head.seq, at: now() });
     try {
-      const [lines, decidedUpTo] = [encodeState(this.#state), offsetAfter(this.#state, log)];
+      const lines = encodeState(this.#state);
+      const decidedUpTo = offsetAfter(this.#state, log);
       // A snapshot ahead of its events would hide their loss.
-      await this.#snapshots.save(lines, await this.#writer.flush());
+      await this.#snapshots.save(lines, await this.#writer.flush(), rulesOf(rules));
       await log.trim('commands', partition, decidedUpTo);
     } catch (error) {
       logger.warn({ partition, cause: messageOf(error) }, 'a snapshot was not saved, so the next start replays more');

@@ -1,6 +1,6 @@
 import type { Asker } from '../../packages/cell-client/client.ts';
 import { partitionOf } from '../../packages/contracts/cell-ids.ts';
-import type { Command } from '../../packages/contracts/commands.ts';
+import type { StoredCommand } from '../../packages/contracts/commands.ts';
 import type { Reply } from '../../packages/contracts/replies.ts';
 import type { Log } from '../../packages/log/log.ts';
 
@@ -20,7 +20,7 @@ export class Replier {
     this.#local = local;
   }
 
-  reply({ replyTo, type, id }: Command, reply: Reply): void {
+  reply({ replyTo, type, id }: StoredCommand, reply: Reply): void {
     if (replyTo === undefined) return;
     if (replyTo === this.#local?.processId) {
       this.#local.receive(type, id, reply);

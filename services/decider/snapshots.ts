@@ -2,8 +2,9 @@ import { hash } from 'node:crypto';
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import { sleep } from '../../packages/base/waiting.ts';
-import { decodeState, SNAPSHOT_VERSION } from '../../packages/cells/snapshot.ts';
+import { decodeState } from '../../packages/cells/snapshot.ts';
 import type { PartitionState } from '../../packages/cells/state.ts';
+import { KNOWN_RULES, type Rules } from '../../packages/contracts/rules.ts';
 import { type Log, MAX_VALUE_BYTES, MissingOffsetError, readToEnd } from '../../packages/log/log.ts';
 
 /** How far back from the end of `snapshots` to look for a whole one. */
@@ -68,9 +69,11 @@ export class SnapshotStore {
     this.#packing = packing;
   }
 
-  async save(lines: Iterable<string>, eventsOffset: number): Promise<void> {
+  /** `rules` are those of the state that the lines encode. */
+  async save(lines: Iterable<string>, eventsOffset: number, rules: Rules): Promise<void> {
     const packed = await this.#packing.pack(await bytesOf(lines));
-    const [text, sha256] = [packed.toString('base64'), hash('sha256', packed)];
+    const text = packed.toString('base64');
+    const sha256 = hash('sha256', packed);
     let firstOffset = Infinity;
     for (let index = 0; index * MAX_VALUE_BYTES < text.length; index++) {
       const value = text.slice(index * MAX_VALUE_BYTES, (index + 1) * MAX_VALUE_BYTES);
@@ -78,7 +81,7 @@ export class SnapshotStore {
       firstOffset = Math.min(firstOffset, offset);
     }
     const { logId, epoch } = this.#log.installation;
-    const manifest: Manifest = { version: SNAPSHOT_VERSION, logId, epoch, sha256, firstOffset, eventsOffset };
+    const manifest: Manifest = { version: rules.snapshotVersion, logId, epoch, sha256, firstOffset, eventsOffset };
     await this.#log.append('snapshots', this.#partition, [{ key: MANIFEST_KEY, value: JSON.stringify(manifest) }]);
     await this.#log.trim('snapshots', this.#partition, firstOffset);
   }
@@ -101,7 +104,8 @@ export class SnapshotStore {
   async #load(manifestText: string, manifestOffset: number): Promise<Snapshot | undefined> {
     const { version, logId, epoch, sha256, firstOffset, eventsOffset }: Manifest = JSON.parse(manifestText) ?? {};
     const { installation } = this.#log;
-    if (version !== SNAPSHOT_VERSION || logId !== installation.logId || epoch !== installation.epoch) return undefined;
+    const isKnown = KNOWN_RULES.some(({ snapshotVersion }) => snapshotVersion === version);
+    if (!isKnown || logId !== installation.logId || epoch !== installation.epoch) return undefined;
     const parts: string[] = [];
     for await (const records of readToEnd(this.#log, 'snapshots', this.#partition, firstOffset)) {
       for (const { key, value } of records) if (key === `${sha256}:${parts.length}`) parts.push(value);

@@ -129,7 +129,15 @@ class Parts {
     this.#stops.push(() => Promise.all([cells.client.close(), cells.directory.close()]));
     if (this.#roles.has('decider')) {
       const skipLostCommands = this.#options.env.TOLLGATE_SKIP_LOST_COMMANDS === 'true';
-      const decider = await startDecider({ log, logger, local: cells.client, now: cells.clock, skipLostCommands });
+      const switchRules = kafkaOptionsFromEnv(this.#options.env) === undefined ? 'always' : 'if-new';
+      const decider = await startDecider({
+        log,
+        logger,
+        local: cells.client,
+        now: cells.clock,
+        skipLostCommands,
+        switchRules,
+      });
       this.#decider = decider;
       this.#stops.push(() => decider.stop());
       this.#readiness.set('decider', () => decider.ready);

@@ -4,8 +4,8 @@ import { applyRecord } from '../../packages/cells/partition.ts';
 import { encodeState } from '../../packages/cells/snapshot.ts';
 import { initialState } from '../../packages/cells/state.ts';
 import { ChainReader } from '../../packages/contracts/chain.ts';
-import { commandSchema } from '../../packages/contracts/commands.ts';
-import { RULES_VERSION } from '../../packages/contracts/events.ts';
+import { COMMAND_VERSIONS } from '../../packages/contracts/commands.ts';
+import { RULES_VERSION } from '../../packages/contracts/rules.ts';
 import { Partition } from './partition.ts';
 
 const read = (path) => readFileSync(new URL(path, import.meta.url), 'utf8');
@@ -33,7 +33,7 @@ describe.each(readdirSync(new URL('golden', import.meta.url)))('The golden log o
 it('has every type of command and event in the newest golden log', () => {
   const rules = `rules-${RULES_VERSION}`;
   const commands = linesOf(rules, 'commands').map((line) => /"type":"(\w+)"/.exec(JSON.parse(line).text)?.[1]);
-  expect(commands).toEqual(expect.arrayContaining(commandSchema.options.map(({ shape }) => shape.type.value)));
+  expect(commands).toEqual(expect.arrayContaining(Object.keys(COMMAND_VERSIONS.at(-1).schemas)));
   const declared = [...read('../../packages/contracts/events.ts').matchAll(/(?:type: |Changed<)'(\w+)'/g)];
   const found = linesOf(rules, 'events').flatMap((line) => JSON.parse(line).events.map(({ type }) => type));
   expect(new Set(found)).toEqual(new Set(declared.map(([, type]) => type)));

@@ -2,6 +2,7 @@ import { type Handled, handleCommand } from '../../packages/cells/partition.ts';
 import { initialState } from '../../packages/cells/state.ts';
 import type { Limit } from '../../packages/contracts/limits.ts';
 import { readCommand } from '../../packages/contracts/read-command.ts';
+import { RULES_VERSION } from '../../packages/contracts/rules.ts';
 import { keySettings, PROOF, START, tenantSettings } from './samples.ts';
 
 export const LEASE_MS = 60_000;
@@ -42,6 +43,10 @@ export class Partition {
   send(type: string, fields: object = {}): Result {
     const envelope = { v: 1, cell: 'tenant:acme', id: `c${this.commands.length}`, sentAt: this.time, type };
     return this.sendText(JSON.stringify({ ...envelope, ...fields }));
+  }
+
+  switchRules(rules = RULES_VERSION): Result {
+    return this.send('SwitchRules', { v: 2, cell: 'partition', rules });
   }
 
   /** Sends an earlier command again; the last one, unless told. */

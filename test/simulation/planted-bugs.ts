@@ -4,7 +4,7 @@ import type { Edit } from './builds.ts';
 export const PLANTED_BUGS: Record<string, { patch: Edit[]; symptom: RegExp }> = {
   'snapshot-ahead-of-events': {
     patch: [
-      { file: 'services/decider/owner.ts', find: 'save(lines, await this.#writer.flush())', replace: 'save(lines, 0)' },
+      { file: 'services/decider/owner.ts', find: 'save(lines, await this.#writer.flush(),', replace: 'save(lines, 0,' },
     ],
     symptom: /has no record|is missing before|ends at \d+ of/,
   },

@@ -89,6 +89,7 @@ export function playScript(): Partition {
   const random = new Random(SEED);
   const partition = Partition.with(LIMITS, START, ZONE);
   makeCalls(partition, random, 'first');
+  partition.switchRules();
   partition.time += 11 * HOUR_MS;
   partition.setLimits(LIMITS.map((each) => ({ ...each, amount: each.amount * 2 })));
   endHoldsOddly(partition);

@@ -2,9 +2,8 @@ import type { Demand } from '../../contracts/commands.ts';
 import type { Unit } from '../../contracts/limits.ts';
 import { tokenCostMicros } from '../../pricing/cost.ts';
 import type { Budget } from './budget.ts';
+import type { Amounts } from './counters.ts';
 import { admits } from './machine.ts';
-
-export type Amounts = Record<Unit, number>;
 
 /** A call that sets no output limit takes this share of what is left, so that its neighbours find room too. */
 const NEIGHBOURLY_SHARE = 4;

@@ -1,7 +1,7 @@
 import { ORGANISATION_CELL } from '../../contracts/cell-ids.ts';
 import type { BudgetRow, BudgetState, LimitRow } from '../../contracts/limits.ts';
 import { type Cell, type Counter, NEVER } from '../state.ts';
-import { counterNow, drainTimeMs } from './counters.ts';
+import { counterNow, counterOf, drainTimeMs } from './counters.ts';
 import type { BudgetFigures } from './machine.ts';
 import type { Applicable } from './matching.ts';
 import { windowAt } from './windows.ts';
@@ -19,7 +19,7 @@ export interface Budget {
 
 export function budgetNow(cell: Cell, applicable: Applicable, now: number): Budget {
   const { id, amount, burst, warnAt } = applicable.limit;
-  const counter = counterNow(cell, applicable, now);
+  const counter = counterNow(cell, counterOf(applicable), now);
   const limit = burst ?? amount;
   const state = counter.marks?.find((mark) => mark[0] === id && mark[2] === limit)?.[1] ?? 'open';
   const warnFrom = warnAt === undefined ? Infinity : Math.max(1, Math.round(limit * warnAt));

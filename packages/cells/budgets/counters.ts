@@ -1,24 +1,65 @@
-import type { Limit, Rate } from '../../contracts/limits.ts';
-import { IDLE_TOTAL_MS } from '../bounds.ts';
+import type { CallLabels } from '../../contracts/calls.ts';
+import type { CounterRef } from '../../contracts/events.ts';
+import type { Limit, Rate, Unit } from '../../contracts/limits.ts';
+import { IDLE_TOTAL_MS, MAX_COUNTER_REF_BYTES } from '../bounds.ts';
+import { takeWithin } from '../sizes.ts';
 import { type Cell, type Counter, NEVER } from '../state.ts';
-import { type Applicable, indexOfLimits, splitCounterKey } from './matching.ts';
+import { type Applicable, describeCounter, indexOfLimits, limitsOfCall, splitCounterKey } from './matching.ts';
 import { windowAt } from './windows.ts';
+
+export type Amounts = Record<Unit, number>;
 
 const PERIOD_MS: Record<Rate, number> = { second: 1_000, minute: 60_000, hour: 3_600_000 };
 
-function idleTimeMs({ limit, ephemeral }: Applicable): number {
+function idleTimeMs({ scope, window, ephemeral }: ReturnType<typeof describeCounter>): number {
   if (ephemeral) return IDLE_TOTAL_MS.request;
-  const isTotalOf = (scope: Limit['scope']): boolean => limit.window === 'total' && limit.scope === scope;
-  return isTotalOf('run') ? IDLE_TOTAL_MS.run : isTotalOf('session') ? IDLE_TOTAL_MS.session : NEVER;
+  if (window !== 'total') return NEVER;
+  return scope === 'run' ? IDLE_TOTAL_MS.run : scope === 'session' ? IDLE_TOTAL_MS.session : NEVER;
 }
 
-function newCounter(cell: Cell, applicable: Applicable, now: number): Counter {
-  const { unit, window = 'total', rate, amount } = applicable.limit;
+export function counterOf({ counterKey: key, limit }: Applicable): CounterRef {
+  return limit.rate === undefined ? { key } : { key, refill: limit.amount };
+}
+
+/** Two limits that differ only in their amounts share a counter, which must count a call once. */
+function onePerCounter(limits: Applicable[]): Applicable[] {
+  return limits.filter((each, index) => limits.findIndex((other) => other.counterKey === each.counterKey) === index);
+}
+
+export function countersOfCall(limits: Applicable[]): CounterRef[] {
+  return onePerCounter(limits).map(counterOf);
+}
+
+/** Spend that had no hold counts in the windows that are still open at its time. */
+export function countersOfCharge(
+  cell: Cell,
+  labels: Partial<CallLabels>,
+  at: number,
+  amounts: Amounts,
+  now: number,
+): CounterRef[] {
+  const charged = limitsOfCall(cell, labels).filter(({ limit, ephemeral }) => {
+    const { start, end } = windowAt(limit.window ?? 'minute', cell.zone, now);
+    return !ephemeral && amounts[limit.unit] !== 0 && at >= start && at < end;
+  });
+  return countersOfCall(charged);
+}
+
+/** As many of the first counters as one event has room to name. */
+export function countersWithinRoom(counters: CounterRef[]): CounterRef[] {
+  // No character of a key takes more than three bytes, and the rest of an entry takes under 40.
+  const mostBytes = counters.reduce((sum, { key }) => sum + key.length * 3 + 40, 0);
+  return mostBytes <= MAX_COUNTER_REF_BYTES ? counters : takeWithin(counters, Infinity, MAX_COUNTER_REF_BYTES);
+}
+
+function newCounter(cell: Cell, { key, refill: amount = 0 }: CounterRef, now: number): Counter {
+  const description = describeCounter(key);
+  const { unit, window = 'total', rate } = description;
   return {
     unit,
     since: now,
     endsAt: windowAt(window, cell.zone, now).end,
-    idleMs: idleTimeMs(applicable),
+    idleMs: idleTimeMs(description),
     touchedAt: now,
     spent: 0,
     held: 0,
@@ -48,16 +89,16 @@ export function isSpentOut(counter: Counter, now: number): boolean {
 }
 
 /** The counter as it stands now, without changing the cell. */
-export function counterNow(cell: Cell, applicable: Applicable, now: number): Counter {
-  const counter = cell.counters.get(applicable.counterKey);
-  return counter === undefined || isSpentOut(counter, now) ? newCounter(cell, applicable, now) : drained(counter, now);
+export function counterNow(cell: Cell, ref: CounterRef, now: number): Counter {
+  const counter = cell.counters.get(ref.key);
+  return counter === undefined || isSpentOut(counter, now) ? newCounter(cell, ref, now) : drained(counter, now);
 }
 
 /** Brings the stored counter up to now, and returns it to be changed. */
-export function touchCounter(cell: Cell, applicable: Applicable, now: number): Counter {
-  const counter = counterNow(cell, applicable, now);
+export function touchCounter(cell: Cell, ref: CounterRef, now: number): Counter {
+  const counter = counterNow(cell, ref, now);
   counter.touchedAt = now;
-  cell.counters.set(applicable.counterKey, counter);
+  cell.counters.set(ref.key, counter);
   return counter;
 }
 

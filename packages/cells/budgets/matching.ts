@@ -1,6 +1,6 @@
 import type { CallLabels } from '../../contracts/calls.ts';
 import type { CommandOf } from '../../contracts/commands.ts';
-import type { Limit } from '../../contracts/limits.ts';
+import type { Limit, Rate, Scope, Unit, Window } from '../../contracts/limits.ts';
 import type { Cell } from '../state.ts';
 
 /** A limit, for one subject. */
@@ -64,6 +64,21 @@ export function indexOfLimits(limits: Limit[], keyName: string): LimitIndex {
 export function splitCounterKey(counterKey: string): [shape: string, subject: string | undefined] {
   const end = counterKey.lastIndexOf(SEPARATOR) + 1;
   return [counterKey.slice(0, end), counterKey[end] === ONE_REQUEST ? undefined : counterKey.slice(end)];
+}
+
+/** What a counter's key says of the limits that share it. */
+export function describeCounter(
+  counterKey: string,
+): Pick<Limit, 'scope' | 'unit' | 'window' | 'rate'> & { ephemeral: boolean } {
+  const [, scope, period = '', unit, , , subject = ''] = counterKey.split(SEPARATOR);
+  const isBucket = period.startsWith('per-');
+  return {
+    scope: scope as Scope,
+    unit: unit as Unit,
+    window: isBucket ? undefined : (period as Window),
+    rate: isBucket ? (period.slice('per-'.length) as Rate) : undefined,
+    ephemeral: subject[0] === ONE_REQUEST,
+  };
 }
 
 function subjectOf(limit: Limit, labels: Labels): string {

@@ -1,11 +1,8 @@
-import type { CallLabels, Charge, EndedCall } from '../../contracts/calls.ts';
+import type { Charge, EndedCall } from '../../contracts/calls.ts';
 import type { CommandOf } from '../../contracts/commands.ts';
-import type { EventOf } from '../../contracts/events.ts';
+import type { CounterRef, EventOf } from '../../contracts/events.ts';
 import { IDLE_TOTAL_MS, MAX_EXPIRED_HOLDS } from '../bounds.ts';
-import type { Amounts } from '../budgets/admission.ts';
-import { drained, isPrepaid, isSpentOut, refundable, touchCounter } from '../budgets/counters.ts';
-import { type Applicable, limitsOfCall } from '../budgets/matching.ts';
-import { windowAt } from '../budgets/windows.ts';
+import { type Amounts, drained, isPrepaid, isSpentOut, refundable, touchCounter } from '../budgets/counters.ts';
 import { forgetTime } from '../decision.ts';
 import type { Cell, Counter, Hold } from '../state.ts';
 
@@ -18,11 +15,6 @@ function heldAmounts(hold: Hold): Amounts {
 export function chargedAmounts(charge: Charge | undefined): Amounts {
   if (charge === undefined) return NOTHING;
   return { micros: charge.costMicros, tokens: charge.usage.inputTokens + charge.usage.outputTokens, calls: 1 };
-}
-
-/** Two limits that differ only in their amounts share a counter, which must count a call once. */
-function onePerCounter(limits: Applicable[]): Applicable[] {
-  return limits.filter((each, index) => limits.findIndex((other) => other.counterKey === each.counterKey) === index);
 }
 
 function addSpent(counter: Counter, amount: number): void {
@@ -47,8 +39,13 @@ function changeCounters(cell: Cell, hold: Hold, now: number, change: (counter: C
   }
 }
 
-export function openHold(cell: Cell, command: CommandOf<'Reserve'>, event: EventOf<'Reserved'>, now: number): void {
-  const limits = onePerCounter(limitsOfCall(cell, command.labels, command.caps));
+export function openHold(
+  cell: Cell,
+  command: CommandOf<'Reserve'>,
+  event: EventOf<'Reserved'>,
+  counters: CounterRef[],
+  now: number,
+): void {
   const hold: Hold = {
     at: now,
     expiresAt: now + command.leaseMs,
@@ -58,13 +55,13 @@ export function openHold(cell: Cell, command: CommandOf<'Reserve'>, event: Event
     outputLimit: event.outputLimit,
     outputTokens: event.heldOutputTokens,
     micros: event.heldMicros,
-    counters: limits.map((each) => each.counterKey),
+    counters: counters.map(({ key }) => key),
     last: command.caps === undefined,
     wouldRefuse: event.wouldRefuse,
   };
   const amounts = heldAmounts(hold);
-  for (const applicable of limits) {
-    const counter = touchCounter(cell, applicable, now);
+  for (const ref of counters) {
+    const counter = touchCounter(cell, ref, now);
     counter.holds += 1;
     counter[isPrepaid(counter) ? 'spent' : 'held'] += amounts[counter.unit];
   }
@@ -107,12 +104,9 @@ export function correctHold(cell: Cell, { before, call }: EventOf<'Corrected'>, 
   cell.finished.set(call.id, hold.forgetAt);
 }
 
-/** Charges spend that had no hold to the windows that are still open at its time. */
-export function chargeUnheld(cell: Cell, labels: Partial<CallLabels>, at: number, amounts: Amounts, now: number): void {
-  for (const applicable of onePerCounter(limitsOfCall(cell, labels))) {
-    const { window, unit } = applicable.limit;
-    const { start, end } = windowAt(window ?? 'minute', cell.zone, now);
-    if (applicable.ephemeral || amounts[unit] === 0 || at < start || at >= end) continue;
-    addSpent(touchCounter(cell, applicable, now), amounts[unit]);
+export function chargeUnheld(cell: Cell, counters: CounterRef[], amounts: Amounts, now: number): void {
+  for (const ref of counters) {
+    const counter = touchCounter(cell, ref, now);
+    addSpent(counter, amounts[counter.unit]);
   }
 }

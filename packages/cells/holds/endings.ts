@@ -1,12 +1,15 @@
 import type { Charge, EndedCall, Ending, MeteredUsage } from '../../contracts/calls.ts';
 import type { CommandOf } from '../../contracts/commands.ts';
 import type { Event } from '../../contracts/events.ts';
+import type { Rules } from '../../contracts/rules.ts';
 import { costMicros } from '../../pricing/cost.ts';
 import { checkCaller } from '../access.ts';
 import { MAX_EXPIRIES_PER_COMMAND, MAX_EXPIRY_BYTES } from '../bounds.ts';
+import { countersOfCharge, countersWithinRoom } from '../budgets/counters.ts';
 import { type Decision, declinedBefore, done } from '../decision.ts';
 import { takeWithin } from '../sizes.ts';
 import type { Cell, Hold } from '../state.ts';
+import { chargedAmounts } from './books.ts';
 import { refusedCall } from './reserve.ts';
 
 interface Outcome {
@@ -66,7 +69,7 @@ export function decideExtend(cell: Cell, { id, leaseMs }: CommandOf<'Extend'>, n
 }
 
 /** A call made while the log was down has the id of its unanswered Reserve, which may have taken a hold after all. */
-export function decideRecord(cell: Cell, command: CommandOf<'Record'>, now: number): Decision {
+export function decideRecord(cell: Cell, command: CommandOf<'Record'>, now: number, rules: Rules): Decision {
   const { id, labels, proof, ending, meter } = command;
   if (cell.finished.has(id)) return done();
   const ended = endHold(cell, id, (hold) => ({ ending, charge: meter && metered(meter, hold.micros) }));
@@ -76,7 +79,9 @@ export function decideRecord(cell: Cell, command: CommandOf<'Record'>, now: numb
   const charge = meter && metered(meter, Infinity);
   // That Reserve may also have been refused, and have a row under its own id.
   const call = { id: charge ? `${id}.late` : id, at: Math.min(command.sentAt, now), labels, ending, charge };
-  return done({ type: 'Recorded', call });
+  if (!rules.namesCounters) return done({ type: 'Recorded', call });
+  const counters = countersWithinRoom(countersOfCharge(cell, labels, call.at, chargedAmounts(charge), now));
+  return done({ type: 'Recorded', call, counters });
 }
 
 function* overdueHolds(cell: Cell, now: number): Generator<Event> {

@@ -1,13 +1,14 @@
 import { ORGANISATION_CELL } from '../../contracts/cell-ids.ts';
 import type { CommandOf } from '../../contracts/commands.ts';
-import type { Event } from '../../contracts/events.ts';
+import type { CounterRef, Event } from '../../contracts/events.ts';
 import type { Unit } from '../../contracts/limits.ts';
 import type { Allowance, Refusal } from '../../contracts/replies.ts';
+import type { Rules } from '../../contracts/rules.ts';
 import { checkCaller } from '../access.ts';
 import { MAX_COUNTERS, MAX_HOLDS } from '../bounds.ts';
 import { type Admission, admit } from '../budgets/admission.ts';
 import { type Budget, budgetNow, resetTimeMs } from '../budgets/budget.ts';
-import { drainTimeMs } from '../budgets/counters.ts';
+import { countersOfCall, countersWithinRoom, drainTimeMs } from '../budgets/counters.ts';
 import { crossingsOf } from '../budgets/crossings.ts';
 import { limitsOfCall } from '../budgets/matching.ts';
 import { explainShortfall } from '../budgets/shortfall.ts';
@@ -57,27 +58,36 @@ function exhaustions(cell: Cell, { short, amounts }: Admission, now: number): Ev
   });
 }
 
-function grant(enforced: Budget[], admission: Admission, wouldRefuse: string | undefined, now: number): Decision {
+function grant(
+  enforced: Budget[],
+  admission: Admission,
+  wouldRefuse: string | undefined,
+  counters: CounterRef[] | undefined,
+  now: number,
+): Decision {
   const { outputLimit, heldOutputTokens, amounts } = admission;
   const heldMicros = amounts.micros;
   const calls = allowance(enforced, 'calls', amounts.calls, now);
   const tokens = allowance(enforced, 'tokens', amounts.tokens, now);
   return {
-    events: [{ type: 'Reserved', outputLimit, heldOutputTokens, heldMicros, wouldRefuse }],
+    events: [{ type: 'Reserved', outputLimit, heldOutputTokens, heldMicros, wouldRefuse, counters }],
     reply: { outcome: 'granted', outputLimit, heldMicros, wouldRefuse, calls, tokens },
   };
 }
 
 /** Takes every limit that applies, or none. */
-export function decideReserve(cell: Cell, command: Reserve, now: number): Decision {
+export function decideReserve(cell: Cell, command: Reserve, now: number, rules: Rules): Decision {
   const repeat = replyToRepeat(cell, command, now);
   if (repeat !== undefined) return repeat;
   const { labels, demand } = command;
   const barred = cell.id === ORGANISATION_CELL ? undefined : checkCaller(cell, labels, command.proof, now);
   if (barred !== undefined) return refusedCall(command, barred, now);
 
-  const budgets = limitsOfCall(cell, labels, command.caps).map((applicable) => budgetNow(cell, applicable, now));
-  if (isFull(cell, budgets)) return refusedCall(command, { code: 'overloaded' }, now);
+  const limits = limitsOfCall(cell, labels, command.caps);
+  const budgets = limits.map((applicable) => budgetNow(cell, applicable, now));
+  const counters = rules.namesCounters ? countersOfCall(limits) : undefined;
+  const hasTooManyCounters = counters !== undefined && countersWithinRoom(counters).length < counters.length;
+  if (isFull(cell, budgets) || hasTooManyCounters) return refusedCall(command, { code: 'overloaded' }, now);
   const typical = cell.tenant?.settings.typicalOutputTokens;
   const enforced = budgets.filter((budget) => budget.applicable.enforced);
   const admission = admit(enforced, demand, typical);
@@ -90,5 +100,5 @@ export function decideReserve(cell: Cell, command: Reserve, now: number): Decisi
     return { events: [...events, ...exhaustions(cell, admission, now)], reply };
   }
   const wouldRefuse = ifAllEnforced.short.length > 0 ? explainShortfall(cell, ifAllEnforced, now).limit?.id : undefined;
-  return grant(enforced, admission, wouldRefuse, now);
+  return grant(enforced, admission, wouldRefuse, counters, now);
 }
