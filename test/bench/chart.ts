@@ -1,7 +1,7 @@
-import type { ContestantName } from './contestants.ts';
+import { type ContestantKind, kindOf } from './contestants.ts';
 import type { Summary } from './report.ts';
 
-const LOOKS: Record<ContestantName, { label: string; colour: string }> = {
+const LOOKS: Record<ContestantKind, { label: string; colour: string }> = {
   proxy: { label: 'Plain proxy', colour: '#b6bcc6' },
   embedded: { label: 'Tollgate, embedded', colour: '#1f6feb' },
   kafka: { label: 'Tollgate, Kafka', colour: '#4c9aff' },
@@ -14,8 +14,9 @@ const BAR_WIDTH = 430;
 const ROW_HEIGHT = 20;
 
 function row({ contestant, figures }: Summary, most: number, top: number): string {
-  const { label, colour } = LOOKS[contestant];
-  const name = `<text x="${BAR_LEFT - 8}" y="${top + 12}" text-anchor="end">${label}</text>`;
+  const kind = kindOf(contestant);
+  const { label, colour } = LOOKS[kind];
+  const name = `<text x="${BAR_LEFT - 8}" y="${top + 12}" text-anchor="end">${contestant === kind ? label : 'The same, as released'}</text>`;
   if (figures.callsPerSecond === undefined) return `${name}<text x="${BAR_LEFT}" y="${top + 12}">no valid round</text>`;
   const { median, min, max } = figures.callsPerSecond;
   const length = (value: number): number => Math.round((value / most) * BAR_WIDTH);

@@ -1,13 +1,26 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { cacheFolder, run } from '../../infra/local/host.ts';
+import { installRelease } from '../release/install.ts';
 import { CHAT, keyOf } from '../support/cases.ts';
 import { type Cluster, type GatewayProcess, spawnGateway } from '../support/gateway.ts';
 import { benchFile, startServer } from './servers.ts';
 import { PRICE, ROUTES, type Route } from './workloads.ts';
 
 export const CONTESTANTS = ['proxy', 'embedded', 'kafka', 'kafka-apart', 'portkey'] as const;
-export type ContestantName = (typeof CONTESTANTS)[number];
+export type ContestantKind = (typeof CONTESTANTS)[number];
+
+/** A name with `@release` runs the latest release in place of this build. */
+export type ContestantName = ContestantKind | `${ContestantKind}@release`;
+
+export function kindOf(name: ContestantName): ContestantKind {
+  return name.replace('@release', '') as ContestantKind;
+}
+
+/** Tollgate's contestants are followed by their twins from the release. */
+export function withRelease(kind: ContestantKind): ContestantName[] {
+  return kind === 'proxy' || kind === 'portkey' ? [kind] : [kind, `${kind}@release`];
+}
 
 const PORTKEY_VERSION = '1.15.2';
 
@@ -34,6 +47,8 @@ export interface Setting {
   services(): Promise<{ cluster: Cluster; pids: Record<string, number> }>;
   /** For Tollgate's processes. */
   nodeArgs: string[];
+  /** The command of another build than this one. */
+  main?: string;
 }
 
 export function tenantKey(index: number): string {
@@ -73,7 +88,7 @@ async function embedded(
   { cluster, pids }: { cluster?: Cluster; pids?: object } = {},
 ): Promise<Started> {
   const config = JSON.stringify(tollgateConfig(setting));
-  const gateway = await spawnGateway({ config, nodeArgs: setting.nodeArgs, cluster });
+  const gateway = await spawnGateway({ config, nodeArgs: setting.nodeArgs, main: setting.main, cluster });
   const target = () => ({ url: gateway.url + CHAT });
   return { target, pids: { gateway: gateway.pid, ...pids }, books: gateway, stop: () => gateway.stop() };
 }
@@ -84,7 +99,12 @@ async function kafka(setting: Setting): Promise<Started> {
 
 async function kafkaApart(setting: Setting): Promise<Started> {
   const { cluster, pids } = await setting.services();
-  const options = { config: JSON.stringify(tollgateConfig(setting)), nodeArgs: setting.nodeArgs, cluster };
+  const options = {
+    config: JSON.stringify(tollgateConfig(setting)),
+    nodeArgs: setting.nodeArgs,
+    main: setting.main,
+    cluster,
+  };
   const [ingress, decider, projector] = await Promise.all(
     ['ingress', 'decider', 'projector'].map((role) => spawnGateway({ ...options, roles: [role] })),
   );
@@ -112,6 +132,8 @@ async function portkey({ mockUrl }: Setting): Promise<Started> {
 }
 
 export async function startContestant(name: ContestantName, setting: Setting): Promise<Contestant> {
-  const started = await { proxy, embedded, kafka, 'kafka-apart': kafkaApart, portkey }[name](setting);
+  const kind = kindOf(name);
+  const main = name === kind ? undefined : join(await installRelease(), 'dist/services/cli/main.js');
+  const started = await { proxy, embedded, kafka, 'kafka-apart': kafkaApart, portkey }[kind]({ ...setting, main });
   return { ...started, mockUrl: setting.mockUrl, answered: 0 };
 }

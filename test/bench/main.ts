@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
 import { messageOf } from '../../packages/base/errors.ts';
 import { chartOf } from './chart.ts';
-import { type Contestant, type ContestantName, startContestant } from './contestants.ts';
+import { type Contestant, type ContestantName, startContestant, withRelease } from './contestants.ts';
 import { readOptions } from './options.ts';
 import { type Outcome, summarise, tableOf } from './report.ts';
 import { type Figures, runTrial } from './round.ts';
@@ -22,7 +22,8 @@ const running = new Map<string, Contestant>();
 const outcomes: Outcome[] = [];
 
 function contestantsOf({ only }: Workload): ContestantName[] {
-  return options.contestants.filter((name) => only?.includes(name) !== false);
+  const kinds = options.contestants.filter((kind) => only?.includes(kind) !== false);
+  return options.release ? kinds.flatMap(withRelease) : kinds;
 }
 
 function mainFigureOf({ route, halfLoadOf }: Workload): string {
@@ -63,10 +64,10 @@ async function measure(name: ContestantName, workload: Workload): Promise<Figure
   }
 }
 
-/** Each round starts with another contestant, so that none always follows the same one. Those below 1 only warm up. */
+/** Every second round runs in reverse, so that no contestant always follows the same one. Those below 1 only warm up. */
 async function runRound(workload: Workload, round: number): Promise<void> {
   const names = contestantsOf(workload);
-  for (const contestant of names.map((_, index) => names.at((index + round) % names.length) as ContestantName)) {
+  for (const contestant of round % 2 === 0 ? names.toReversed() : names) {
     const result: Partial<Outcome> = await measure(contestant, workload).then(
       (figures) => ({ figures }),
       (error) => ({ voidBecause: messageOf(error) }),

@@ -1,13 +1,14 @@
 import { spawnSync } from 'node:child_process';
 import { resolve } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { CONTESTANTS, type ContestantName } from './contestants.ts';
+import { CONTESTANTS, type ContestantKind } from './contestants.ts';
 import type { Generator } from './load/job.ts';
 import { WORKLOADS } from './workloads.ts';
 
 export interface Options {
   workloads: string[];
-  contestants: ContestantName[];
+  contestants: ContestantKind[];
+  release?: boolean;
   rounds: number;
   seconds: number;
   warmUp: number;
@@ -42,6 +43,7 @@ export function readOptions(): Options {
       listOf(CONTESTANTS),
       CONTESTANTS.slice(0, 3),
     )
+    .option('--release', "run the latest release beside each of Tollgate's contestants")
     .option('--rounds <count>', 'rounds of each workload', wholeNumber, 3)
     .option('--seconds <count>', 'the length of one turn', wholeNumber, 4)
     .option('--warm-up <rounds>', 'unmeasured rounds for new processes', wholeNumber, 5)

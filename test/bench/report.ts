@@ -13,7 +13,7 @@ export interface Outcome {
 export interface Summary {
   workload: string;
   contestant: ContestantName;
-  /** Over the rounds that count. `ofProxy` and `ofPortkey` are ratios of the workload's main figure within a round. */
+  /** These cover the rounds that count. Ratios, such as `ofProxy`, compare two contestants within a round. */
   figures: Record<string, Spread>;
   voidRounds: string[];
 }
@@ -23,22 +23,29 @@ const COLUMNS = {
   kilobytesPerStream: 'KB a stream',
   ofProxy: '× proxy',
   ofPortkey: '× Portkey',
+  ofRelease: '× release',
   medianMs: 'Median ms',
   p99Ms: 'p99 ms',
   catchUpMs: 'Catch-up ms',
   cpuMicroseconds: 'CPU µs a call',
+  cpuOfRelease: 'CPU × release',
   megabytes: 'Memory MB',
 };
-const SHOWN_WITH_SPREAD = ['callsPerSecond', 'ofProxy', 'ofPortkey', 'medianMs', 'p99Ms'];
+const SHOWN_WITH_SPREAD = ['callsPerSecond', 'ofProxy', 'ofPortkey', 'ofRelease', 'cpuOfRelease', 'medianMs', 'p99Ms'];
 
-function withRatios({ workload, round, figures = {} }: Outcome, outcomes: Outcome[], mainFigure: string): Figures {
-  const ratios = Object.entries({ ofProxy: 'proxy', ofPortkey: 'portkey' }).flatMap(([name, peer]) => {
+function withRatios(own: Outcome, outcomes: Outcome[], mainFigure: string): Figures {
+  const { workload, round, contestant, figures = {} } = own;
+  const comparisons = [
+    ['ofProxy', 'proxy', mainFigure],
+    ['ofPortkey', 'portkey', mainFigure],
+    ['ofRelease', `${contestant}@release`, mainFigure],
+    ['cpuOfRelease', `${contestant}@release`, 'cpuMicroseconds'],
+  ];
+  const ratios = comparisons.flatMap(([name, peer, figure]) => {
     const theirs = outcomes.find(
       (other) => other.workload === workload && other.round === round && other.contestant === peer,
     );
-    return theirs?.figures && figures[mainFigure] !== undefined
-      ? [[name, figures[mainFigure] / theirs.figures[mainFigure]]]
-      : [];
+    return theirs?.figures && figures[figure] !== undefined ? [[name, figures[figure] / theirs.figures[figure]]] : [];
   });
   return { ...figures, ...Object.fromEntries(ratios) };
 }

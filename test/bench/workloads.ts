@@ -1,4 +1,4 @@
-import type { ContestantName } from './contestants.ts';
+import type { ContestantKind } from './contestants.ts';
 
 /** How the mock answers; also a part of its path, and Tollgate's alias. */
 export const ROUTES = ['whole', 'stream', 'anthropic', 'held'] as const;
@@ -19,9 +19,9 @@ export interface Workload {
   callers: number;
   tenants: number;
   /** Calls arrive at half the rate that this contestant reached in `small`, for it and for the proxy. */
-  halfLoadOf?: ContestantName;
+  halfLoadOf?: ContestantKind;
   /** Default: every contestant. */
-  only?: ContestantName[];
+  only?: ContestantKind[];
 }
 
 const SMALL: Workload = {
@@ -34,7 +34,7 @@ const SMALL: Workload = {
 };
 
 /** Portkey has no tenants, and fails on streams. The proxy has none either, but shows how fast the machine is at the time. */
-const WITH_PROXY: ContestantName[] = ['proxy', 'embedded', 'kafka-apart'];
+const WITH_PROXY: ContestantKind[] = ['proxy', 'embedded', 'kafka-apart'];
 
 /** In the order in which they run. */
 export const WORKLOADS: Workload[] = [
