@@ -5,7 +5,7 @@ export interface BoundedRequest {
   headers?: Record<string, string>;
   /** JSON, sent by POST. Without it, the request is a GET. */
   body?: string;
-  /** For the whole exchange. */
+  /** This bounds the whole exchange. */
   timeoutMs: number;
   /** A longer answer is cut here. */
   maxBytes: number;

@@ -2,7 +2,7 @@ import type { Queryable } from './sql.ts';
 
 export interface Connection extends Queryable {
   begin(): Promise<void>;
-  /** Several statements, with no values. */
+  /** Runs several statements, which take no values. */
   script(text: string): Promise<void>;
   release(): void;
 }
@@ -12,7 +12,7 @@ export interface Driver {
   open(): Promise<void>;
   connect(): Promise<Connection>;
   check(): Promise<void>;
-  /** Work in progress is rejected. */
+  /** Closing rejects the work in progress. */
   close(): Promise<void>;
 }
 

@@ -24,15 +24,15 @@ const MAX_WAITERS = 1_000;
 const CLOSE_WAIT_MS = 5_000;
 const UPKEEP_EVERY_MS = 30_000;
 
-/** Corrupt data or indexes, and missing files. */
+/** These SQLSTATE codes mean corrupt data, corrupt indexes or missing files. */
 const DAMAGE_STATES = /^(?:XX00[12]|58P01)$/;
 
-/** Internal errors, I/O errors and a full disk, after which PGlite is started afresh. */
+/** PGlite is restarted after an internal error, an I/O error or a full disk. */
 const RESTART_STATES = /^(?:XX|58|53100)/;
 
 const DISK_FULL = '53100';
 
-/** So many openings in a row that fail so soon mean damage too, though no error says so. */
+/** A database that fails soon after opening, this many times in a row, is treated as damaged. */
 const MAX_SHORT_LIVES = 3;
 const SHORT_LIFE_MS = 15_000;
 const shortLives = new Map<string, number>();

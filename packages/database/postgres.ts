@@ -17,7 +17,7 @@ const CLOSE_WAIT_MS = 500;
 /** A frozen process loses its locks after this long, so that another projector can go on. */
 const IDLE_TRANSACTION_MS = 10_000;
 
-/** Set for each transaction, because poolers refuse start-up parameters. JIT costs more than a report takes. */
+/** Each transaction sets these, because poolers refuse start-up parameters. JIT costs more than a report takes. */
 const BEGIN = `BEGIN; SET LOCAL idle_in_transaction_session_timeout = ${IDLE_TRANSACTION_MS};
   SET LOCAL statement_timeout = ${STATEMENT_TIMEOUT_MS}; SET LOCAL jit = off`;
 
@@ -26,7 +26,7 @@ function ignore(): void {}
 
 export class PostgresDriver implements Driver {
   readonly #pool: pg.Pool;
-  /** Apart from the pool, so that slow reports do not look like an outage. */
+  /** Health checks have their own connection, so that slow reports do not look like an outage. */
   readonly #watcher: pg.Client;
   readonly #clients = new Set<pg.Client>();
 

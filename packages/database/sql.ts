@@ -1,6 +1,6 @@
 /** Runs SQL on either database. `bigint` and `numeric` arrive as numbers, `timestamptz` as dates, JSON parsed. */
 export interface Queryable {
-  /** One statement. Pass a JSON value as its text. */
+  /** Runs one statement. Pass a JSON value as its text. */
   query<Row = Record<string, unknown>>(text: string, values?: unknown[]): Promise<Row[]>;
 }
 
@@ -13,7 +13,7 @@ export interface Sql extends Queryable {
 /** A change to the schema, applied once. Its name is never reused, and its SQL never edited. */
 export interface Migration {
   name: string;
-  /** Any number of statements. */
+  /** This may hold any number of statements. */
   sql: string;
 }
 

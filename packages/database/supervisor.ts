@@ -104,7 +104,7 @@ export class Supervisor implements Sql {
     }
   }
 
-  /** One opening, until it fails or the ledger is closed. */
+  /** Opens the database, and checks it until it fails or is closed. */
   async #serve(): Promise<void> {
     const driver = this.#options.makeDriver();
     try {

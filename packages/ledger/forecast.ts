@@ -11,7 +11,7 @@ export interface Forecast {
   runsOutAt: string | null;
 }
 
-/** Carries on the average pace of the budget's window so far. */
+/** Extrapolates the budget's average rate of spending so far in its window. */
 export function forecastOf({ startsAt, resetsAt, spent, limit }: BudgetRow, now: number): Forecast {
   if (startsAt === null || resetsAt === null) return { projected: null, runsOutAt: null };
   const start = Date.parse(startsAt);

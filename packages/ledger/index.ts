@@ -24,7 +24,7 @@ export interface Ledger {
    * was replaced. If they fail, as with a missing extension, only that feature's queries do.
    */
   withMigrations(migrations: readonly Migration[]): Sql;
-  /** Who stores one of the tenant's OpenAI Responses answers. The ledger follows the log by a moment. */
+  /** Finds the provider that stores one of the tenant's OpenAI Responses answers. The ledger lags the log briefly. */
   findResponse(tenant: string, responseId: string): Promise<{ provider: string } | undefined>;
   close(): Promise<void>;
 }

@@ -10,10 +10,10 @@ it('ends a wait while its records are being sent, and still counts them in later
   const queue = newQueue();
   const hasty = queue.add('commands', 0, numbered(2), 1);
   const patient = queue.add('commands', 0, numbered(1));
-  const [lane] = queue.ready;
-  queue.take(lane);
+  const [backlog] = queue.ready;
+  queue.take(backlog);
   await expect(hasty).rejects.toBeInstanceOf(LogUnavailableError);
-  queue.acknowledge(lane, 10, 99);
+  queue.acknowledge(backlog, 10, 99);
   expect(await patient).toEqual({ offset: 12, appendTime: 99 });
   await queue.close();
 });
@@ -22,15 +22,15 @@ it('sends a failed batch again ahead of later appends, without those that gave u
   const queue = newQueue();
   const hasty = queue.add('commands', 0, [{ key: '', value: 'hasty' }], 1);
   queue.add('commands', 0, [{ key: '', value: 'first' }]);
-  const [lane] = queue.ready;
-  queue.take(lane);
+  const [backlog] = queue.ready;
+  queue.take(backlog);
   queue.add('commands', 0, [{ key: '', value: 'second' }]);
   expect(queue.ready.size).toBe(0);
   queue.failure = 'no leader';
   await expect(hasty).rejects.toThrow('did not acknowledge in time: no leader');
-  queue.giveBack(lane);
-  expect(queue.take(lane).map(({ value }) => value)).toEqual(['first', 'second']);
-  queue.acknowledge(lane, 0, 0);
+  queue.giveBack(backlog);
+  expect(queue.take(backlog).map(({ value }) => value)).toEqual(['first', 'second']);
+  queue.acknowledge(backlog, 0, 0);
   await queue.close();
 });
 

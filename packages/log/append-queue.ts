@@ -9,7 +9,7 @@ import {
 } from './log.ts';
 import { PartitionTable } from './partition-table.ts';
 
-/** Under Kafka's default `max.message.bytes`. */
+/** A batch must stay under Kafka's default `max.message.bytes`. */
 const MAX_BATCH_BYTES = 1_000_000;
 const MAX_KEY_BYTES = 4096;
 const RECORD_OVERHEAD_BYTES = 32;
@@ -28,27 +28,27 @@ interface Pending {
 }
 
 /** One partition's appends, in order. */
-export interface Lane {
+export interface Backlog {
   readonly topic: Topic;
   readonly partition: number;
   waiting: Pending[];
   sending: Pending[];
 }
 
-/** Batches appends for a writer, which takes a lane's records and then acknowledges or returns them. */
+/** Batches appends for a writer, which takes a partition's records and then acknowledges or returns them. */
 export class AppendQueue {
-  /** The lanes with records to take and none being sent. */
-  readonly ready = new Set<Lane>();
-  /** Why the writer is failing, if it is; told to appenders whose wait ends. */
+  /** The partitions that have records to take and none being sent. */
+  readonly ready = new Set<Backlog>();
+  /** Why the writer is failing, if it is. An append that times out reports this as its cause. */
   failure: string | undefined;
-  readonly #lanes: PartitionTable<Lane>;
+  readonly #backlogs: PartitionTable<Backlog>;
   readonly #onReady: () => void;
   readonly #sweeper = setInterval(() => this.#expire(performance.now()), SWEEP_INTERVAL_MS).unref();
   #queuedBytes = 0;
   #closed = false;
 
   constructor(installation: Installation, onReady: () => void) {
-    this.#lanes = new PartitionTable(installation, (topic, partition) => ({
+    this.#backlogs = new PartitionTable(installation, (topic, partition) => ({
       topic,
       partition,
       waiting: [],
@@ -59,52 +59,52 @@ export class AppendQueue {
 
   add(topic: Topic, partition: number, records: NewRecord[], waitMs = Infinity): Promise<Appended> {
     try {
-      const lane = this.#lanes.at(topic, partition);
+      const backlog = this.#backlogs.at(topic, partition);
       const bytes = sizeOf(records);
       if (this.#closed) throw new LogUnavailableError('The log is closed');
       if (this.#queuedBytes + bytes > MAX_QUEUED_BYTES) throw this.#unavailable("The log's queue is full");
       const deadline = performance.now() + waitMs;
-      if (bytes <= MAX_BATCH_BYTES) return this.#enqueue(lane, records, bytes, deadline);
-      const pieces = splitIntoBatches(records).map((piece) => this.#enqueue(lane, piece, sizeOf(piece), deadline));
+      if (bytes <= MAX_BATCH_BYTES) return this.#enqueue(backlog, records, bytes, deadline);
+      const pieces = splitIntoBatches(records).map((piece) => this.#enqueue(backlog, piece, sizeOf(piece), deadline));
       return Promise.all(pieces).then(([first]) => first as Appended);
     } catch (error) {
       return Promise.reject(error);
     }
   }
 
-  /** The next batch of a ready lane. */
-  take(lane: Lane): NewRecord[] {
+  /** Takes the next batch of a ready partition. */
+  take(backlog: Backlog): NewRecord[] {
     const records: NewRecord[] = [];
     let bytes = 0;
     let count = 0;
-    for (const pending of lane.waiting) {
+    for (const pending of backlog.waiting) {
       bytes += pending.bytes;
       if (bytes > MAX_BATCH_BYTES) break;
       for (const record of pending.records) records.push(record);
       count++;
     }
-    lane.sending = lane.waiting.splice(0, count);
-    this.ready.delete(lane);
+    backlog.sending = backlog.waiting.splice(0, count);
+    this.ready.delete(backlog);
     return records;
   }
 
-  acknowledge(lane: Lane, firstOffset: number, appendTime: number): void {
+  acknowledge(backlog: Backlog, firstOffset: number, appendTime: number): void {
     let offset = firstOffset;
-    for (const pending of lane.sending) {
+    for (const pending of backlog.sending) {
       pending.resolve({ offset, appendTime });
       offset += pending.records.length;
       this.#queuedBytes -= pending.bytes;
     }
-    lane.sending = [];
-    if (lane.waiting.length > 0) this.ready.add(lane);
+    backlog.sending = [];
+    if (backlog.waiting.length > 0) this.ready.add(backlog);
   }
 
-  /** Puts a batch that failed back at the head of its lane. */
-  giveBack(lane: Lane): void {
-    lane.waiting = lane.sending.concat(lane.waiting);
-    lane.sending = [];
-    this.ready.add(lane);
-    this.#expireLane(lane, performance.now());
+  /** Puts a batch that failed back at the head of its backlog. */
+  giveBack(backlog: Backlog): void {
+    backlog.waiting = backlog.sending.concat(backlog.waiting);
+    backlog.sending = [];
+    this.ready.add(backlog);
+    this.#expireBacklog(backlog, performance.now());
   }
 
   /** Refuses new appends, waits briefly for the queued ones, and rejects the rest. */
@@ -116,31 +116,31 @@ export class AppendQueue {
     this.#expire(Infinity);
   }
 
-  #enqueue(lane: Lane, records: NewRecord[], bytes: number, deadline: number): Promise<Appended> {
+  #enqueue(backlog: Backlog, records: NewRecord[], bytes: number, deadline: number): Promise<Appended> {
     return new Promise((resolve, reject) => {
       this.#queuedBytes += bytes;
-      if (lane.waiting.push({ records, bytes, deadline, resolve, reject }) > 1 || lane.sending.length > 0) return;
-      this.ready.add(lane);
+      if (backlog.waiting.push({ records, bytes, deadline, resolve, reject }) > 1 || backlog.sending.length > 0) return;
+      this.ready.add(backlog);
       this.#onReady();
     });
   }
 
   #expire(now: number): void {
     if (this.#queuedBytes === 0) return;
-    for (const lane of this.#lanes.all) this.#expireLane(lane, now);
+    for (const backlog of this.#backlogs.all) this.#expireBacklog(backlog, now);
   }
 
-  #expireLane(lane: Lane, now: number): void {
+  #expireBacklog(backlog: Backlog, now: number): void {
     const isDue = (pending: Pending): boolean => pending.deadline <= now;
-    const due = lane.waiting.filter(isDue);
+    const due = backlog.waiting.filter(isDue);
     // Those being sent keep their place, since later offsets count their records.
-    const rejected = due.concat(lane.sending.filter(isDue));
+    const rejected = due.concat(backlog.sending.filter(isDue));
     if (rejected.length === 0) return;
     const error = this.#unavailable(now === Infinity ? 'The log is closed' : 'The log did not acknowledge in time');
     for (const pending of rejected) pending.reject(error);
     for (const pending of due) this.#queuedBytes -= pending.bytes;
-    lane.waiting = lane.waiting.filter((pending) => !isDue(pending));
-    if (lane.waiting.length === 0) this.ready.delete(lane);
+    backlog.waiting = backlog.waiting.filter((pending) => !isDue(pending));
+    if (backlog.waiting.length === 0) this.ready.delete(backlog);
   }
 
   #unavailable(reason: string): LogUnavailableError {

@@ -77,7 +77,7 @@ class PartitionCursor {
   }
 }
 
-/** The checkpoint, then every record up to it, by time and then by partition. Each piece is some whole lines. */
+/** Yields the checkpoint and then every record up to it, by time and then by partition, in pieces of whole lines. */
 export async function* exportEvents(log: Log, heads: Head[]): AsyncGenerator<string> {
   const cursors = heads.map((head, partition) => new PartitionCursor(log, partition, head));
   for (const cursor of cursors) await cursor.refill();

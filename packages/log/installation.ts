@@ -3,7 +3,7 @@ import { OperatorError } from '../base/errors.ts';
 import { RULES_VERSION } from '../contracts/rules.ts';
 import { DEFAULT_PARTITIONS, type Installation, type Topic } from './log.ts';
 
-/** Of how records are laid out in either log. */
+/** The version of the layout of records, in either kind of log. */
 const FORMAT_VERSION = 1;
 
 export const MAX_PARTITIONS = 1024;
@@ -11,7 +11,7 @@ export const MAX_PARTITIONS = 1024;
 export const TOPICS: readonly Topic[] = ['commands', 'events', 'replies', 'directory', 'snapshots'];
 
 export interface InstallationOptions {
-  /** For a new log. An existing log with another count is refused. */
+  /** A new log gets this many partitions. An existing log with another count is refused. */
   partitions?: number | undefined;
   /** Seeds a new log, when history moves. An existing log keeps its own. */
   installation?: Installation | undefined;

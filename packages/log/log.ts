@@ -77,7 +77,7 @@ export interface Log {
    */
   append(topic: Topic, partition: number, records: NewRecord[], waitMs?: number): Promise<Appended>;
 
-  /** Some records (about 1 MB at most) from the offset on, and none at the end. */
+  /** Reads up to about 1 MB of records from the offset on. At the partition's end it gives none. */
   read(topic: Topic, partition: number, fromOffset: number): Promise<LogRecord[]>;
 
   bounds(topic: Topic, partition: number): Promise<Bounds>;

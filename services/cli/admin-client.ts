@@ -13,10 +13,10 @@ export interface AdminOptions {
 }
 
 export interface AdminRequest {
-  /** By default GET, or POST where there is a body. */
+  /** The default is GET, or POST if there is a body. */
   method?: string;
   query?: Record<string, string | string[] | undefined>;
-  /** Sent as JSON. */
+  /** The body is sent as JSON. */
   body?: unknown;
 }
 

@@ -19,7 +19,7 @@ import * as move from './commands/move.ts';
 import * as serve from './commands/serve.ts';
 import * as spend from './commands/spend.ts';
 
-/** In the order of `--help`. */
+/** `--help` lists the commands in this order. */
 const COMMANDS = [
   serve,
   init,

@@ -39,7 +39,7 @@ export class Feed {
     this.#paused.delete(partition);
   }
 
-  /** Everything that waits, by partition. */
+  /** Takes every waiting record, by partition. */
   take(): [partition: number, records: LogRecord[]][] {
     const taken = [...this.#waiting];
     this.#waiting.clear();

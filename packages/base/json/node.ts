@@ -43,7 +43,7 @@ export class JsonNode {
     this.#key = key;
   }
 
-  /** Throws `SyntaxError`. */
+  /** Throws `SyntaxError` if the text is not JSON. */
   static parse(text: string): JsonNode {
     const children =
       text.length > MAX_UNSCANNED_LENGTH ? childSpans(text, trimmedSpan(text, 0, text.length).start) : undefined;
@@ -60,7 +60,7 @@ export class JsonNode {
     }
   }
 
-  /** Neither missing nor null. */
+  /** Whether the value is neither missing nor null. */
   get present(): boolean {
     return this.value !== undefined && this.value !== null;
   }
@@ -72,7 +72,7 @@ export class JsonNode {
     return above === '' ? this.#key : `${above}.${this.#key}`;
   }
 
-  /** Always a node: a missing one has the value undefined. */
+  /** Gives a node even for a missing member, whose value is then undefined. */
   get(key: string | number): JsonNode {
     const { value } = this;
     const holds = typeof key === 'number' ? Array.isArray(value) : isRecord(value) && Object.hasOwn(value, key);

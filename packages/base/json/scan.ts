@@ -1,4 +1,4 @@
-/** Deeper than any real schema, and shallow enough for every recursive reader. */
+/** This is deeper than any real schema, and shallow enough for every recursive reader. */
 export const MAX_JSON_DEPTH = 256;
 /** Objects and arrays in one document. Each costs far more memory than its two bytes. */
 const MAX_JSON_CONTAINERS = 1_000_000;

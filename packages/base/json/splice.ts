@@ -32,7 +32,7 @@ export class Splice {
     this.#edits.push({ text: `${follows ? ',' : ''}${JSON.stringify(name)}:${text}`, start: end, end });
   }
 
-  /** At most once for each object. */
+  /** Call this at most once for each object. */
   removeMembers(object: JsonNode, unwanted: (name: string) => boolean): void {
     const members = object.members();
     const doomed = members.map(({ name }) => unwanted(name));
@@ -43,7 +43,7 @@ export class Splice {
     );
   }
 
-  /** At most once for each array. */
+  /** Call this at most once for each array. */
   removeItems(array: JsonNode, unwanted: (item: JsonNode) => boolean): void {
     const items = array.asArray();
     const doomed = items.map(unwanted);
@@ -54,7 +54,7 @@ export class Splice {
       );
   }
 
-  /** An edit inside something that was removed or replaced is void. */
+  /** An edit is dropped if it lies inside something that was removed or replaced. */
   apply(): Buffer {
     const pieces: Buffer[] = [];
     let copied = 0;

@@ -26,7 +26,7 @@ export function writeJson(value: unknown): string {
   return `{${members}}`;
 }
 
-/** For fields that providers refuse when they are empty. */
+/** Leaves out an empty value, since providers refuse some fields when they are empty. */
 export function unlessEmpty<Item>(items: Item[]): Item[] | undefined {
   return items.length > 0 ? items : undefined;
 }

@@ -18,7 +18,7 @@ export interface Entry {
   recordedAt: number;
   partition: number;
   seq: number;
-  /** Its place among the entries of its record. */
+  /** The entry's index among those of its record. */
   ordinal: number;
   labels: Partial<CallLabels> & { tenant: string };
   ending: Partial<Ending>;
@@ -39,7 +39,7 @@ export interface Entry {
 
 type Source = Omit<EndedCall, 'labels' | 'ending'> & Pick<Entry, 'labels' | 'ending'>;
 
-/** The entries that one record makes. Pure. */
+/** Derives the ledger entries of one record. */
 export function entriesOf(record: EventRecord): Entry[] {
   const entries: Entry[] = [];
   if (!isTenantCell(record.cell)) return entries;

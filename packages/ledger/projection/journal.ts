@@ -10,7 +10,7 @@ export interface JournalRow {
   partition: number;
   seq: number;
   ordinal: number;
-  /** The command's. A note may repeat, and only its first row counts. */
+  /** The id of the command. A note may be repeated, and only its first row counts. */
   id: string;
   tenant: string | null;
   body: Record<string, unknown>;
@@ -23,7 +23,7 @@ const CHANGE_KINDS = {
   BreakerChanged: 'breaker',
 } as const;
 
-/** The changes, notes, adjustments and budget crossings of one record. Pure. */
+/** Derives the changes, notes, adjustments and budget crossings of one record. */
 export function journalOf(record: EventRecord): JournalRow[] {
   const rows: JournalRow[] = [];
   const { command, partition, seq, cell } = record;

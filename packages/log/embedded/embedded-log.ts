@@ -33,7 +33,7 @@ export class EmbeddedLog implements Log {
   readonly #clock: Clock;
   readonly #queue: AppendQueue;
   readonly #outage: Outage;
-  /** Moves only after a commit, so a failed one leaves no gap. */
+  /** The bounds move only after a commit, so a failed commit leaves no gap. */
   readonly #bounds: PartitionTable<Place & Bounds>;
   readonly #tails = new Map<EmbeddedTail, Topic>();
   #writing = false;
@@ -131,11 +131,11 @@ export class EmbeddedLog implements Log {
 
   async #commit(): Promise<void> {
     const appendTime = this.#clock();
-    const batches = Array.from(this.#queue.ready, (lane) => {
-      const bounds = this.#bounds.at(lane.topic, lane.partition);
-      return { lane, bounds, offset: bounds.end, records: this.#queue.take(lane) };
+    const batches = Array.from(this.#queue.ready, (backlog) => {
+      const bounds = this.#bounds.at(backlog.topic, backlog.partition);
+      return { backlog, bounds, offset: bounds.end, records: this.#queue.take(backlog) };
     });
-    const chunks = batches.map(({ lane: { topic, partition }, offset, records }) => {
+    const chunks = batches.map(({ backlog: { topic, partition }, offset, records }) => {
       return { topic, partition, end: offset + records.length, text: encodeChunk(offset, appendTime, records) };
     });
     try {
@@ -143,20 +143,20 @@ export class EmbeddedLog implements Log {
     } catch (error) {
       this.#outage.failed(error);
       this.#queue.failure = messageOf(error);
-      for (const { lane } of batches) this.#queue.giveBack(lane);
+      for (const { backlog } of batches) this.#queue.giveBack(backlog);
       return sleep(COMMIT_RETRY_MS);
     }
     this.#outage.ended();
     this.#queue.failure = undefined;
-    for (const { lane, bounds, offset, records } of batches) {
+    for (const { backlog, bounds, offset, records } of batches) {
       bounds.end = offset + records.length;
-      this.#queue.acknowledge(lane, offset, appendTime);
+      this.#queue.acknowledge(backlog, offset, appendTime);
     }
     // After the appenders' promises, however long their chains.
     setImmediate(() => {
-      for (const { lane, offset, records } of batches) {
+      for (const { backlog, offset, records } of batches) {
         for (const [tail, topic] of this.#tails) {
-          if (topic === lane.topic) tail.feed(lane.partition, offset, appendTime, records);
+          if (topic === backlog.topic) tail.feed(backlog.partition, offset, appendTime, records);
         }
       }
     });

@@ -23,7 +23,7 @@ export function damagedLog(dataDir: string, cause: string): OperatorError {
   );
 }
 
-/** For commands that must not make a new log in a mistyped folder. */
+/** Throws if the folder has no log, so that a command does not make a new one in a mistyped folder. */
 export function requireLogFile(dataDir: string): void {
   if (existsSync(logFileOf(dataDir))) return;
   throw new OperatorError(`There is no embedded log in ${dataDir}. Name the gateway's data folder with --data-dir`);

@@ -61,14 +61,14 @@ export class Store {
     });
   }
 
-  /** All or nothing, and synced when it returns. */
+  /** Writes the chunks atomically, and returns once they are synced. */
   commit(chunks: Chunk[]): void {
     this.#write(() => {
       for (const { topic, partition, end, text } of chunks) this.#database.putSync([topic, partition, end], text);
     });
   }
 
-  /** Chunks from the one that holds `from`, up to the one that ends at `to`. */
+  /** Reads chunks from the one that holds `from`, up to the one that ends at `to`. */
   read({ topic, partition, from, to }: Place & { from: number; to: number }): string[] {
     const texts: string[] = [];
     let characters = 0;

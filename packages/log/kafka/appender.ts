@@ -3,7 +3,7 @@ import { Outage } from '../../base/outage.ts';
 import { noLeaderError, type TopicPartition } from '../../kafka/cluster.ts';
 import type { Connection, ConnectionPool } from '../../kafka/connection.ts';
 import { type Acknowledgement, produce } from '../../kafka/produce.ts';
-import { AppendQueue, type Lane } from '../append-queue.ts';
+import { AppendQueue, type Backlog } from '../append-queue.ts';
 import type { Installation, Topic } from '../log.ts';
 import { PartitionTable } from '../partition-table.ts';
 import type { LogCluster } from './log-cluster.ts';
@@ -48,7 +48,7 @@ export class Appender {
     return this.#destinations.at(topic, partition).request;
   }
 
-  #destinationOf({ topic, partition }: Lane): Destination {
+  #destinationOf({ topic, partition }: Backlog): Destination {
     return this.#destinations.at(topic, partition);
   }
 
@@ -63,64 +63,64 @@ export class Appender {
   }
 
   #dispatch(): void {
-    const requests = new Map<Connection, Lane[]>();
-    for (const lane of this.queue.ready) {
-      const destination = this.#destinationOf(lane);
+    const requests = new Map<Connection, Backlog[]>();
+    for (const backlog of this.queue.ready) {
+      const destination = this.#destinationOf(backlog);
       const leader = this.#cluster.leaderOf(destination);
       const connection = leader === undefined ? undefined : destination.pool.to(leader);
       if (connection === undefined) {
-        this.queue.take(lane);
-        void this.#retry([lane], noLeaderError(destination));
+        this.queue.take(backlog);
+        void this.#retry([backlog], noLeaderError(destination));
       } else if (!this.#busy.has(connection)) {
-        const lanes = requests.get(connection) ?? [];
-        if (lanes.length < MAX_PARTITIONS_PER_REQUEST) lanes.push(lane);
-        requests.set(connection, lanes);
+        const backlogs = requests.get(connection) ?? [];
+        if (backlogs.length < MAX_PARTITIONS_PER_REQUEST) backlogs.push(backlog);
+        requests.set(connection, backlogs);
       }
     }
-    for (const [connection, lanes] of requests) {
-      const request = this.#send(connection, lanes);
-      for (const lane of lanes) this.#destinationOf(lane).request = request;
+    for (const [connection, backlogs] of requests) {
+      const request = this.#send(connection, backlogs);
+      for (const backlog of backlogs) this.#destinationOf(backlog).request = request;
     }
   }
 
-  async #send(connection: Connection, lanes: Lane[]): Promise<void> {
+  async #send(connection: Connection, backlogs: Backlog[]): Promise<void> {
     this.#busy.add(connection);
-    const batches = lanes.map((lane) => {
-      const { topic, partition } = this.#destinationOf(lane);
-      return { topic, partition, records: this.queue.take(lane) };
+    const batches = backlogs.map((backlog) => {
+      const { topic, partition } = this.#destinationOf(backlog);
+      return { topic, partition, records: this.queue.take(backlog) };
     });
     try {
       const outcomes = await this.#cluster.callWhileLeader(connection, batches, (broker) => produce(broker, batches));
-      for (const [index, outcome] of outcomes.entries()) this.#settle(lanes[index] as Lane, outcome);
+      for (const [index, outcome] of outcomes.entries()) this.#settle(backlogs[index] as Backlog, outcome);
     } catch (error) {
-      void this.#retry(lanes, error);
+      void this.#retry(backlogs, error);
     }
-    for (const lane of lanes) this.#destinationOf(lane).request = undefined;
+    for (const backlog of backlogs) this.#destinationOf(backlog).request = undefined;
     this.#busy.delete(connection);
     if (this.queue.ready.size > 0) this.#schedule();
   }
 
-  #settle(lane: Lane, outcome: Acknowledgement | Error): void {
+  #settle(backlog: Backlog, outcome: Acknowledgement | Error): void {
     if (outcome instanceof Error) {
-      const { topic, partition } = this.#destinationOf(lane);
-      void this.#retry([lane], new Error(`Partition ${partition} of ${topic}: ${outcome.message}`));
+      const { topic, partition } = this.#destinationOf(backlog);
+      void this.#retry([backlog], new Error(`Partition ${partition} of ${topic}: ${outcome.message}`));
       return;
     }
-    this.queue.acknowledge(lane, outcome.offset, outcome.appendTime);
+    this.queue.acknowledge(backlog, outcome.offset, outcome.appendTime);
     if (this.#failedLanes > 0) return;
     this.queue.failure = undefined;
     this.#outage.ended();
   }
 
-  /** The lanes stay taken during the pause, so that only they wait. */
-  async #retry(lanes: Lane[], error: unknown): Promise<void> {
+  /** The backlogs stay taken during the pause, so that only they wait. */
+  async #retry(backlogs: Backlog[], error: unknown): Promise<void> {
     if (this.#cluster.closed.aborted) return;
     this.queue.failure = messageOf(error);
     this.#outage.failed(error);
-    this.#failedLanes += lanes.length;
+    this.#failedLanes += backlogs.length;
     await this.#cluster.backOff();
-    this.#failedLanes -= lanes.length;
-    for (const lane of lanes) this.queue.giveBack(lane);
+    this.#failedLanes -= backlogs.length;
+    for (const backlog of backlogs) this.queue.giveBack(backlog);
     this.#schedule();
   }
 }

@@ -39,7 +39,8 @@ function* placeFindings(folder: string): Iterable<Finding> {
 /** Leaves the folder's lock alone, so that it can run beside the gateway. */
 export async function checkDataFolder(dataDir: string, env: NodeJS.ProcessEnv): Promise<Finding[]> {
   const folder = resolve(dataDir);
-  const [hasLog, usesKafka] = [existsSync(logFileOf(folder)), Boolean(env.TOLLGATE_KAFKA_BROKERS)];
+  const hasLog = existsSync(logFileOf(folder));
+  const usesKafka = Boolean(env.TOLLGATE_KAFKA_BROKERS);
   const isNeeded = !(usesKafka && env.TOLLGATE_DATABASE_URL && env.TOLLGATE_ADMIN_KEY);
   const findings = isNeeded ? [...placeFindings(folder)] : [ok('Not needed with Kafka, PostgreSQL and an admin key')];
   if (hasLog && !usesKafka) {

@@ -1,7 +1,7 @@
 import { messageOf } from '../../../packages/base/errors.ts';
 import { within } from '../../../packages/base/waiting.ts';
 
-/** Longer than any check's own waits, which give better advice. */
+/** This is longer than any check's own timeouts, whose errors give better advice. */
 const CHECK_WAIT_MS = 30_000;
 
 export interface Finding {
@@ -14,7 +14,7 @@ export const ok = (text: string): Finding => ({ level: 'ok', text });
 export const warn = (text: string): Finding => ({ level: 'warn', text });
 export const fail = (text: string): Finding => ({ level: 'FAIL', text });
 
-/** A check's findings, with an error or silence as a failure. */
+/** Runs a check, and turns an error or a timeout into a failed finding. */
 export async function examine(check: () => Promise<Finding[]>): Promise<Finding[]> {
   try {
     const findings = await within(check(), CHECK_WAIT_MS);

@@ -10,7 +10,8 @@ export async function checkKafka(env: NodeJS.ProcessEnv): Promise<{ findings: Fi
   const note = (_fields: object, message: string): void => void warnings.push(warn(message));
   const { inspectKafka } = await import('../../../packages/log/kafka/start-up.ts');
   const { brokers, installed } = await inspectKafka(options, { debug: ignore, info: ignore, warn: note, error: note });
-  const [reached, topics] = [`Reached ${brokers} broker${brokers === 1 ? '' : 's'}`, `the topics ${options.prefix}.*`];
+  const reached = `Reached ${brokers} broker${brokers === 1 ? '' : 's'}`;
+  const topics = `the topics ${options.prefix}.*`;
   if (installed === undefined) {
     const wanted = options.replicationFactor ?? 1;
     const finding =

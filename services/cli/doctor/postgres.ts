@@ -7,9 +7,9 @@ const ANSWER_WAIT_MS = 5_000;
 const OLDEST_VERSION = 15;
 
 export interface LedgerNeeds {
-  /** An alias has a semantic cache. */
+  /** Whether any alias has a semantic cache. */
   vectors: boolean;
-  /** Of the log, where it is known. */
+  /** The id of the log, if it is known. */
   logId: Promise<string | undefined>;
 }
 
@@ -70,7 +70,7 @@ async function ledgerFindings(client: pg.Client, logId: string | undefined): Pro
   return [fail(`The log does not continue the ledger in partitions ${halted}. ${advice}`)];
 }
 
-/** Only reads. The URL is never shown, since it may hold a password. */
+/** Checks the database without writing to it. The URL is never shown, since it may hold a password. */
 export async function checkPostgres(url: string | undefined, needs: LedgerNeeds): Promise<Finding[]> {
   if (!url) return [ok('Not used: without TOLLGATE_DATABASE_URL, the ledger is embedded')];
   if (!/^postgres(?:ql)?:\/\//.test(url))

@@ -14,7 +14,7 @@ const SAMPLE = Buffer.from(JSON.stringify({ model: 'sample', messages: [{ role: 
 const BEDROCK_SAMPLE = { input: { converse: { messages: [{ role: 'user', content: [{ text: 'Hello' }] }] } } };
 const OPENAI_ROUTE = /(?:\/deployments\/[^/]+)?\/(?:chat\/completions|responses)(?=\?|$)/;
 
-/** A GET if it has no body. */
+/** A request to a provider. Without a body, it is a GET. */
 type FreeRequest = Omit<UpstreamRequest, 'body'> & Partial<UpstreamRequest>;
 
 /** A success's JSON, which is absent if the answer is something else; or a failure that is safe to show. */

@@ -7,36 +7,39 @@ import type { ProviderFailure, WireTarget } from '../../../packages/dialects/wir
 import { type Finding, fail, ok, warn } from './findings.ts';
 import { type Probed, probe } from './probes.ts';
 
-/** Of a provider that is asked about each model apart. */
+/** This bounds the requests to a provider that must be asked about each model separately. */
 const MAX_MODELS_ASKED = 32;
 
-/** Asked about where no alias uses the provider. */
+/** A provider that no alias uses is asked about this model. */
 const NO_MODEL = 'tollgate-doctor';
 
-/** A key that is real, and limited to calls. */
+/** This refusal means that the key is valid, but may only make calls. */
 const LACKS_PERMISSION = /missing scopes|not authorized to perform/i;
 
-interface Patient {
+interface ProviderUnderCheck {
   provider: ProviderConfig;
   address: string;
   models: string[];
   ask(model?: string, changes?: Partial<ProviderConfig>): Promise<Probed>;
 }
 
-function reached({ provider, address }: Patient, more: string): Finding {
+function reachedFinding({ provider, address }: ProviderUnderCheck, more: string): Finding {
   const hasKey = provider.apiKey ?? provider.accessKeyId;
   return ok(`${address} ${hasKey ? 'accepts the key' : 'answers'}${more && `; ${more}`}`);
 }
 
-function knowing(models: string[]): string {
+function describeModels(models: string[]): string {
   return models.length === 0 ? '' : `it has ${models.join(', ')}`;
 }
 
-function notAnApi({ address }: Patient): Finding {
+function notAnApi({ address }: ProviderUnderCheck): Finding {
   return fail(`${address} does not answer as this kind of provider does. Check api and baseUrl`);
 }
 
-function judge({ provider, address }: Patient, { status, message, badCredentials }: ProviderFailure): Finding {
+function explainFailure(
+  { provider, address }: ProviderUnderCheck,
+  { status, message, badCredentials }: ProviderFailure,
+): Finding {
   const answered = `${address} answered ${status} (${cleanLabel(message)})`;
   const fields = provider.accessKeyId ? 'accessKeyId, secretAccessKey, sessionToken and awsRegion' : 'apiKey';
   if (LACKS_PERMISSION.test(message))
@@ -52,13 +55,15 @@ function judge({ provider, address }: Patient, { status, message, badCredentials
   return fail(`${answered}. Check ${status === 404 ? `baseUrl${hint}` : `baseUrl and the rights of ${fields}`}`);
 }
 
-/** OpenAI's style: one request lists every model. */
-async function checkList(patient: Patient): Promise<Finding[]> {
-  const [{ provider, address }, answer] = [patient, await patient.ask()];
-  if ('failure' in answer) return [judge(patient, answer.failure)];
+/** Checks a provider that, like OpenAI, lists every model in one request. */
+async function checkList(subject: ProviderUnderCheck): Promise<Finding[]> {
+  const { provider, address } = subject;
+  const answer = await subject.ask();
+  if ('failure' in answer) return [explainFailure(subject, answer.failure)];
   const rows = answer.json?.get('data').asArray() ?? answer.json?.asArray();
-  if (rows === undefined) return [notAnApi(patient)];
-  if (provider.api === 'azure') return [reached(patient, 'deployments are not checked, as Azure lists none to a key')];
+  if (rows === undefined) return [notAnApi(subject)];
+  if (provider.api === 'azure')
+    return [reachedFinding(subject, 'deployments are not checked, as Azure lists none to a key')];
   const listed = new Set(
     rows.map((row) =>
       row
@@ -70,12 +75,12 @@ async function checkList(patient: Patient): Promise<Finding[]> {
   const isListed = (model: string): boolean => listed.has(model.replace(/:latest$/, ''));
   // Other servers take names that they do not list, and some list to anyone.
   const isStrict = provider.api === 'openai';
-  const isOpen = !isStrict && provider.apiKey && 'json' in (await patient.ask(undefined, { apiKey: undefined }));
+  const isOpen = !isStrict && provider.apiKey && 'json' in (await subject.ask(undefined, { apiKey: undefined }));
   return [
     isOpen
       ? warn(`${address} lists its models without a key too, so only a call can prove the key`)
-      : reached(patient, knowing(patient.models.filter(isListed))),
-    ...patient.models
+      : reachedFinding(subject, describeModels(subject.models.filter(isListed))),
+    ...subject.models
       .filter((model) => !isListed(model))
       .map((model) =>
         (isStrict ? fail : warn)(`It does not list ${model}. Check the name, and the key's access to it`),
@@ -83,28 +88,31 @@ async function checkList(patient: Patient): Promise<Finding[]> {
   ];
 }
 
-/** A finding stands for trouble with the provider as a whole. */
-async function askAbout(patient: Patient, model: string): Promise<'known' | 'unknown' | 'untold' | Finding> {
-  const answer = await patient.ask(model);
-  if ('json' in answer) return answer.json === undefined ? notAnApi(patient) : 'known';
+/** Asks whether the provider has the model. A finding in place of an answer means that the whole provider fails. */
+async function askAbout(
+  subject: ProviderUnderCheck,
+  model: string,
+): Promise<'known' | 'unknown' | 'inconclusive' | Finding> {
+  const answer = await subject.ask(model);
+  if ('json' in answer) return answer.json === undefined ? notAnApi(subject) : 'known';
   const { status, message, badCredentials } = answer.failure;
-  if (!badCredentials && status === 400 && patient.provider.api === 'bedrock')
-    return /identifier is invalid/i.test(message) ? 'unknown' : 'untold';
+  if (!badCredentials && status === 400 && subject.provider.api === 'bedrock')
+    return /identifier is invalid/i.test(message) ? 'unknown' : 'inconclusive';
   const isAboutModel = (status === 404 || status === 403) && !badCredentials && /\bmodels?\b/i.test(message);
-  return isAboutModel ? 'unknown' : judge(patient, answer.failure);
+  return isAboutModel ? 'unknown' : explainFailure(subject, answer.failure);
 }
 
-async function checkEachModel(patient: Patient): Promise<Finding[]> {
-  const models = patient.models.slice(0, MAX_MODELS_ASKED);
+async function checkEachModel(subject: ProviderUnderCheck): Promise<Finding[]> {
+  const models = subject.models.slice(0, MAX_MODELS_ASKED);
   // A bad key is tried only once.
-  const first = await askAbout(patient, models[0] ?? NO_MODEL);
+  const first = await askAbout(subject, models[0] ?? NO_MODEL);
   if (typeof first !== 'string') return [first];
-  const answers = [first, ...(await Promise.all(models.slice(1).map((model) => askAbout(patient, model))))];
+  const answers = [first, ...(await Promise.all(models.slice(1).map((model) => askAbout(subject, model))))];
   const those = (answer: string | undefined): string[] =>
-    patient.models.filter((_, index) => answers[index] === answer);
-  const unchecked = [...those('untold'), ...those(undefined)];
+    subject.models.filter((_, index) => answers[index] === answer);
+  const unchecked = [...those('inconclusive'), ...those(undefined)];
   return [
-    reached(patient, knowing(those('known'))),
+    reachedFinding(subject, describeModels(those('known'))),
     ...those('unknown').map((model) => fail(`It does not offer ${model}. Check the name, and the key's access to it`)),
     ...(unchecked.length > 0 ? [warn(`Only a call can prove that it has ${unchecked.join(', ')}`)] : []),
     ...answers.filter((answer) => typeof answer !== 'string').slice(0, 1),
@@ -124,11 +132,11 @@ export async function checkProvider(config: Config, providerName: string, dispat
   if (provider.api === 'demo') return [ok('Built in')];
   const targets = Object.values(config.models).flatMap((alias) => alias.targets);
   const models = [...new Set(targets.flatMap((target) => (target.provider === providerName ? target.model : [])))];
-  const ask: Patient['ask'] = (model = NO_MODEL, changes = {}) => {
+  const ask: ProviderUnderCheck['ask'] = (model = NO_MODEL, changes = {}) => {
     const target = { provider: providerName, model } as WireTarget['target'];
     return probe({ providerName, provider: { ...provider, ...changes }, target }, dispatcher);
   };
-  const patient = { provider, address: baseUrlOf(provider), models, ask };
+  const subject = { provider, address: baseUrlOf(provider), models, ask };
   const check = ['anthropic', 'gemini', 'bedrock'].includes(provider.api) ? checkEachModel : checkList;
-  return check(patient).catch((error) => [unreachable(patient.address, error)]);
+  return check(subject).catch((error) => [unreachable(subject.address, error)]);
 }

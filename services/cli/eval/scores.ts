@@ -14,7 +14,7 @@ export interface Score {
   passRate: Estimate;
   costMicros: number;
   costPerCaseMicros: Estimate;
-  /** By status and code. These cases count as failed. */
+  /** The errors, counted by status and code. These cases count as failed. */
   errors: Record<string, number>;
   failedCases: string[];
   /** The pass rate less the baseline's, case by case. */
@@ -24,7 +24,7 @@ export interface Score {
 export interface CascadeScore extends Score, CascadeEconomics {
   cheapTarget: string;
   strongTarget: string;
-  /** The pass rate expected of escalating as often, at random. */
+  /** The expected pass rate of escalating equally often, but at random. */
   randomBaseline: number;
   overRandom: Estimate;
   beatsRandom: boolean;
@@ -37,7 +37,8 @@ function passesOf({ trials }: Run): number[] {
 export function scoreOf(run: Run, baseline?: Run): Score {
   const { target, trials } = run;
   const costs = trials.map(({ costMicros }) => costMicros);
-  const [passed, cost] = [sumOf(passesOf(run)), meanEstimate(costs)];
+  const passed = sumOf(passesOf(run));
+  const cost = meanEstimate(costs);
   const errors: Record<string, number> = {};
   for (const { error } of trials) if (error !== undefined) errors[error] = (errors[error] ?? 0) + 1;
   return {
@@ -52,7 +53,7 @@ export function scoreOf(run: Run, baseline?: Run): Score {
   };
 }
 
-/** Of a tier's targets, the one that served the cascade most. */
+/** Finds the target in a tier that served the cascade most often. */
 function busiest(runs: Run[], { trials }: Run): Run {
   const served = ({ target }: Run): number => trials.filter(({ servedBy }) => servedBy === target).length;
   return runs.reduce((most, run) => (served(run) > served(most) ? run : most));
@@ -65,9 +66,12 @@ function costOfAnswers({ trials }: Run): number | undefined {
 
 /** At random, each case would get the strong target's result with the escalation rate's chance, and else the cheap one's. */
 export function cascadeScoreOf(run: Run, cheapRuns: Run[], strongRuns: Run[], baseline?: Run): CascadeScore {
-  const [cheap, strong] = [busiest(cheapRuns, run), busiest(strongRuns, run)];
-  const [drafts, escalations] = [run.trials.length, run.trials.filter(({ escalated }) => escalated).length];
-  const [rate, strongPasses] = [escalations / drafts, passesOf(strong)];
+  const cheap = busiest(cheapRuns, run);
+  const strong = busiest(strongRuns, run);
+  const drafts = run.trials.length;
+  const escalations = run.trials.filter(({ escalated }) => escalated).length;
+  const rate = escalations / drafts;
+  const strongPasses = passesOf(strong);
   const atRandom = passesOf(cheap).map((pass, index) => pass + rate * ((strongPasses[index] ?? 0) - pass));
   const overRandom = leadEstimate(passesOf(run), atRandom);
   return {

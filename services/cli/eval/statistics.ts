@@ -30,7 +30,8 @@ export function rateEstimate(successes: number, count: number): Estimate {
 
 /** Student's interval. One value has no spread to go by, so its interval is unbounded. */
 export function meanEstimate(values: number[]): Estimate {
-  const [value, freedom] = [meanOf(values), values.length - 1];
+  const value = meanOf(values);
+  const freedom = values.length - 1;
   const squares = sumOf(values.map((each) => (each - value) ** 2));
   const margin = freedom === 0 ? Infinity : studentT(freedom) * Math.sqrt(squares / freedom / values.length);
   return { value, low: value - margin, high: value + margin };

@@ -22,7 +22,7 @@ export interface Case {
   id: string;
   url: string;
   dialect: DialectName;
-  /** With the alias as its model. */
+  /** The request, with the alias as its model. */
   body: Buffer;
   expectation: Expectation;
 }
@@ -36,7 +36,8 @@ function parse(bytes: Buffer | undefined): JsonNode {
 }
 
 function writtenBody(root: JsonNode): string {
-  const [input, body] = [root.get('input'), root.get('body')];
+  const input = root.get('input');
+  const body = root.get('body');
   if (input.present === body.present) throw new OperatorError('needs either "input" or "body"');
   if (body.present) return body.raw();
   if (root.get('url').present) throw new OperatorError('has a "url", which goes with "body"');

@@ -9,7 +9,7 @@ import type { Case } from './suite.ts';
 /** How long a provider's rate limit is waited out. */
 const PATIENCE_MS = 60_000;
 
-/** These would fail every later case, and say nothing about a model. */
+/** These errors would fail every later case too, and say nothing about a model. */
 const FATAL_CODES = [
   'invalid_api_key',
   'forbidden',
@@ -27,9 +27,9 @@ export interface Trial {
   costMicros: number;
   /** The status and the code, if there was no answer. */
   error?: string;
-  /** `provider/model`. */
+  /** The target that answered, as `provider/model`. */
   servedBy: string;
-  /** A cascade took it to a target that is not cheap. */
+  /** Whether a cascade escalated the case beyond its cheap targets. */
   escalated: boolean;
 }
 

@@ -51,7 +51,8 @@ function defaultTenant(server: Settings, general: Settings, secrets: Secrets, ti
 }
 
 function convertSettings(root: Settings, defaultPrice: PriceConfig | undefined): object {
-  const [router, general] = [root.section('router_settings'), root.section('litellm_settings')];
+  const router = root.section('router_settings');
+  const general = root.section('litellm_settings');
   const credentials = root.sections('credential_list');
   const context: ImportContext = {
     defaults: {

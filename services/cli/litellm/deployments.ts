@@ -24,7 +24,7 @@ export interface ImportContext {
   defaults: Defaults;
   secrets: Secrets;
   credentials: Map<string | undefined, Settings>;
-  /** For models that have no price of any other kind. */
+  /** This price applies to models that have no other. */
   defaultPrice?: PriceConfig;
   /** Filled as deployments are read. Those with the same settings share a provider. */
   providers: Map<string, WrittenProvider>;
@@ -55,7 +55,7 @@ function providerName(vendorName: string, written: WrittenProvider, { providers 
   }
 }
 
-/** `catalogue` where none needs to be written. */
+/** Gives `catalogue` if the built-in catalogue prices the model, so that no price needs to be written. */
 function priceOf(
   { params, model, vendor }: ProviderSource,
   info: Settings,
@@ -73,11 +73,9 @@ function priceOf(
 }
 
 function deploymentOf(entry: Settings, context: ImportContext): Deployment | string {
-  const [group, params, info] = [
-    entry.text('model_name'),
-    entry.section('litellm_params'),
-    entry.section('model_info'),
-  ];
+  const group = entry.text('model_name');
+  const params = entry.section('litellm_params');
+  const info = entry.section('model_info');
   if (group === undefined) return 'it has no model_name';
   const source = aliasNameFault(group) ?? sourceOf(params, context);
   if (typeof source === 'string') return source;

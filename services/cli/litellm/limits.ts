@@ -8,7 +8,7 @@ const DAY_SECONDS = 86_400;
 const MAX_USD = 1e9;
 const MAX_PER_MINUTE = 1e15;
 
-/** Shortest first, with LiteLLM's letter for each. */
+/** The windows, shortest first, with LiteLLM's letter for each. */
 const WINDOWS: { window: Window; unit: string; seconds: number }[] = [
   { window: 'minute', unit: 'm', seconds: 60 },
   { window: 'hour', unit: 'h', seconds: 3_600 },

@@ -20,7 +20,7 @@ export function aliasNameFault(name: string): string | undefined {
   return usable ? undefined : 'its name cannot be an alias';
 }
 
-/** A pattern needs a plain name to hang on. */
+/** An alias cannot be named by a pattern, so a pattern is given a plain name. */
 export function aliasOf(group: string): string {
   return group.replaceAll('*', 'any');
 }

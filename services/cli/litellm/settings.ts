@@ -34,7 +34,7 @@ export class Settings {
     );
   }
 
-  /** Never negative. */
+  /** Reads a number that is not negative. */
   number(key: string): number | undefined {
     return this.#take(key, (value) =>
       !Array.isArray(value) && DECIMAL.test(String(value)) ? Number(value) : undefined,
@@ -47,7 +47,7 @@ export class Settings {
     );
   }
 
-  /** Empty if absent. */
+  /** An absent setting reads as empty. */
   section(key: string): Settings {
     return this.#child(this.#take(key, (value) => (isRecord(value) ? value : undefined)) ?? {}, [key]);
   }

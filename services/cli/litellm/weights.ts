@@ -14,7 +14,8 @@ function sharesOf(rivals: Deployment[]): Map<string, number> {
   const figures = measured.find((each) => each.some((figure) => figure > 0));
   const shares = new Map<string, number>();
   for (const [index, { target }] of rivals.entries()) {
-    const [key, figure] = [JSON.stringify(target), Math.min(figures?.[index] ?? 1, Number.MAX_SAFE_INTEGER)];
+    const key = JSON.stringify(target);
+    const figure = Math.min(figures?.[index] ?? 1, Number.MAX_SAFE_INTEGER);
     if (figure > 0) shares.set(key, (shares.get(key) ?? 0) + figure);
   }
   return shares;

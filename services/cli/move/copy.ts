@@ -43,10 +43,8 @@ async function copyPartition(source: Log, target: Log, topic: Topic, partition: 
     const copies = records.map(({ key, value }) => ({ key, value }));
     await target.append(topic, partition, copies, APPEND_WAIT_MS);
   }
-  const [copied, { end }] = [
-    await countCopied(source, target, topic, partition),
-    await source.bounds(topic, partition),
-  ];
+  const copied = await countCopied(source, target, topic, partition);
+  const { end } = await source.bounds(topic, partition);
   if (copied === end) return;
   throw new OperatorError(`Kafka kept ${copied} of ${end} records of ${topic}, partition ${partition}. Run this again`);
 }

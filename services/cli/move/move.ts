@@ -71,7 +71,8 @@ async function moveWith(source: Log, ledger: Ledger, kafka: KafkaOptions, option
 /** Moves an embedded installation to Kafka and PostgreSQL. After a crash at any step, it can be run again. */
 export async function move(options: MoveOptions): Promise<void> {
   const { dataDir, env, logger } = options;
-  const [kafka, databaseUrl] = [kafkaOptionsFromEnv(env), env.TOLLGATE_DATABASE_URL];
+  const kafka = kafkaOptionsFromEnv(env);
+  const databaseUrl = env.TOLLGATE_DATABASE_URL;
   if (kafka === undefined || !databaseUrl) {
     throw new OperatorError('Set TOLLGATE_KAFKA_BROKERS and TOLLGATE_DATABASE_URL to where the history is to go');
   }

@@ -30,7 +30,7 @@ export function readStatement(bytes: Buffer, options: StatementOptions, calendar
   }));
 }
 
-/** Not a blank row, a footnote, a day without usage or a total. */
+/** Tells a charge from a blank row, a footnote, a day without usage and a total. */
 function isCharge({ date, model, cost }: SheetRow): boolean {
   if (model === '' && (cost === '' || date === '')) return false;
   return !TOTAL.test(date) && !TOTAL.test(model);

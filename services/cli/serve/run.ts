@@ -1,8 +1,9 @@
+import { availableParallelism } from 'node:os';
+import { setFlagsFromString } from 'node:v8';
 import { pino } from 'pino';
 import { OperatorError } from '../../../packages/base/errors.ts';
 import type { Logger } from '../../../packages/base/logger.ts';
 import { createGateway, type Gateway, type GatewayOptions } from '../../gateway/index.ts';
-import { tuneV8 } from './engine.ts';
 import { welcome } from './welcome.ts';
 
 /** The command's flags. */
@@ -10,8 +11,14 @@ export type ServeOptions = Pick<GatewayOptions, 'config' | 'host' | 'port' | 'da
 
 const LEVELS = ['debug', 'info', 'warn', 'error'];
 const STANDARD_ERROR = 2;
+const V8_HELPER_THREADS = 4;
 
-/** JSON lines on standard error. */
+/** V8 shares each small collection among its helper threads, which only burns CPU where they have no cores to run on. */
+function tuneV8(): void {
+  if (availableParallelism() <= V8_HELPER_THREADS) setFlagsFromString('--no-parallel-scavenge');
+}
+
+/** Makes a logger that writes JSON lines to standard error. */
 export function newLogger(): Logger {
   const level = process.env.TOLLGATE_LOG_LEVEL || 'info';
   if (!LEVELS.includes(level)) throw new OperatorError(`TOLLGATE_LOG_LEVEL must be one of ${LEVELS.join(', ')}.`);

@@ -2,7 +2,7 @@ import { type Admin, session, store } from './store.ts';
 
 const TIMEOUT_MS = 60_000;
 
-/** Of a list that is read whole, at 1,000 rows each. */
+/** This bounds a list that is read whole, in pages of 1,000 rows. */
 const MAX_PAGES = 20;
 
 /** A list repeats its parameter. */

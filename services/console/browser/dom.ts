@@ -38,7 +38,8 @@ export function box(className: string, ...children: Child[]): HTMLDivElement {
 /** One of the symbols in icons.svg. */
 export function icon(name: string): SVGElement {
   const namespace = 'http://www.w3.org/2000/svg';
-  const [svg, use] = [document.createElementNS(namespace, 'svg'), document.createElementNS(namespace, 'use')];
+  const svg = document.createElementNS(namespace, 'svg');
+  const use = document.createElementNS(namespace, 'use');
   use.setAttribute('href', `console/icons.svg#${name}`);
   svg.setAttribute('class', 'icon');
   svg.setAttribute('aria-hidden', 'true');

@@ -12,7 +12,7 @@ function dollars(options: Intl.NumberFormatOptions): (micros: number) => string 
   return (micros) => format(micros / MICROS_PER_DOLLAR);
 }
 
-/** All in UTC, as the reports are. */
+/** Times are shown in UTC, as in the reports. */
 function times(options: Intl.DateTimeFormatOptions): (time: string | number) => string {
   const { format } = new Intl.DateTimeFormat('en-US', { timeZone: 'UTC', hourCycle: 'h23', ...options });
   return (time) => format(new Date(time));
@@ -26,7 +26,7 @@ export const callMoney = dollars({ minimumFractionDigits: 6 });
 export const shortMoney = dollars({ notation: 'compact', maximumSignificantDigits: 3 });
 const cents = dollars({});
 
-/** In cents, unless that would make it look like nothing. */
+/** Rounds to cents, unless that would make the amount look like nothing. */
 export function money(micros: number): string {
   return Math.abs(micros) < MICROS_PER_DOLLAR / 100 ? exactMoney(micros) : cents(micros);
 }

@@ -48,7 +48,8 @@ function dayOf(ms: number): string {
 /** `first` and `last` are both inside the range. Throws if they make none. */
 export function rangeOf({ range, first = '', last = '' }: Place['query']): Range {
   if (range !== 'custom') return PRESETS.find(({ id }) => id === range)?.range() ?? lastDays(30);
-  const [start, end] = [Date.parse(`${first}T00:00Z`), Date.parse(`${last}T00:00Z`) + DAY_MS];
+  const start = Date.parse(`${first}T00:00Z`);
+  const end = Date.parse(`${last}T00:00Z`) + DAY_MS;
   if (!(start < end)) throw new Error('Choose a first day, and a last day that is not before it.');
   if (end - start > MAX_DAYS * DAY_MS) throw new Error('Choose a range of ten years at most.');
   return { start, end };
@@ -84,11 +85,12 @@ export function periodsOf(range: Range): string[] {
   return grainOf(range) === 'day' ? days : [...new Set(days.map((each) => each.slice(0, 7)))];
 }
 
-/** Applied by a button, since a date field reports a change at every digit. */
+/** A button applies the days, since a date field reports a change at every digit. */
 function customDays({ first, last }: Place['query']): HTMLElement {
   const field = (label: string, value?: string): HTMLInputElement =>
     h('input', { id: label.replace(' ', '-'), type: 'date', 'aria-label': label, value, required: true });
-  const [firstField, lastField] = [field('First day', first), field('Last day', last)];
+  const firstField = field('First day', first);
+  const lastField = field('Last day', last);
   const onsubmit = (event: Event): void => {
     event.preventDefault();
     change({ first: firstField.value, last: lastField.value });

@@ -9,13 +9,13 @@ import { send } from './send.ts';
 
 const POLL_EVERY_MS = 500;
 
-/** For each webhook, in each process. */
+/** Each process sends at most this many alerts at once to each webhook. */
 const SENDS_AT_ONCE = 8;
 
-/** Well beyond one attempt, so that only a projector that died loses its claim. */
+/** A claim lasts well beyond one attempt, so that only a projector that died loses it. */
 const CLAIM_LEASE_MS = 60_000;
 
-/** Longer than any `retryFor`. */
+/** Deliveries are kept longer than any `retryFor`, so that none is sent twice. */
 const KEEP_DELIVERIES_MS = 30 * 86_400_000;
 const FORGET_EVERY_MS = 3_600_000;
 
@@ -23,7 +23,7 @@ export interface AlertsOptions {
   ledger: Ledger;
   logger: Logger;
   clock: Clock;
-  /** Asked again at every poll, so a reload needs no call. */
+  /** Every poll reads this again, and so follows a reload. */
   config(): { alerts: Record<string, WebhookConfig> };
   dispatcher?: Dispatcher;
 }

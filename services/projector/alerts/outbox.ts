@@ -68,12 +68,12 @@ RETURNING webhook, id, at, tenant, budget, attempts`;
 export interface Delivery {
   webhook: string;
   id: string;
-  /** Of the crossing. */
+  /** When the budget crossed its threshold. */
   at: Date;
-  /** Null for the organisation's limits. */
+  /** The tenant is null for the organisation's limits. */
   tenant: string | null;
   budget: BudgetRow;
-  /** This one included. */
+  /** The number of attempts, including this one. */
   attempts: number;
 }
 

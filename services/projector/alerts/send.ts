@@ -16,7 +16,7 @@ function bodyOf({ id, at, tenant, budget }: Delivery): string {
   return JSON.stringify({ id, type: `budget.${budget.state}`, timestamp: at.toISOString(), data: { tenant, budget } });
 }
 
-/** Why the receiver did not take it, if it did not. */
+/** Posts the alert, and returns the cause of its failure, if any. */
 async function post(delivery: Delivery, webhook: WebhookConfig, dispatcher?: Dispatcher): Promise<string | undefined> {
   const body = bodyOf(delivery);
   const headers = signatureHeaders(webhook.secret, delivery.id, body);
@@ -27,7 +27,7 @@ async function post(delivery: Delivery, webhook: WebhookConfig, dispatcher?: Dis
   );
 }
 
-/** One attempt, and what is to happen next. */
+/** Makes one attempt at a delivery, and decides whether to retry it. */
 export async function send(
   delivery: Delivery,
   webhook: WebhookConfig,

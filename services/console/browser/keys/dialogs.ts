@@ -71,7 +71,9 @@ async function aliasChoices(): Promise<Child> {
 }
 
 function newKeyBody(values: FormData): object {
-  const [models, usd, expiresAt] = [values.getAll('models'), values.get('usd'), values.get('expiresAt')];
+  const models = values.getAll('models');
+  const usd = values.get('usd');
+  const expiresAt = values.get('expiresAt');
   return {
     name: String(values.get('name')).trim(),
     ...(models.length > 0 && { models }),

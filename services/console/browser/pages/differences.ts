@@ -35,7 +35,8 @@ function settingsOf(value: unknown, path: string): Setting[] {
 
 /** The settings that differ, as text. Either side is null where the thing did not exist. */
 export function differences(before: object | null, after: object | null): Difference[] {
-  const [old, next] = [new Map(settingsOf(before, '')), new Map(settingsOf(after, ''))];
+  const old = new Map(settingsOf(before, ''));
+  const next = new Map(settingsOf(after, ''));
   return [...new Set([...old.keys(), ...next.keys()])]
     .sort()
     .map((setting) => ({ setting, before: old.get(setting), after: next.get(setting) }))

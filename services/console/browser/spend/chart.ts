@@ -7,7 +7,7 @@ export interface Series {
   name: string;
   /** A CSS colour. */
   colour: string;
-  /** One for each period. */
+  /** The series has one value for each period. */
   values: number[];
 }
 
@@ -38,7 +38,8 @@ function segments(series: Series[], period: number, heightOf: (value: number) =>
     const value = values[period] ?? 0;
     if (value === 0) return [];
     const side = value > 0 ? 'up' : 'down';
-    const [start, end] = [heightOf(ends[side]), heightOf(ends[side] + value)];
+    const start = heightOf(ends[side]);
+    const end = heightOf(ends[side] + value);
     ends[side] += value;
     return h('i', { '--colour': colour, '--at': Math.min(start, end), '--size': Math.abs(end - start) });
   });
@@ -88,7 +89,8 @@ function plotOf(chart: Chart): HTMLElement {
   const stacks = (sign: number): number[] =>
     periods.map((_, period) => sum(valuesAt(series, period).filter((value) => value * sign > 0)));
   const ticks = ticksBetween(Math.min(...stacks(-1)), Math.max(...stacks(1)));
-  const [low, high] = [Math.min(...ticks), Math.max(...ticks)];
+  const low = Math.min(...ticks);
+  const high = Math.max(...ticks);
   const heightOf = (value: number): number => (value - low) / (high - low);
   const labelEvery = Math.ceil(periods.length / MAX_AXIS_LABELS);
   const bars = periods.map((label, period) => {

@@ -22,7 +22,9 @@ function trend(now: number, before: number, days: number): string {
 }
 
 export function totals({ range }: View, { groups, earlier, savings }: Overview): HTMLElement {
-  const [cost, calls, tokens] = [totalOf(groups, SPEND.of), totalOf(groups, CALLS.of), totalOf(groups, TOKENS.of)];
+  const cost = totalOf(groups, SPEND.of);
+  const calls = totalOf(groups, CALLS.of);
+  const tokens = totalOf(groups, TOKENS.of);
   const input = totalOf(groups, (row) => row.inputTokens);
   const { savedMicros, cacheHits } = savings;
   return h(

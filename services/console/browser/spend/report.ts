@@ -4,7 +4,7 @@ import { count, money, shortCount, shortMoney } from '../format.ts';
 import { grainOf, periodsOf, type Range, rangeBefore, rangeQuery } from '../range.ts';
 import type { Series } from './chart.ts';
 
-/** One for each colour of the palette. The rest are drawn as one. */
+/** A chart has one series for each colour of the palette, and draws the rest as one. */
 const MAX_SERIES = 7;
 
 export interface Measure {
@@ -38,7 +38,7 @@ export function totalOf(rows: SpendRow[], of: Measure['of']): number {
   return rows.reduce((total, row) => total + of(row), 0);
 }
 
-/** As a filter takes it: empty where the calls named none. */
+/** Gives the row's value as a filter takes it, which is empty if the calls named none. */
 export function valueIn(row: SpendRow, dimension: string): string {
   return String(row[dimension] ?? '');
 }
@@ -54,7 +54,8 @@ function spend({ range, filters }: View, query: Query = {}): Promise<SpendReport
 /** Asks only for the leading values by period, since every user on every day could be too many rows. */
 async function seriesOf(view: View, groups: SpendRow[]): Promise<Series[]> {
   const { range, by, measure } = view;
-  const [grain, periods] = [grainOf(range), periodsOf(range)];
+  const grain = grainOf(range);
+  const periods = periodsOf(range);
   const leaders = groups.slice(0, MAX_SERIES).map((row) => valueIn(row, by));
   const [{ data: led }, whole] = await Promise.all([
     spend(view, { by: [grain, by], [by]: leaders }),
