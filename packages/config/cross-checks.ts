@@ -1,49 +1,11 @@
 import type { Limit } from '../contracts/limits.ts';
 import { CATALOGUE_VERSION, priceSheetFor } from '../pricing/index.ts';
 import { isEmbeddingsModel, isFloating } from '../pricing/model-ids.ts';
-import { cachesNameEmbedders } from './cache-checks.ts';
+import { type Checked, type Checks, targetsOf, unknownName } from './checks.ts';
 import { intakesAreBound } from './intake-checks.ts';
-import { tenantsNameGuardrails } from './policy-checks.ts';
-import { hintAmong, isRecord, type Path, type Problem, pathText, valueAt } from './problems.ts';
-import { routingErrors, routingWarnings } from './routing-checks.ts';
+import { type Path, type Problem, pathText } from './problems.ts';
 import type { Config } from './schema/config.ts';
-import type { TargetConfig } from './schema/models.ts';
-import type { ProviderConfig } from './schema/providers.ts';
 import type { TenantConfig } from './schema/tenants.ts';
-
-export interface Checked {
-  /** The entries that passed their own schemas. */
-  config: Config;
-  /** The whole file, so that a faulty entry still counts as defined. */
-  written: unknown;
-  env: NodeJS.ProcessEnv;
-}
-
-export type Check = (checked: Checked) => Iterable<Problem>;
-
-const NOUNS = { providers: 'provider', models: 'model alias', tools: 'tool', tenants: 'tenant' };
-
-/** A problem if the section does not define the name. */
-export function* unknownName(
-  { written }: Checked,
-  section: keyof typeof NOUNS,
-  name: string,
-  path: Path,
-): Iterable<Problem> {
-  const entries = valueAt(written, [section]);
-  if (valueAt(entries, [name]) !== undefined) return;
-  const names = isRecord(entries) ? Object.keys(entries) : [];
-  yield { path, cause: `unknown ${NOUNS[section]} "${name}"; ${hintAmong(name, names)}` };
-}
-
-export function* targetsOf(config: Config): Iterable<{ path: Path; target: TargetConfig; provider?: ProviderConfig }> {
-  for (const [alias, { targets }] of Object.entries(config.models)) {
-    for (const [index, target] of targets.entries()) {
-      const provider = Object.hasOwn(config.providers, target.provider) ? config.providers[target.provider] : undefined;
-      yield { path: ['models', alias, 'targets', index], target, provider };
-    }
-  }
-}
 
 function* keysOf(config: Config): Iterable<[Path, TenantConfig['keys'][string]]> {
   for (const [tenant, { keys }] of Object.entries(config.tenants)) {
@@ -124,18 +86,16 @@ function* modelsArePinned({ config }: Checked): Iterable<Problem> {
   }
 }
 
-/** What no single schema can see. A feature that refers to another section adds its check here. */
-export const ERROR_CHECKS: Check[] = [
-  targetsNameProviders,
-  keysNameAliasesAndTools,
-  limitsNameAliasesAndProviders,
-  targetsHavePrices,
-  chatPricesHaveOutput,
-  secretsAreDistinct,
-  routingErrors,
-  intakesAreBound,
-  tenantsNameGuardrails,
-  cachesNameEmbedders,
-];
-
-export const WARNING_CHECKS: Check[] = [modelsArePinned, routingWarnings];
+/** The checks that do not belong to a feature. */
+export const CORE_CHECKS: Checks = {
+  errors: [
+    targetsNameProviders,
+    keysNameAliasesAndTools,
+    limitsNameAliasesAndProviders,
+    targetsHavePrices,
+    chatPricesHaveOutput,
+    secretsAreDistinct,
+    intakesAreBound,
+  ],
+  warnings: [modelsArePinned],
+};

@@ -1,5 +1,5 @@
 import { TOPICS } from '../log/installation.ts';
-import type { Checked } from './cross-checks.ts';
+import type { Checked } from './checks.ts';
 import { hintAmong, isRecord, type Problem, valueAt } from './problems.ts';
 
 /** The file must name both, so that a typing mistake cannot leave an intake waiting for a key. */

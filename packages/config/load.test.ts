@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { loadConfig, parseConfig } from '../../services/gateway/load-config.ts';
 import { OperatorError } from '../base/errors.ts';
 import { firstRunConfig } from './first-run.ts';
-import { loadConfig, parseConfig } from './load.ts';
 
 const GOOD = `providers:
   openai:

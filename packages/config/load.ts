@@ -1,5 +1,6 @@
 import { dirname } from 'node:path';
 import { readTextFile } from '../base/text-file.ts';
+import type { Checks } from './checks.ts';
 import { parseSource } from './document.ts';
 import { fileError, isRecord, problemLines } from './problems.ts';
 import { resolveReferences } from './references.ts';
@@ -13,7 +14,7 @@ export interface LoadedConfig {
 }
 
 /** Throws one `OperatorError` that lists every problem. `${file:PATH}` is relative to the folder of `name`. */
-export function parseConfig(text: string, name: string, env: NodeJS.ProcessEnv): LoadedConfig {
+export function parseConfig(text: string, name: string, env: NodeJS.ProcessEnv, featureChecks: Checks[]): LoadedConfig {
   const source = parseSource(text, name);
   const references = resolveReferences(source.value, dirname(name), env);
   if (!isRecord(references.value)) {
@@ -23,11 +24,11 @@ export function parseConfig(text: string, name: string, env: NodeJS.ProcessEnv):
   }
   // A JSON file points editors to its schema with this key.
   const { $schema: _editorHint, ...written } = references.value;
-  const { config, problems, warnings } = validate(written, env, references.problems);
+  const { config, problems, warnings } = validate(written, env, featureChecks, references.problems);
   if (config === undefined) throw fileError(name, problems.map(source.place));
   return { config, warnings: problemLines(name, warnings.map(source.place)) };
 }
 
-export async function loadConfig(path: string, env: NodeJS.ProcessEnv): Promise<LoadedConfig> {
-  return parseConfig(readTextFile(path), path, env);
+export async function loadConfig(path: string, env: NodeJS.ProcessEnv, featureChecks: Checks[]): Promise<LoadedConfig> {
+  return parseConfig(readTextFile(path), path, env, featureChecks);
 }

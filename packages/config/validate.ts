@@ -1,4 +1,5 @@
-import { ERROR_CHECKS, WARNING_CHECKS } from './cross-checks.ts';
+import type { Checks } from './checks.ts';
+import { CORE_CHECKS } from './cross-checks.ts';
 import { isRecord, type Problem } from './problems.ts';
 import { type Config, configSchema } from './schema/config.ts';
 import { schemaProblems } from './schema-problems.ts';
@@ -30,7 +31,8 @@ function isWithin({ path }: Problem, outer: Problem): boolean {
 export function validate(
   written: Record<string, unknown>,
   env: NodeJS.ProcessEnv,
-  unresolved: Problem[] = [],
+  featureChecks: Checks[],
+  unresolved: Problem[],
 ): Validation {
   const parsed = configSchema.safeParse(written);
   const found = parsed.success ? [] : schemaProblems(parsed.error.issues, written);
@@ -38,7 +40,9 @@ export function validate(
   const config = problems.length === 0 ? parsed.data : soundPart(written, problems);
   if (config === undefined) return { problems, warnings: [] };
   const checked = { config, written, env };
-  const all = [...problems, ...ERROR_CHECKS.flatMap((check) => [...check(checked)])];
-  const warnings = WARNING_CHECKS.flatMap((check) => [...check(checked)]);
+  const run = (kind: keyof Checks): Problem[] =>
+    [CORE_CHECKS, ...featureChecks].flatMap((checks) => checks[kind] ?? []).flatMap((check) => [...check(checked)]);
+  const all = [...problems, ...run('errors')];
+  const warnings = run('warnings');
   return { ...(all.length === 0 && { config }), problems: all, warnings };
 }

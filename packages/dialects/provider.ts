@@ -31,6 +31,8 @@ export interface Provider {
   direct?(request: CallerRequest, target: WireTarget): Exchange | undefined;
   /** Throws `UnsupportedError`. The request is shared between targets, so it must not be changed. */
   prepare(request: NeutralRequest, target: WireTarget, adjust: Adjust): ProviderCall;
+  /** Answers in memory, for a provider that has no server. */
+  answerLocally?(request: UpstreamRequest): { status: number; body: Buffer };
   /** Default: `readFailure` of shared/failures.ts. */
   readFailure?(status: number, headers: HeaderMap, body: Buffer): ProviderFailure;
 }

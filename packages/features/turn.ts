@@ -1,19 +1,17 @@
+// Reads a model call's answer into the neutral form, for features that act on what the model said.
 import { gatewayError } from '../base/errors.ts';
 import { JsonNode, ShapeError } from '../base/json/node.ts';
+import type { Turn } from '../dialects/dialect.ts';
 import { neutralAnswer, partCollector, streamDecoder, writeAnswer } from '../dialects/index.ts';
 import { readThinkingBlock } from '../dialects/messages/thinking.ts';
-import type { NeutralAnswer, StreamEvent } from '../dialects/neutral/answer.ts';
+import type { StreamEvent } from '../dialects/neutral/answer.ts';
 import type { AssistantPart } from '../dialects/neutral/request.ts';
 import { SseReader } from '../dialects/shared/sse.ts';
 import { AnswerError, type AnswerFacts, type Bytes, type CallerRequest } from '../dialects/wire.ts';
-import type { Answer, AnswerStream } from '../pipeline/call.ts';
+import type { AnswerStream, Outcome } from '../pipeline/outcome.ts';
 import type { Target } from '../pipeline/resolve/routes.ts';
 
-/** One model call's whole answer. */
-export interface Turn {
-  answer: NeutralAnswer;
-  /** In the caller's dialect, as if it had not been streamed. */
-  body: Bytes;
+export interface ServedTurn extends Turn {
   target?: Target;
 }
 
@@ -72,7 +70,7 @@ function blamingProvider(error: unknown): unknown {
   return gatewayError('provider_stream_failed', error.message);
 }
 
-export function wholeTurn({ dialect }: CallerRequest, body: Bytes, target: Target | undefined): Turn {
+export function wholeTurn({ dialect }: CallerRequest, body: Bytes, target: Target | undefined): ServedTurn {
   try {
     return { answer: neutralAnswer(dialect, body), body, target };
   } catch (error) {
@@ -80,10 +78,15 @@ export function wholeTurn({ dialect }: CallerRequest, body: Bytes, target: Targe
   }
 }
 
-export async function* readTurn(request: CallerRequest, answer: Answer): AsyncGenerator<TurnUpdate, Turn> {
-  if ('body' in answer) return wholeTurn(request, answer.body, answer.target);
+/** Throws the outcome's error, if it has one. */
+export async function* readTurn(
+  request: CallerRequest,
+  { answer, servedBy }: Outcome,
+): AsyncGenerator<TurnUpdate, ServedTurn> {
+  if ('error' in answer) throw answer.error;
+  if ('body' in answer) return wholeTurn(request, answer.body, servedBy?.target);
   try {
-    return { ...(yield* readStream(request, answer.stream)), target: answer.target };
+    return { ...(yield* readStream(request, answer.stream)), target: servedBy?.target };
   } catch (error) {
     throw blamingProvider(error);
   }

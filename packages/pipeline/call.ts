@@ -3,18 +3,22 @@ import type { Dispatcher } from 'undici';
 import type { CallError } from '../base/errors.ts';
 import type { Logger } from '../base/logger.ts';
 import type { Cells } from '../cell-client/cells.ts';
-import type { CallLabels, Ending, MeteredUsage } from '../contracts/calls.ts';
-import type { CommandOf } from '../contracts/commands.ts';
-import type { Bytes, CallerRequest, DialectName, HeaderMap } from '../dialects/wire.ts';
+import type { CallLabels } from '../contracts/calls.ts';
+import type { CallerRequest, HeaderMap } from '../dialects/wire.ts';
 import type { Ledger } from '../ledger/index.ts';
 import type { Caller } from './callers/caller.ts';
 import type { Cancellation } from './cancellation.ts';
+import type { AttemptResult, Caps } from './meter/hold.ts';
+import type { Meter } from './meter/meter.ts';
+import type { Operation } from './operations.ts';
+import type { Outcome } from './outcome.ts';
+import type { LiveConfig } from './resolve/live-config.ts';
 import type { Alias, Routes, Target } from './resolve/routes.ts';
 
 /** A request as HTTP or Kafka brings it, with its caller already known. */
 export interface Incoming {
   requestId: string;
-  dialect: DialectName;
+  operation: Operation;
   caller: Caller;
   body: Buffer;
   /** Names are in lower case. */
@@ -22,58 +26,41 @@ export interface Incoming {
   cancellation: Cancellation;
 }
 
-/** What all the model calls of one request add up to. */
-export interface Tally {
-  /** For the response. */
-  headers: Record<string, string>;
-  trail: string[];
-  modelCalls: number;
-  costMicros: number;
-  /** The ledger has, or will have, a row that explains the request. */
-  isRecorded: boolean;
-  /** The time of its one attempt. NaN after a second, since pauses and tools lie between them. */
-  providerMs: number | undefined;
-  /** Sent to every provider, on top of the dialect's own. */
-  upstreamHeaders?: Record<string, string>;
-}
-
-/** One model call. A stage passes a changed copy on; `tally` is shared by all copies. */
+/** One model call. A stage passes a changed copy on, and all the copies share `incoming` and `meter`. */
 export interface ModelCall {
   incoming: Incoming;
+  meter: Meter;
+  /** When the request arrived, by the gateway's clock. */
+  arrivedAt: number;
   request: CallerRequest;
   routes: Routes;
   alias: Alias;
-  /** Those that may serve it, in the order to try them. */
+  /** The targets that may serve it, in the order to try them. */
   targets: Target[];
   labels: CallLabels;
-  /** Set by a stage that may make several calls for the request. */
-  caps?: CommandOf<'Reserve'>['caps'];
-  tally: Tally;
+  /** A stage that may make several calls for the request sets this. */
+  caps?: Caps;
+  /** The caller named one target, so no stage may choose another or answer in its place. */
+  isPinned?: boolean;
+  /** Headers for every provider, on top of the dialect's own. */
+  providerHeaders?: Record<string, string>;
+  /** Puts the values that redaction swapped out back into a tool call's JSON. */
+  restoreArguments?(json: string): string;
 }
 
-/** A stream that ends in an error event also throws nothing: `failed` says so once it has ended. */
-export interface AnswerStream extends AsyncIterable<Bytes> {
-  readonly failed: boolean;
-}
+/** It never rejects: an error is an outcome too. */
+export type Handler = (call: ModelCall) => Promise<Outcome>;
 
-/** A provider's answer in the caller's dialect. A whole one is already settled. */
-export type Answer = { target?: Target } & ({ body: Bytes } | { stream: AnswerStream });
+/** A step above the model call. It may call `next` once, several times or not at all, and may throw to refuse. */
+export type Stage = (call: ModelCall, next: Handler) => Promise<Outcome>;
 
-/** Rejects with `CallError`, or with `CancelledError` once the caller has gone. */
-export type Handler = (call: ModelCall) => Promise<Answer>;
-
-/** A capability that sits above one model call. It may call `next` once, several times or not at all. */
-export type Stage = (services: Services, next: Handler) => Handler;
-
-export interface AttemptReport {
+export interface AttemptReport extends AttemptResult {
   call: ModelCall;
   target: Target;
-  /** By `performance.now()`. */
+  /** Times are by `performance.now()`. */
   startedAt: number;
   firstContentAt?: number;
   endedAt: number;
-  ending: Ending;
-  meter?: MeteredUsage;
   costMicros: number;
   estimated: boolean;
 }
@@ -82,25 +69,28 @@ export interface RequestReport {
   incoming: Incoming;
   /** Absent when the request was refused before its alias was known. */
   call?: ModelCall;
+  outcome: Outcome;
   startedAt: number;
-  /** For a stream, its end. */
+  /** For a stream, this is its end. */
   endedAt: number;
   status: number;
   errorCode?: string;
 }
 
 export interface PipelineEvents {
-  request: [ModelCall];
   attemptEnded: [AttemptReport];
   requestEnded: [RequestReport];
-  /** Refused before it reached the pipeline: for its key, its size or the load. */
+  /** A request was refused before it reached the pipeline: for its key, its size or the load. */
   turnedAway: [requestId: string, error: CallError, tenant?: string];
+  /** A user's id went into the log as a digest. */
+  userDigested: [tenant: string, id: string, digest: string];
 }
 
+/** What one gateway's parts share. */
 export interface Services extends Cells {
+  current: LiveConfig;
   ledger: Ledger;
   logger: Logger;
   dispatcher: Dispatcher;
-  /** For metrics and traces. */
   events: EventEmitter<PipelineEvents>;
 }

@@ -1,4 +1,7 @@
-/** Says that nobody wants the answer any more. An AbortController for each call costs several times as much. */
+/**
+ * Says that nobody wants the answer any more. It stands in for an `AbortController`, which with one listener costs
+ * 6.1 µs of CPU against 0.04 µs (200,000 of each, on Node 20.20), or about 2.5% of a whole call.
+ */
 export class Cancellation {
   #isCancelled = false;
   #listeners: (() => void)[] = [];
@@ -17,7 +20,7 @@ export class Cancellation {
     else this.#listeners.push(listener);
   }
 
-  /** For libraries that take one. */
+  /** Makes an `AbortSignal`, for libraries that take one. */
   signal(): AbortSignal {
     const controller = new AbortController();
     this.onCancel(() => controller.abort());

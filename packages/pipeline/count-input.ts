@@ -1,25 +1,34 @@
 import { gatewayError } from '../base/errors.ts';
-import { UnsupportedError } from '../dialects/wire.ts';
+import { type Exchange, UnsupportedError } from '../dialects/wire.ts';
 import { planExchange } from '../providers/plan.ts';
 import type { ModelCall, Services } from './call.ts';
+import { newOutcome, type Outcome } from './outcome.ts';
+import { errorAnswer } from './refusals.ts';
+import type { Target } from './resolve/routes.ts';
 import { countClosely, countLocally } from './upstream/count.ts';
 
-/** Answers `count_tokens` by the first target that can take the request. It is free, so it has no hold and no row. */
-export async function countInput(services: Services, { request, targets, alias, tally }: ModelCall): Promise<number> {
+async function countAt(services: Services, call: ModelCall, target: Target, exchange: Exchange): Promise<Outcome> {
+  try {
+    const counted = await countClosely(services, target, exchange);
+    const tokens = counted ?? (await countLocally(exchange, 'o200k_base').catch(() => exchange.inputTokenBound));
+    const adjustments = counted === undefined ? ['estimated-count'] : [];
+    return newOutcome(call.meter, { body: JSON.stringify({ input_tokens: tokens }) }, [], { target, adjustments });
+  } catch (thrown) {
+    return newOutcome(call.meter, errorAnswer(services, call, thrown), [], { target });
+  }
+}
+
+/** Answers Anthropic's `count_tokens` by the first target that can take the request. */
+export async function countInput(services: Services, call: ModelCall): Promise<Outcome> {
   const reasons: string[] = [];
-  for (const target of targets) {
+  for (const target of call.targets) {
     try {
-      const exchange = planExchange(request, target);
-      tally.headers['x-tollgate-provider'] = target.providerName;
-      tally.headers['x-tollgate-model'] = target.target.model;
-      const counted = await countClosely(services, target, exchange);
-      if (counted !== undefined) return counted;
-      tally.headers['x-tollgate-adjusted'] = 'estimated-count';
-      return await countLocally(exchange, 'o200k_base').catch(() => exchange.inputTokenBound);
-    } catch (error) {
-      if (!(error instanceof UnsupportedError)) throw error;
-      reasons.push(error.message);
+      return await countAt(services, call, target, planExchange(call.request, target));
+    } catch (thrown) {
+      if (!(thrown instanceof UnsupportedError)) return newOutcome(call.meter, errorAnswer(services, call, thrown));
+      reasons.push(thrown.message);
     }
   }
-  throw gatewayError('invalid_request', `No target of "${alias.name}" can take this request: ${reasons.join('; ')}`);
+  const message = `No target of "${call.alias.name}" can take this request: ${reasons.join('; ')}`;
+  return newOutcome(call.meter, { error: gatewayError('invalid_request', message) });
 }

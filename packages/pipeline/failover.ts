@@ -1,17 +1,19 @@
 import { type CallError, gatewayError } from '../base/errors.ts';
+import { cleanLabel } from '../base/text.ts';
 import { sleep } from '../base/waiting.ts';
 import { type Exchange, UnsupportedError } from '../dialects/wire.ts';
 import { planExchange } from '../providers/plan.ts';
 import { Attempt } from './attempt/attempt.ts';
 import { Breakers, type Pass } from './attempt/breakers.ts';
 import type { Failure } from './attempt/failure.ts';
-import type { Hold } from './attempt/hold.ts';
-import { Reservation } from './attempt/reservation.ts';
 import { RetryBudget } from './attempt/retries.ts';
-import type { Answer, Handler, ModelCall, Services } from './call.ts';
+import type { ModelCall, Services } from './call.ts';
 import { CancelledError } from './cancellation.ts';
-import { errorOfRefusal } from './refusals.ts';
+import type { HoldRequest } from './meter/hold.ts';
+import { type Answer, newOutcome, type Outcome, type ServedBy } from './outcome.ts';
+import { errorAnswer, errorOfRefusal } from './refusals.ts';
 import type { Target } from './resolve/routes.ts';
+import { countClosely } from './upstream/count.ts';
 
 const MAX_DETAIL_LENGTH = 300;
 
@@ -21,6 +23,13 @@ interface Miss extends Failure {
   skipped?: boolean;
   /** A limit on that provider alone refused it. */
   refusal?: CallError;
+  /** Set when the provider itself gave the final error. */
+  servedBy?: ServedBy;
+}
+
+interface Served {
+  answer: Answer;
+  servedBy: ServedBy;
 }
 
 function step({ providerName, target }: Target, outcome: string): string {
@@ -57,17 +66,33 @@ function errorAfter({ alias }: ModelCall, misses: Miss[]): CallError {
   return gatewayError('no_provider_available', `No provider of "${alias.name}" could answer: ${trail}`, details);
 }
 
-function nameServer({ tally, request }: ModelCall, target: Target, exchange: Exchange, hold: Hold): void {
-  const { headers } = tally;
-  headers['x-tollgate-provider'] = target.providerName;
-  headers['x-tollgate-model'] = target.target.model;
-  if (exchange.adjustments?.length) headers['x-tollgate-adjusted'] = exchange.adjustments.join(',');
-  if (hold.outputLimit !== (request.outputLimit ?? 0))
-    headers['x-tollgate-max-output-tokens'] = String(hold.outputLimit);
+function holdRequestOf(services: Services, call: ModelCall, target: Target, exchange: Exchange): HoldRequest {
+  const {
+    request,
+    incoming: { operation, caller },
+  } = call;
+  const { serviceTier } = request.priceFactors;
+  const demand = operation.demand({ request, caller, target, exchange });
+  return {
+    // Adding fields to a leading spread gives each object a hidden class of its own, which slows all that read it.
+    labels: Object.assign({}, call.labels, {
+      provider: target.providerName,
+      providerModel: target.target.model,
+      serviceTierAsked: serviceTier && cleanLabel(serviceTier),
+    }),
+    demand,
+    leaseMs: call.routes.config.holdLease,
+    caps: call.caps,
+    async recount() {
+      // A provider may refuse to count what it would answer.
+      const counted = await countClosely(services, target, exchange).catch(() => undefined);
+      return operation.demand({ request, caller, target, exchange, countedTokens: counted ?? demand.inputTokens });
+    },
+  };
 }
 
-/** One model call: each target in turn, behind its breaker and under a hold at its own price. */
-class Failover {
+/** Makes one model call: it tries each target in turn, behind its breaker and under a hold at its own price. */
+export class Failover {
   readonly #services: Services;
   readonly #breakers: Breakers;
   readonly #retries = new RetryBudget();
@@ -77,27 +102,35 @@ class Failover {
     this.#breakers = new Breakers(services);
   }
 
-  async handle(call: ModelCall): Promise<Answer> {
+  async handle(call: ModelCall): Promise<Outcome> {
+    const trail: string[] = [];
     const misses: Miss[] = [];
-    for (const target of call.targets) {
-      for (let retry = 0; ; retry++) {
-        if (call.incoming.cancellation.isCancelled) throw new CancelledError();
-        const result = await this.#tryTarget(call, target);
-        call.tally.trail.push(step(target, 'outcome' in result ? result.outcome : 'ok'));
-        if (retry === 0 && !('skipped' in result)) this.#retries.earn(target.providerName);
-        if (!('outcome' in result)) return result;
-        if (result.final !== undefined) throw result.final;
-        misses.push(result);
-        const mayRetry = !result.skipped && retry < call.alias.config.retries;
-        const waitMs = mayRetry ? this.#retries.spend(target.providerName, retry + 1, result.retryAfterMs) : undefined;
-        if (waitMs === undefined) break;
-        await sleep(waitMs);
+    try {
+      for (const target of call.targets) {
+        for (let retry = 0; ; retry++) {
+          if (call.incoming.cancellation.isCancelled) throw new CancelledError();
+          const result = await this.#tryTarget(call, target);
+          trail.push(step(target, 'answer' in result ? 'ok' : result.outcome));
+          if (retry === 0 && !('skipped' in result)) this.#retries.earn(target.providerName);
+          if ('answer' in result) return newOutcome(call.meter, result.answer, trail, result.servedBy);
+          if (result.final !== undefined)
+            return newOutcome(call.meter, { error: result.final }, trail, result.servedBy);
+          misses.push(result);
+          const mayRetry = !result.skipped && retry < call.alias.config.retries;
+          const waitMs = mayRetry
+            ? this.#retries.spend(target.providerName, retry + 1, result.retryAfterMs)
+            : undefined;
+          if (waitMs === undefined) break;
+          await sleep(waitMs);
+        }
       }
+      return newOutcome(call.meter, { error: errorAfter(call, misses) }, trail);
+    } catch (thrown) {
+      return newOutcome(call.meter, errorAnswer(this.#services, call, thrown), trail);
     }
-    throw errorAfter(call, misses);
   }
 
-  async #tryTarget(call: ModelCall, target: Target): Promise<Answer | Miss> {
+  async #tryTarget(call: ModelCall, target: Target): Promise<Served | Miss> {
     let pass: Pass | number = 0;
     try {
       const exchange = planExchange(call.request, target);
@@ -112,31 +145,23 @@ class Failover {
     }
   }
 
-  async #attempt(call: ModelCall, target: Target, exchange: Exchange, pass: Pass): Promise<Answer | Miss> {
-    const hold = await new Reservation(this.#services, call, target, exchange).take();
-    if ('code' in hold) {
-      const refusal = errorOfRefusal(hold);
-      return {
-        target,
-        outcome: hold.code,
-        skipped: true,
-        refusal,
-        final: hold.provider === undefined ? refusal : undefined,
-      };
+  async #attempt(call: ModelCall, target: Target, exchange: Exchange, pass: Pass): Promise<Served | Miss> {
+    const reservation = await call.meter.reserve(holdRequestOf(this.#services, call, target, exchange));
+    if (reservation.outcome === 'refused') {
+      const { code, provider } = reservation.refusal;
+      const refusal = errorOfRefusal(reservation.refusal);
+      return { target, outcome: code, skipped: true, refusal, final: provider === undefined ? refusal : undefined };
     }
+    const { hold } = reservation;
     const onLateFailure = (): void => void this.#breakers.failed(pass);
     const result = await new Attempt(this.#services, { call, target, exchange, hold, onLateFailure }).run();
-    if (!('outcome' in result) || result.final !== undefined) nameServer(call, target, exchange, hold);
+    const outputLimit = hold.outputLimit === (call.request.outputLimit ?? 0) ? undefined : hold.outputLimit;
+    const servedBy = { target, adjustments: exchange.adjustments, outputLimit };
     if (!('outcome' in result)) {
       await this.#breakers.succeeded(pass);
-      return result;
+      return { answer: result, servedBy };
     }
     if (result.final === undefined) await this.#breakers.failed(pass);
-    return { ...result, target };
+    return { ...result, target, servedBy };
   }
-}
-
-export function failover(services: Services): Handler {
-  const instance = new Failover(services);
-  return (call) => instance.handle(call);
 }

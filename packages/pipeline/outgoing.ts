@@ -1,32 +1,57 @@
-import { CallError, gatewayError } from '../base/errors.ts';
-import type { Logger } from '../base/logger.ts';
-import { errorBody } from '../dialects/index.ts';
+import type { CallError } from '../base/errors.ts';
+import type { Allowance } from '../contracts/replies.ts';
+import { errorBody } from '../dialects/errors.ts';
 import type { Bytes, DialectName } from '../dialects/wire.ts';
-import { LogUnavailableError } from '../log/log.ts';
-import type { AnswerStream } from './call.ts';
-import { CancelledError } from './cancellation.ts';
-import { logUnavailable } from './refusals.ts';
+import { totalsOf } from './meter/hold.ts';
+import type { Operation } from './operations.ts';
+import type { AnswerStream, CacheResult, Outcome, ServedBy } from './outcome.ts';
 
 const RETRY_HORIZON_SECONDS = 60;
 
-/** nginx's status for a caller that went away. */
-const CALLER_GONE = 499;
+type Headers = Record<string, string>;
 
 /** A response for HTTP or Kafka to carry. Header values are text, which HTTP must still make safe. */
-export type Outgoing = { status: number; headers: Record<string, string>; error?: CallError } & (
-  | { body: Bytes }
+export type Outgoing = { status: number; headers: Headers } & (
+  | { body: Bytes; contentType: string }
   | { stream: AnswerStream }
 );
 
-/** Any error as the caller sees it. One that nobody expected is logged, and its message kept from the caller. */
-export function asCallError(error: unknown, logger: Logger, requestId: string): CallError {
-  if (error instanceof CallError) return error;
-  if (error instanceof LogUnavailableError) return logUnavailable();
-  if (error instanceof CancelledError) return new CallError(CALLER_GONE, 'cancelled', 'The request was cancelled.');
-  // The stack without its first line, since a parser's message may quote the request.
-  const stack = error instanceof Error ? error.stack?.split('\n').filter((line) => line.startsWith('    at ')) : [];
-  logger.error({ requestId, kind: (error as Error)?.name, stack }, 'a request failed unexpectedly');
-  return gatewayError('internal_error', `The gateway failed. Its log has the details under ${requestId}.`);
+export function setProviderHeaders(headers: Headers, { target, adjustments, outputLimit }: ServedBy): void {
+  headers['x-tollgate-provider'] = target.providerName;
+  headers['x-tollgate-model'] = target.target.model;
+  if (adjustments?.length) headers['x-tollgate-adjusted'] = adjustments.join(',');
+  if (outputLimit !== undefined) headers['x-tollgate-max-output-tokens'] = String(outputLimit);
+}
+
+function setCacheHeaders(headers: Headers, { status, entry, ageSeconds, similarity }: CacheResult): void {
+  headers['x-tollgate-cache'] = status;
+  if (entry !== undefined) headers['x-tollgate-cache-entry'] = entry;
+  if (ageSeconds !== undefined) headers.age = String(ageSeconds);
+  if (similarity !== undefined) headers['x-tollgate-cache-similarity'] = Math.min(1, similarity).toFixed(4);
+}
+
+/** These are OpenAI's headers, which its SDKs and coding agents read. */
+function setRateLimitHeaders(headers: Headers, unit: string, { limit, remaining, resetMs }: Allowance): void {
+  headers[`x-ratelimit-limit-${unit}`] = String(limit);
+  headers[`x-ratelimit-remaining-${unit}`] = String(remaining);
+  if (resetMs === undefined) return;
+  headers[`x-ratelimit-reset-${unit}`] = resetMs < 1_000 ? `${resetMs}ms` : `${Math.ceil(resetMs / 1_000)}s`;
+}
+
+function headersOf({ answer, trail, charges, allowances, servedBy, cache, notes }: Outcome): Headers {
+  const headers: Headers = notes === undefined ? {} : { ...notes };
+  if (cache !== undefined) setCacheHeaders(headers, cache);
+  if (allowances.requests !== undefined) setRateLimitHeaders(headers, 'requests', allowances.requests);
+  if (allowances.tokens !== undefined) setRateLimitHeaders(headers, 'tokens', allowances.tokens);
+  if (servedBy !== undefined) setProviderHeaders(headers, servedBy);
+  if (trail.length > 0) headers['x-tollgate-trail'] = trail.join(',');
+  // A stream's cost is not known when its headers leave.
+  if ('body' in answer || ('error' in answer && trail.length > 0)) {
+    const { costMicros, modelCalls } = totalsOf(charges);
+    headers['x-tollgate-cost-micros'] = String(costMicros);
+    headers['x-tollgate-model-calls'] = String(modelCalls);
+  }
+  return headers;
 }
 
 function isWorthRetrying({ status, details: { retried, retryAfterSeconds } }: CallError): boolean {
@@ -39,10 +64,20 @@ function isWorthRetrying({ status, details: { retried, retryAfterSeconds } }: Ca
 export function outgoingError(
   dialect: DialectName,
   error: CallError,
-  headers: Record<string, string> = {},
+  headers: Headers = {},
 ): Outgoing & { body: Bytes } {
   const { retryAfterSeconds } = error.details;
   if (retryAfterSeconds !== undefined) headers['retry-after'] = String(retryAfterSeconds);
   if (!isWorthRetrying(error)) headers['x-should-retry'] = 'false';
-  return { status: error.status, headers, error, body: errorBody(dialect, error) };
+  return { status: error.status, headers, body: errorBody(dialect, error), contentType: 'application/json' };
+}
+
+/** The one place where an outcome becomes a status and headers. */
+export function outgoingOf({ dialect, contentType }: Operation, outcome: Outcome): Outgoing {
+  const { answer } = outcome;
+  const headers = headersOf(outcome);
+  if ('error' in answer) return outgoingError(dialect, answer.error, headers);
+  return 'body' in answer
+    ? { status: 200, headers, body: answer.body, contentType }
+    : { status: 200, headers, stream: answer.stream };
 }

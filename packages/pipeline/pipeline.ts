@@ -1,158 +1,122 @@
-import { EventEmitter } from 'node:events';
-import { Agent, EnvHttpProxyAgent } from 'undici';
-import type { CallError } from '../base/errors.ts';
-import type { Config } from '../config/schema/config.ts';
 import type { CallLabels } from '../contracts/calls.ts';
-import { tenantCell } from '../contracts/cell-ids.ts';
-import { readRequest } from '../dialects/index.ts';
-import { dataPolicy } from '../features/policy/stage.ts';
-import type { Answer, AnswerStream, Handler, Incoming, ModelCall, Services, Tally } from './call.ts';
+import type { Handler, Incoming, ModelCall, Services, Stage } from './call.ts';
+import { callerCaps } from './callers/caps.ts';
 import { labelsOf } from './callers/labels.ts';
 import { countInput } from './count-input.ts';
-import { failover } from './failover.ts';
-import { asCallError, type Outgoing, outgoingError } from './outgoing.ts';
+import { Failover } from './failover.ts';
+import { Meter } from './meter/meter.ts';
+import { OPERATIONS, type Operation, type Phase } from './operations.ts';
+import { derivedStream, newOutcome, type Outcome } from './outcome.ts';
+import { asCallError, errorAnswer } from './refusals.ts';
 import { eligibleTargets } from './resolve/eligible.ts';
-import { checkAllowed, findAlias, type Routes, routesOf } from './resolve/routes.ts';
-import { STAGES } from './stages.ts';
+import { checkAllowed, findAlias } from './resolve/routes.ts';
 
-const CONNECT_TIMEOUT_MS = 5_000;
+/** One feature's stages. */
+export type Stages = Partial<Record<Phase, Stage[]>>;
 
-/** How far a request has come, for the record of a refusal. */
-interface Progress {
-  tally: Tally;
+/** What is known of a request so far. A refusal is recorded under it. */
+interface Resolved {
   labels: CallLabels;
   call?: ModelCall;
 }
 
-export function newDispatcher(env: NodeJS.ProcessEnv): Agent | EnvHttpProxyAgent {
-  const options = { connect: { timeout: CONNECT_TIMEOUT_MS } };
-  return env.TOLLGATE_USE_PROXY === 'true' ? new EnvHttpProxyAgent(options) : new Agent(options);
-}
-
-function observed(stream: AnswerStream, onEnd: () => void): AnswerStream {
-  return {
-    get failed(): boolean {
-      return stream.failed;
-    },
-    async *[Symbol.asyncIterator]() {
-      try {
-        yield* stream;
-      } finally {
-        onEnd();
-      }
-    },
-  };
-}
-
 /** Takes a request from its caller to its settlement. HTTP and Kafka share it. */
 export class Pipeline {
-  readonly services: Services;
-  readonly #handler: Handler;
-  #routes: Routes;
+  readonly #services: Services;
+  readonly #handlers = new Map<Operation, Handler>();
 
-  constructor(parts: Omit<Services, 'dispatcher' | 'events'>, config: Config, env: NodeJS.ProcessEnv) {
-    this.services = { ...parts, dispatcher: newDispatcher(env), events: new EventEmitter() };
-    this.#routes = routesOf(config);
-    this.#handler = STAGES.reduceRight((next, stage) => stage(this.services, next), failover(this.services));
-  }
-
-  get routes(): Routes {
-    return this.#routes;
-  }
-
-  reconfigure(config: Config): void {
-    this.#routes = routesOf(config);
-    this.services.client.waitMs = config.logWait;
+  /** Within a phase, the stages of an earlier feature run outside those of a later one. */
+  constructor(services: Services, features: Stages[]) {
+    this.#services = services;
+    const failover = new Failover(services);
+    const all: Stages[] = [...features, { admission: [callerCaps] }];
+    for (const operation of Object.values(OPERATIONS)) {
+      const last: Handler =
+        operation.kind === 'count' ? (call) => countInput(services, call) : (call) => failover.handle(call);
+      const stages = operation.phases.flatMap((phase) => all.flatMap((feature) => feature[phase] ?? []));
+      this.#handlers.set(
+        operation,
+        stages.reduceRight<Handler>((next, stage) => this.#handlerOf(stage, next), last),
+      );
+    }
   }
 
   /** Never rejects. Read a stream to its end, or cancel the request. */
-  handle(incoming: Incoming): Promise<Outgoing> {
-    return this.#respond(incoming, false, this.#handler);
-  }
-
-  /** Anthropic's `count_tokens`. */
-  countTokens(incoming: Incoming): Promise<Outgoing> {
-    const count: Handler = async (call) => {
-      return { body: JSON.stringify({ input_tokens: await countInput(this.services, call) }) };
-    };
-    return this.#respond(incoming, true, dataPolicy(this.services, count));
-  }
-
-  async close(): Promise<void> {
-    await this.services.dispatcher.destroy();
-  }
-
-  async #respond(incoming: Incoming, counting: boolean, handler: Handler): Promise<Outgoing> {
-    const { requestId, caller } = incoming;
-    const tally: Tally = {
-      headers: {},
-      trail: [],
-      modelCalls: 0,
-      costMicros: 0,
-      isRecorded: counting,
-      providerMs: undefined,
-    };
-    const progress: Progress = { tally, labels: { requestId, tenant: caller.tenant, key: caller.key } };
+  async handle(incoming: Incoming): Promise<Outcome> {
+    const { requestId, caller, operation } = incoming;
     const startedAt = performance.now();
+    const meter = new Meter(this.#services, caller);
+    const resolved: Resolved = { labels: { requestId, tenant: caller.tenant, key: caller.key } };
+    let outcome: Outcome;
+    try {
+      outcome = await (this.#handlers.get(operation) as Handler)(this.#resolve(incoming, meter, resolved));
+    } catch (thrown) {
+      outcome = newOutcome(meter, { error: asCallError(thrown, this.#services.logger, requestId) });
+    }
     const report = (status: number, errorCode?: string): void => {
-      this.services.events.emit('requestEnded', {
+      const endedAt = performance.now();
+      this.#services.events.emit('requestEnded', {
         incoming,
-        call: progress.call,
+        call: resolved.call,
+        outcome,
         startedAt,
-        endedAt: performance.now(),
+        endedAt,
         status,
         errorCode,
       });
     };
-    try {
-      const answer = await handler(this.#callOf(incoming, counting, progress));
-      const headers = headersOf(tally, answer);
-      if ('body' in answer) {
-        report(200);
-        return { status: 200, headers, body: answer.body };
-      }
-      const { stream } = answer;
-      return {
-        status: 200,
-        headers,
-        stream: observed(stream, () => report(200, stream.failed ? 'stream_failed' : undefined)),
-      };
-    } catch (thrown) {
-      const error = asCallError(thrown, this.services.logger, requestId);
-      if (!tally.isRecorded) this.#recordRefusal(progress.labels, error);
-      report(error.status, error.code);
-      return outgoingError(incoming.dialect, error, headersOf(tally));
+    const { answer } = outcome;
+    if ('body' in answer) report(200);
+    else if ('error' in answer) {
+      if (operation.kind !== 'count') meter.recordRefusal(resolved.labels, answer.error.code);
+      report(answer.error.status, answer.error.code);
+    } else {
+      const stream = derivedStream(answer.stream, async function* () {
+        try {
+          yield* answer.stream;
+        } finally {
+          report(200, answer.stream.failed ? 'stream_failed' : undefined);
+        }
+      });
+      return { ...outcome, answer: { stream } };
     }
+    return outcome;
   }
 
-  #callOf(incoming: Incoming, counting: boolean, progress: Progress): ModelCall {
-    const { requestId, caller, headers } = incoming;
-    const routes = this.#routes;
-    const request = readRequest(incoming.dialect, incoming.body, headers, { counting });
-    const labels = labelsOf(this.services, requestId, caller, headers, request.user);
-    progress.labels = labels;
+  /** Reads the request, and finds its alias and the targets that may serve it. */
+  #resolve(incoming: Incoming, meter: Meter, resolved: Resolved): ModelCall {
+    const { requestId, caller, headers, operation } = incoming;
+    const { routes } = this.#services.current;
+    const request = operation.read(incoming.body, headers);
+    const labels = labelsOf(this.#services, requestId, caller, headers, request.user);
+    resolved.labels = labels;
     const alias = findAlias(routes, caller, request.model);
     labels.model = alias.name;
     checkAllowed(routes, caller, alias);
-    const call: ModelCall = { incoming, request, routes, alias, targets: [], labels, tally: progress.tally };
-    progress.call = call;
+    const call: ModelCall = {
+      incoming,
+      meter,
+      arrivedAt: this.#services.clock(),
+      request,
+      routes,
+      alias,
+      targets: [],
+      labels,
+    };
+    resolved.call = call;
     call.targets = eligibleTargets(call);
-    this.services.events.emit('request', call);
     return call;
   }
 
-  #recordRefusal(labels: CallLabels, { code: errorCode }: CallError): void {
-    const [{ client }, cell] = [this.services, tenantCell(labels.tenant)];
-    if (!client.isDown(cell))
-      client.post<'Record'>(cell, { type: 'Record', labels, ending: { status: 'refused', errorCode } });
+  /** Turns what a stage throws into an outcome, so that the stages above it can add to that. */
+  #handlerOf(stage: Stage, next: Handler): Handler {
+    return (call) => {
+      const refuse = (thrown: unknown): Outcome => newOutcome(call.meter, errorAnswer(this.#services, call, thrown));
+      try {
+        return stage(call, next).catch(refuse);
+      } catch (thrown) {
+        return Promise.resolve(refuse(thrown));
+      }
+    };
   }
-}
-
-function headersOf({ headers, trail, costMicros, modelCalls }: Tally, answer?: Answer): Record<string, string> {
-  if (trail.length > 0) headers['x-tollgate-trail'] = trail.join(',');
-  if (answer === undefined ? trail.length > 0 : 'body' in answer) {
-    headers['x-tollgate-cost-micros'] = String(costMicros);
-    headers['x-tollgate-model-calls'] = String(modelCalls);
-  }
-  return headers;
 }

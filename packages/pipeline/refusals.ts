@@ -1,6 +1,12 @@
-import { type CallError, gatewayError } from '../base/errors.ts';
+import { CallError, gatewayError } from '../base/errors.ts';
+import type { Logger } from '../base/logger.ts';
 import type { LimitRow, Unit } from '../contracts/limits.ts';
-import type { Allowance, Refusal } from '../contracts/replies.ts';
+import type { Refusal } from '../contracts/replies.ts';
+import { LogUnavailableError } from '../log/log.ts';
+import { CancelledError } from './cancellation.ts';
+
+/** This is nginx's status for a caller that went away. */
+const CALLER_GONE = 499;
 
 function amountOf(amount: number, unit: Unit): string {
   if (unit !== 'micros') return `${amount} ${amount === 1 ? unit.slice(0, -1) : unit}`;
@@ -50,16 +56,22 @@ export function errorOfRefusal(refusal: Refusal): CallError {
   }
 }
 
-/** OpenAI's `x-ratelimit-*` headers for one unit. */
-export function setAllowance(
-  headers: Record<string, string>,
-  unit: 'requests' | 'tokens',
-  allowance?: Allowance,
-): void {
-  if (allowance === undefined) return;
-  const { limit, remaining, resetMs } = allowance;
-  headers[`x-ratelimit-limit-${unit}`] = String(limit);
-  headers[`x-ratelimit-remaining-${unit}`] = String(remaining);
-  if (resetMs !== undefined)
-    headers[`x-ratelimit-reset-${unit}`] = resetMs < 1_000 ? `${resetMs}ms` : `${Math.ceil(resetMs / 1_000)}s`;
+/** Any error as the caller sees it. One that nobody expected is logged, and its message kept from the caller. */
+export function asCallError(error: unknown, logger: Logger, requestId: string): CallError {
+  if (error instanceof CallError) return error;
+  if (error instanceof LogUnavailableError) return logUnavailable();
+  if (error instanceof CancelledError) return new CallError(CALLER_GONE, 'cancelled', 'The request was cancelled.');
+  // The stack's first line is left out, since a parser's message may quote the request.
+  const stack = error instanceof Error ? error.stack?.split('\n').filter((line) => line.startsWith('    at ')) : [];
+  logger.error({ requestId, kind: (error as Error)?.name, stack }, 'a request failed unexpectedly');
+  return gatewayError('internal_error', `The gateway failed. Its log has the details under ${requestId}.`);
+}
+
+/** What was thrown during a call, as the answer of its outcome. */
+export function errorAnswer(
+  { logger }: { logger: Logger },
+  { labels }: { labels: { requestId: string } },
+  thrown: unknown,
+): { error: CallError } {
+  return { error: asCallError(thrown, logger, labels.requestId) };
 }

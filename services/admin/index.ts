@@ -7,15 +7,11 @@ import type { IngressContext } from '../ingress/context.ts';
 import { signInAdmin } from '../ingress/sign-in.ts';
 import { Keys } from './management/keys.ts';
 import { Tenants } from './management/tenants.ts';
-import { cascadeRoutes } from './model-changes/cascades.ts';
 import { adjustmentRoutes } from './routes/adjustments.ts';
 import { auditRoutes } from './routes/audit.ts';
 import { budgetRoutes } from './routes/budgets.ts';
-import { cacheRoutes } from './routes/cache.ts';
-import { dataPolicyRoutes } from './routes/data-policy.ts';
 import { keyRoutes } from './routes/keys.ts';
 import { ledgerRoutes } from './routes/ledger.ts';
-import { routingRoutes } from './routes/model-changes.ts';
 import { providerRoutes } from './routes/providers.ts';
 import { tenantRoutes } from './routes/tenants.ts';
 
@@ -46,22 +42,18 @@ function requireSignIn(app: FastifyInstance, context: IngressContext): void {
 }
 
 /** Every route under /admin. */
-export function adminRoutes(context: IngressContext): AdminRoutes {
-  const { pipeline, log } = context;
-  const { services } = pipeline;
+export function adminRoutes(context: IngressContext, featureRoutes: AdminRoutes[]): AdminRoutes {
+  const { services, log } = context;
   const keys = new Keys(context);
   const plugins = [
-    tenantRoutes(services, new Tenants(pipeline, keys)),
+    tenantRoutes(services, new Tenants(services, keys)),
     keyRoutes(services, keys),
     budgetRoutes(services),
     adjustmentRoutes(services),
-    providerRoutes(pipeline),
+    providerRoutes(services),
     ledgerRoutes(services),
     auditRoutes(log, services.client),
-    cacheRoutes(pipeline),
-    dataPolicyRoutes(services),
-    cascadeRoutes(services),
-    routingRoutes(pipeline),
+    ...featureRoutes,
   ];
 
   return async (app) => {

@@ -3,12 +3,12 @@ import { messageOf } from '../../packages/base/errors.ts';
 import type { Logger } from '../../packages/base/logger.ts';
 import { sleep, succeedsWithin } from '../../packages/base/waiting.ts';
 import { extendZones, publishConfig } from '../../packages/cell-client/publish-config.ts';
-import { loadConfig, parseConfig } from '../../packages/config/load.ts';
 import type { Config } from '../../packages/config/schema/config.ts';
 import { kafkaOptionsFromEnv } from '../../packages/log/kafka/index.ts';
 import { LogUnavailableError } from '../../packages/log/log.ts';
-import type { Pipeline } from '../../packages/pipeline/pipeline.ts';
+import type { Services } from '../../packages/pipeline/call.ts';
 import { checkIntakesCanRun } from '../worker/index.ts';
+import { loadConfig, parseConfig } from './load-config.ts';
 
 export const DEFAULT_CONFIG_FILE = 'tollgate.yaml';
 
@@ -36,7 +36,7 @@ export async function readConfig(
 
 /** Keeps the cells and the pipeline in step with the configuration file. */
 export class Configuration {
-  readonly #pipeline: Pipeline;
+  readonly #services: Services;
   readonly #read: () => Promise<Config | undefined>;
   readonly #publishes: boolean;
   readonly #zoneTimer: NodeJS.Timeout;
@@ -45,9 +45,9 @@ export class Configuration {
   #isStopped = false;
 
   /** Only a process that makes calls publishes: the others need not have the whole file. */
-  constructor(pipeline: Pipeline, read: () => Promise<Config | undefined>, publishes: boolean) {
+  constructor(services: Services, read: () => Promise<Config | undefined>, publishes: boolean) {
     this.#publishes = publishes;
-    this.#pipeline = pipeline;
+    this.#services = services;
     this.#read = read;
     this.#zoneTimer = setInterval(() => this.#extendZones(), EXTEND_ZONES_EVERY_MS);
   }
@@ -58,7 +58,7 @@ export class Configuration {
 
   /** Publishes the configuration that the process started with, waiting for a decider as long as it takes. */
   start(isFromFile: boolean): Promise<void> {
-    this.#first = this.#publish(this.#pipeline.routes.config, isFromFile).then(() => {
+    this.#first = this.#publish(this.#services.current.config, isFromFile).then(() => {
       this.#first = undefined;
       this.#extendZones();
     });
@@ -69,20 +69,20 @@ export class Configuration {
   /** Undefined once published; until then, a wait that fails after `logWait`. */
   pending(): Promise<void> | undefined {
     if (this.#first === undefined) return undefined;
-    return succeedsWithin(this.#first, this.#pipeline.services.client.waitMs).then((isPublished) => {
+    return succeedsWithin(this.#first, this.#services.client.waitMs).then((isPublished) => {
       if (!isPublished) throw new LogUnavailableError('the configuration has not reached the cells');
     });
   }
 
   /** Reads the file again. A bad one leaves the old configuration running. */
   reload(onReloaded: (config: Config) => unknown): Promise<unknown> {
-    const { logger } = this.#pipeline.services;
+    const { logger } = this.#services;
     this.#latest = this.#latest
       .then(async () => {
         const config = await this.#read();
         if (config === undefined) throw new Error(`there is no ${DEFAULT_CONFIG_FILE}`);
         if (!(await this.#publish(config, true))) return;
-        this.#pipeline.reconfigure(config);
+        this.#services.current.replace(config);
         await onReloaded(config);
         logger.info({ revision: config.revision }, 'the configuration was reloaded');
       })
@@ -98,7 +98,7 @@ export class Configuration {
   }
 
   async #publish(config: Config, isFromFile: boolean): Promise<boolean> {
-    const { services } = this.#pipeline;
+    const services = this.#services;
     if (!this.#publishes) return true;
     while (!this.#isStopped) {
       try {
@@ -119,7 +119,7 @@ export class Configuration {
 
   #extendZones(): void {
     if (!this.#publishes) return;
-    const { services } = this.#pipeline;
+    const services = this.#services;
     extendZones(services).catch((error) =>
       services.logger.warn({ cause: messageOf(error) }, 'time zones were not extended'),
     );

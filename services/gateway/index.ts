@@ -1,24 +1,27 @@
+import { EventEmitter } from 'node:events';
 import type { Clock } from '../../packages/base/clock.ts';
+import { newDispatcher } from '../../packages/base/dispatcher.ts';
 import { messageOf } from '../../packages/base/errors.ts';
 import type { Logger } from '../../packages/base/logger.ts';
 import { connectCells } from '../../packages/cell-client/cells.ts';
 import { firstRunConfig } from '../../packages/config/first-run.ts';
 import { type Config, configSchema } from '../../packages/config/schema/config.ts';
-import { startCacheSweeps } from '../../packages/features/cache/sweep.ts';
-import { startRetention } from '../../packages/features/policy/retention/sweeper.ts';
-import { startTelemetry } from '../../packages/features/telemetry/index.ts';
+import type { FeatureContext, StartedFeature } from '../../packages/features/feature.ts';
 import { type Ledger, openLedger } from '../../packages/ledger/index.ts';
 import { kafkaOptionsFromEnv } from '../../packages/log/kafka/index.ts';
 import type { Log } from '../../packages/log/log.ts';
+import type { Services } from '../../packages/pipeline/call.ts';
 import { Pipeline } from '../../packages/pipeline/pipeline.ts';
+import { liveConfig } from '../../packages/pipeline/resolve/live-config.ts';
 import { consoleRoutes } from '../console/index.ts';
 import { type Decider, startDecider } from '../decider/index.ts';
+import type { IngressContext } from '../ingress/context.ts';
 import { startAlerts } from '../projector/alerts/index.ts';
 import { startProjector } from '../projector/index.ts';
 import { startWorker, type Worker } from '../worker/index.ts';
 import { type ConfigSource, Configuration, readConfig } from './configuration.ts';
+import { FEATURES } from './features.ts';
 import { keptSecret } from './kept-secrets.ts';
-import { metricsRoute } from './metrics-route.ts';
 import { openLog } from './open-log.ts';
 import { parseRoles, ROLES, type Role } from './roles.ts';
 import { Server } from './server.ts';
@@ -72,6 +75,7 @@ class Parts {
   #configuration: Configuration | undefined;
   #decider: Decider | undefined;
   #worker: Worker | undefined;
+  #server: Server | undefined;
 
   constructor(options: GatewayOptions) {
     this.#options = options;
@@ -90,17 +94,19 @@ class Parts {
       written === undefined && makesCalls ? await keptSecret(dataDir, 'first-run-key', 'tg-') : undefined;
     const config =
       written ?? (firstKey === undefined ? configSchema.parse({}) : firstRunConfig(this.#options.env, firstKey));
-    const pipeline = await this.#startCore(log, config);
-    const telemetry = await startTelemetry(pipeline.services, this.#options.env);
-    this.#stops.push(() => telemetry.stop());
-    const configuration = new Configuration(pipeline, read, makesCalls);
+    const services = await this.#startServices(log, config);
+    const features = await this.#startFeatures(services, log);
+    const pipeline = new Pipeline(
+      services,
+      features.flatMap(({ stages }) => stages ?? []),
+    );
+    const configuration = new Configuration(services, read, makesCalls);
     const configured = this.#publish(configuration, written !== undefined);
-    if (this.#roles.has('worker')) this.#startWorker(pipeline, configured);
-    const server = await this.#serverFor(log, pipeline);
-    const sources = { pipeline, log, decider: this.#decider, worker: this.#worker, load: server.load };
-    metricsRoute(server.app, telemetry.scraperOf(sources), this.#options.env.TOLLGATE_METRICS_KEY || undefined);
+    if (this.#roles.has('worker')) this.#startWorker(services, pipeline, configured);
+    const server = await this.#serverFor({ log, services, pipeline }, features);
+    this.#server = server;
     const url = await server.listen(host, port);
-    this.#stops.push(() => server.drain(pipeline.routes.config.drainWait));
+    this.#stops.push(() => server.drain(services.current.config.drainWait));
     return {
       url,
       firstRun: firstKey === undefined ? undefined : { key: firstKey, config },
@@ -122,7 +128,7 @@ class Parts {
     }
   }
 
-  async #startCore(log: Log, config: Config): Promise<Pipeline> {
+  async #startServices(log: Log, config: Config): Promise<Services> {
     const logger = this.#logger;
     const ledger = await this.#startLedger(log);
     const cells = await connectCells(log, logger, config.logWait, this.#options.clock);
@@ -142,23 +148,42 @@ class Parts {
       this.#stops.push(() => decider.stop());
       this.#readiness.set('decider', () => decider.ready);
     }
-    const pipeline = new Pipeline({ ...cells, ledger, logger }, config, this.#options.env);
-    this.#stops.push(() => pipeline.close());
-    const retention = startRetention(pipeline.services, this.#roles.has('projector'));
-    this.#stops.push(() => retention.stop());
-    this.#stops.push(startCacheSweeps(pipeline).stop);
+    const current = liveConfig(config, cells.clock);
+    current.watch(
+      ({ logWait }) => logWait,
+      (waitMs) => {
+        cells.client.waitMs = waitMs;
+      },
+    );
+    const dispatcher = newDispatcher(this.#options.env);
+    this.#stops.push(() => dispatcher.destroy());
     if (this.#roles.has('projector')) {
-      const { dispatcher } = pipeline.services;
-      const alerts = startAlerts({
-        ledger,
-        logger,
-        clock: cells.clock,
-        config: () => pipeline.routes.config,
-        dispatcher,
-      });
+      const alerts = startAlerts({ ledger, logger, config: () => current.config, dispatcher, clock: cells.clock });
       this.#stops.push(() => alerts.stop());
     }
-    return pipeline;
+    return { ...cells, current, ledger, logger, dispatcher, events: new EventEmitter() };
+  }
+
+  async #startFeatures(services: Services, log: Log): Promise<StartedFeature[]> {
+    const features: StartedFeature[] = [];
+    const context: FeatureContext = {
+      services,
+      log,
+      env: this.#options.env,
+      roles: this.#roles,
+      parts: () => ({ decider: this.#decider, worker: this.#worker, load: this.#server?.load }),
+      async eraseUser(tenant, labels) {
+        const counts = {};
+        for (const feature of features) Object.assign(counts, await feature.eraseUser?.(tenant, labels));
+        return counts;
+      },
+    };
+    for (const feature of FEATURES) {
+      const started = await feature.start(context);
+      features.push(started);
+      this.#stops.push(() => started.stop?.());
+    }
+    return features;
   }
 
   async #startLedger(log: Log): Promise<Ledger> {
@@ -189,8 +214,9 @@ class Parts {
     return configured;
   }
 
-  #startWorker(pipeline: Pipeline, configured: Promise<void>): void {
+  #startWorker(services: Services, pipeline: Pipeline, configured: Promise<void>): void {
     const worker = startWorker({
+      services,
       pipeline,
       kafka: kafkaOptionsFromEnv(this.#options.env),
       logger: this.#logger,
@@ -201,13 +227,16 @@ class Parts {
     this.#readiness.set('worker', () => worker.ready);
   }
 
-  async #serverFor(log: Log, pipeline: Pipeline): Promise<Server> {
+  async #serverFor(
+    parts: Pick<IngressContext, 'log' | 'services' | 'pipeline'>,
+    features: StartedFeature[],
+  ): Promise<Server> {
     const waitingFor = (): string[] => [...this.#readiness].filter(([, isReady]) => !isReady()).map(([name]) => name);
-    if (!this.#roles.has('ingress')) return new Server({ logger: this.#logger, waitingFor });
+    if (!this.#roles.has('ingress')) return new Server({ logger: this.#logger, waitingFor, features });
     const adminKey =
       this.#options.env.TOLLGATE_ADMIN_KEY || (await keptSecret(this.#options.dataDir, 'admin-key', 'tg-admin-'));
-    const ingress = { pipeline, log, adminKey, configuring: () => this.#configuration?.pending() };
-    const server = new Server({ logger: this.#logger, waitingFor, ingress });
+    const ingress = { ...parts, adminKey, configuring: () => this.#configuration?.pending() };
+    const server = new Server({ logger: this.#logger, waitingFor, ingress, features });
     server.app.register(consoleRoutes);
     return server;
   }

@@ -7,7 +7,9 @@ import type { Logger } from '../../packages/base/logger.ts';
 import { useZodSchemas } from '../../packages/base/route-schemas.ts';
 import { cleanLabel } from '../../packages/base/text.ts';
 import { sleep, succeedsWithin } from '../../packages/base/waiting.ts';
-import { asCallError, outgoingError } from '../../packages/pipeline/outgoing.ts';
+import type { StartedFeature } from '../../packages/features/feature.ts';
+import { outgoingError } from '../../packages/pipeline/outgoing.ts';
+import { asCallError } from '../../packages/pipeline/refusals.ts';
 import { adminRoutes, serveOpenApi } from '../admin/index.ts';
 import type { IngressContext } from '../ingress/context.ts';
 import { Load } from '../ingress/load.ts';
@@ -45,6 +47,7 @@ export interface ServerOptions {
   waitingFor(): string[];
   /** Without it, the process has no ingress role, and answers only probes. */
   ingress?: IngressContext;
+  features: StartedFeature[];
 }
 
 function fromFastify(error: unknown): unknown {
@@ -61,7 +64,7 @@ export class Server {
   readonly load = new Load();
   #isDraining = false;
 
-  constructor({ logger, waitingFor, ingress }: ServerOptions) {
+  constructor({ logger, waitingFor, ingress, features }: ServerOptions) {
     const sendError = (thrown: unknown, request: FastifyRequest, reply: FastifyReply): void => {
       const dialect = request.headers['anthropic-version'] === undefined ? 'chat' : 'messages';
       const { status, headers, body } = outgoingError(dialect, asCallError(fromFastify(thrown), logger, request.id));
@@ -88,7 +91,8 @@ export class Server {
         ? { status: 'ready' }
         : reply.code(503).send({ status: 'not ready', waitingFor: waiting });
     });
-    if (ingress !== undefined) this.#addIngress(ingress);
+    if (ingress !== undefined) this.#addIngress(ingress, features);
+    for (const { routes } of features) if (routes !== undefined) this.app.register(routes);
   }
 
   /** Gives the address as a URL. */
@@ -120,12 +124,17 @@ export class Server {
     await succeedsWithin(this.load.idle(), CANCEL_WAIT_MS);
   }
 
-  #addIngress(context: IngressContext): void {
+  #addIngress(context: IngressContext, features: StartedFeature[]): void {
     modelCallRoutes(this.app, context, this.load);
     this.app.register(async (app) => {
       app.addHook('onRequest', async (request, reply) => void reply.headers(requestIdHeaders(request.id)));
       callerViewRoutes(app, context);
-      app.register(adminRoutes(context));
+      app.register(
+        adminRoutes(
+          context,
+          features.flatMap((feature) => feature.adminRoutes ?? []),
+        ),
+      );
     });
   }
 }

@@ -1,8 +1,10 @@
 import type { Log } from '../../packages/log/log.ts';
+import type { Services } from '../../packages/pipeline/call.ts';
 import type { Pipeline } from '../../packages/pipeline/pipeline.ts';
 
-/** What the routes work with. `pipeline.services` has the cells, the ledger and the logger. */
+/** What the routes work with. */
 export interface IngressContext {
+  services: Services;
   pipeline: Pipeline;
   log: Log;
   adminKey: string;

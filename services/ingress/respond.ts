@@ -1,5 +1,5 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
-import type { AnswerStream } from '../../packages/pipeline/call.ts';
+import type { AnswerStream } from '../../packages/pipeline/outcome.ts';
 import type { Outgoing } from '../../packages/pipeline/outgoing.ts';
 
 /** A caller that takes nothing for this long is dropped, or its hold would be renewed for ever. */
@@ -53,7 +53,7 @@ export function respond(
   const headers = requestIdHeaders(requestId);
   for (const name in outgoing.headers) headers[name] = headerValue(outgoing.headers[name] ?? '');
   if ('body' in outgoing) {
-    headers['content-type'] = 'application/json';
+    headers['content-type'] = outgoing.contentType;
     headers['content-length'] = Buffer.byteLength(outgoing.body);
     response.writeHead(outgoing.status, headers).end(outgoing.body);
     return undefined;

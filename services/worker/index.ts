@@ -4,10 +4,12 @@ import type { Logger } from '../../packages/base/logger.ts';
 import type { Config } from '../../packages/config/schema/config.ts';
 import type { IntakeConfig } from '../../packages/config/schema/intakes.ts';
 import type { KafkaOptions } from '../../packages/log/kafka/options.ts';
+import type { Services } from '../../packages/pipeline/call.ts';
 import type { Pipeline } from '../../packages/pipeline/pipeline.ts';
 import type { Intake } from './intake.ts';
 
 export interface WorkerOptions {
+  services: Services;
   pipeline: Pipeline;
   kafka: KafkaOptions | undefined;
   logger: Logger;
@@ -44,7 +46,7 @@ class IntakeWorker implements Worker {
 
   constructor(options: WorkerOptions) {
     this.#options = options;
-    this.#wanted = options.pipeline.routes.config.intakes;
+    this.#wanted = options.services.current.config.intakes;
     const start = (): Promise<void> => {
       this.#isConfigured = true;
       return this.#apply();
@@ -75,14 +77,14 @@ class IntakeWorker implements Worker {
   }
 
   async #apply(): Promise<void> {
-    const { pipeline, kafka, logger } = this.#options;
+    const { services, pipeline, kafka, logger } = this.#options;
     if (!this.#isConfigured || kafka === undefined || this.#wanted.length + this.#intakes.length === 0) return;
     const { Intake } = await import('./intake.ts');
     const before = this.#intakes;
     this.#intakes = this.#wanted.map(
       (config) =>
         before.find((intake) => isDeepStrictEqual(intake.config, config)) ??
-        new Intake({ pipeline, kafka, logger }, config),
+        new Intake({ services, pipeline, kafka, logger }, config),
     );
     for (const intake of before) {
       if (this.#intakes.includes(intake)) intake.wake();
@@ -97,6 +99,6 @@ class IntakeWorker implements Worker {
 }
 
 export function startWorker(options: WorkerOptions): Worker {
-  checkIntakesCanRun(options.pipeline.routes.config, options.kafka);
+  checkIntakesCanRun(options.services.current.config, options.kafka);
   return new IntakeWorker(options);
 }

@@ -1,14 +1,19 @@
+import type { CallError } from '../../packages/base/errors.ts';
 import type { Logger } from '../../packages/base/logger.ts';
 import { succeedsWithin } from '../../packages/base/waiting.ts';
 import type { IntakeConfig } from '../../packages/config/schema/intakes.ts';
-import { BATCH_URLS, type TopicSource } from '../../packages/contracts/batch.ts';
+import type { TopicSource } from '../../packages/contracts/batch.ts';
 import type { Bytes } from '../../packages/dialects/wire.ts';
 import type { ConsumedRecord } from '../../packages/kafka/partition-reader.ts';
 import type { KafkaOptions } from '../../packages/log/kafka/options.ts';
+import type { Services } from '../../packages/pipeline/call.ts';
 import { intakeCaller } from '../../packages/pipeline/callers/caller.ts';
 import { Cancellation } from '../../packages/pipeline/cancellation.ts';
-import { asCallError, type Outgoing, outgoingError } from '../../packages/pipeline/outgoing.ts';
+import { totalsOf } from '../../packages/pipeline/meter/hold.ts';
+import { OPERATIONS } from '../../packages/pipeline/operations.ts';
+import { type Outgoing, outgoingError, outgoingOf } from '../../packages/pipeline/outgoing.ts';
 import type { Pipeline } from '../../packages/pipeline/pipeline.ts';
+import { asCallError } from '../../packages/pipeline/refusals.ts';
 import { BudgetWatch } from './budget-watch.ts';
 import { IntakeConsumer } from './consumer.ts';
 import { type Obstacle, obstacleOf } from './obstacles.ts';
@@ -19,10 +24,17 @@ import { type Attempt, type Job, Scheduler } from './scheduler.ts';
 /** For cancelled calls to settle, after the drain's time is up. */
 const CANCEL_WAIT_MS = 5_000;
 
-type Whole = Outgoing & { body: Bytes };
+/** A whole response, with what the scheduler needs to know about it. */
+interface Answered {
+  outgoing: Outgoing & { body: Bytes };
+  error: CallError | undefined;
+  modelCalls: number;
+}
+
 type HeaderValues = Record<string, string>;
 
 export interface IntakeParts {
+  services: Services;
   pipeline: Pipeline;
   kafka: KafkaOptions;
   logger: Logger;
@@ -45,22 +57,24 @@ function read({ value, decodeError }: ConsumedRecord, headers: HeaderValues | un
 /** One topic of requests, served through the pipeline under one key. */
 export class Intake {
   readonly config: IntakeConfig;
+  readonly #services: Services;
   readonly #pipeline: Pipeline;
   readonly #scheduler: Scheduler;
   readonly #watch: BudgetWatch;
   readonly #consumer: IntakeConsumer;
   readonly #calls = new Set<Cancellation>();
 
-  constructor({ pipeline, kafka, logger }: IntakeParts, config: IntakeConfig) {
+  constructor({ services, pipeline, kafka, logger }: IntakeParts, config: IntakeConfig) {
     const onPause = ({ kind, code, limit }: Obstacle): void =>
       logger[kind === 'rate' ? 'debug' : 'warn'](
         { topic: config.topic, code, limit: limit?.id },
         'an intake is waiting',
       );
     this.config = config;
+    this.#services = services;
     this.#pipeline = pipeline;
     this.#scheduler = new Scheduler({ concurrency: config.concurrency, onPause });
-    this.#watch = new BudgetWatch(pipeline.services, config, this.#scheduler);
+    this.#watch = new BudgetWatch(services, config, this.#scheduler);
     const handler = {
       room: (withdrawn: AbortSignal) => this.#scheduler.room(withdrawn),
       handle: (record: ConsumedRecord, source: TopicSource, withdrawn: AbortSignal) =>
@@ -86,7 +100,7 @@ export class Intake {
   async stop(): Promise<void> {
     this.#watch.stop();
     const released = this.#consumer.release();
-    if (!(await succeedsWithin(released, this.#pipeline.routes.config.drainWait))) {
+    if (!(await succeedsWithin(released, this.#services.current.config.drainWait))) {
       for (const call of this.#calls) call.cancel();
       await succeedsWithin(released, CANCEL_WAIT_MS);
     }
@@ -110,44 +124,55 @@ export class Intake {
   async #attempt(line: RequestLine, headers: HeaderValues, slip: ResultSlip): Promise<Attempt> {
     const [cancellation, version] = [new Cancellation(), this.#watch.settingsVersion];
     this.#calls.add(cancellation);
-    const outgoing = await this.#call(line, headers, slip.requestId, cancellation);
+    const { outgoing, error, modelCalls } = await this.#call(line, headers, slip.requestId, cancellation);
     this.#calls.delete(cancellation);
-    const isSuccess = outgoing.error === undefined;
+    const isSuccess = error === undefined;
     if (!isSuccess && cancellation.isCancelled) throw new Error('The call was cancelled');
     // Another attempt would run the gateway's tools again.
-    const mayHaveRunTools = 'x-tollgate-tools' in headers && Number(outgoing.headers['x-tollgate-model-calls']) > 0;
-    const obstacle = mayHaveRunTools ? undefined : this.#obstacleOf(outgoing);
+    const mayHaveRunTools = 'x-tollgate-tools' in headers && modelCalls > 0;
+    const obstacle = mayHaveRunTools ? undefined : this.#obstacleOf(error);
     // The change that would have ended the wait came while the refusal was on its way.
     if (obstacle?.kind === 'budget' && version !== this.#watch.settingsVersion) obstacle.retryAfterMs = 0;
     return { isSuccess, obstacle, publish: () => slip.answered(line, outgoing) };
   }
 
-  async #call(line: RequestLine, headers: HeaderValues, requestId: string, cancellation: Cancellation): Promise<Whole> {
-    const [{ services }, dialect] = [this.#pipeline, BATCH_URLS[line.url]];
+  async #call(
+    line: RequestLine,
+    headers: HeaderValues,
+    requestId: string,
+    cancellation: Cancellation,
+  ): Promise<Answered> {
+    const services = this.#services;
+    const operation = OPERATIONS[line.url];
     try {
       const caller = intakeCaller(services, this.config.tenant, this.config.key);
       if (line.refusal !== undefined) throw line.refusal;
-      // A line that asks for a stream has a refusal.
-      return (await this.#pipeline.handle({
+      const outcome = await this.#pipeline.handle({
         requestId,
-        dialect,
+        operation,
         caller,
         body: line.body,
         headers,
         cancellation,
-      })) as Whole;
+      });
+      return {
+        // The body is whole, since a line that asks for a stream has a refusal.
+        outgoing: outgoingOf(operation, outcome) as Answered['outgoing'],
+        error: 'error' in outcome.answer ? outcome.answer.error : undefined,
+        modelCalls: totalsOf(outcome.charges).modelCalls,
+      };
     } catch (thrown) {
       const error = asCallError(thrown, services.logger, requestId);
       services.events.emit('turnedAway', requestId, error, this.config.tenant);
-      return outgoingError(dialect, error);
+      return { outgoing: outgoingError(operation.dialect, error), error, modelCalls: 0 };
     }
   }
 
-  #obstacleOf({ error }: Whole): Obstacle | undefined {
+  #obstacleOf(error: CallError | undefined): Obstacle | undefined {
     if (error === undefined) return undefined;
     const { tenant, key, onBudgetExceeded } = this.config;
     // A key that is yet to be made, or to reach this process, must not turn the whole backlog into errors.
-    if (!this.#pipeline.services.directory.key(tenant, key)?.settings) return { kind: 'budget', code: error.code };
+    if (!this.#services.directory.key(tenant, key)?.settings) return { kind: 'budget', code: error.code };
     const obstacle = obstacleOf(error);
     return obstacle?.kind === 'budget' && onBudgetExceeded === 'fail' ? undefined : obstacle;
   }

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { parseConfig } from '../../packages/config/load.ts';
+import { parseConfig } from '../../services/gateway/load-config.ts';
 import { CHAT, chatBody } from '../support/cases.ts';
 import { type Gateway, startGateway } from '../support/gateway.ts';
 import type { Json } from '../support/json.ts';

@@ -1,8 +1,8 @@
-// Drives the pipeline's own code for holds with the least of a call that it needs. Each patched build has a copy.
+// Drives the pipeline's own meter with the least of a call that it needs. Each patched build has a copy.
 import type { Cells } from '../../packages/cell-client/cells.ts';
 import type { CallLabels, MeteredUsage } from '../../packages/contracts/calls.ts';
-import { Reservation } from '../../packages/pipeline/attempt/reservation.ts';
-import { Unheld } from '../../packages/pipeline/attempt/unheld.ts';
+import { tokenDemand } from '../../packages/pipeline/meter/demand.ts';
+import { Meter } from '../../packages/pipeline/meter/meter.ts';
 
 export interface AttemptRequest {
   labels: CallLabels;
@@ -29,28 +29,27 @@ export interface Attempt {
 /** Takes one attempt's hold. Returns undefined if a cell refuses, and throws `budget_unavailable` if none answers. */
 export async function reserve(cells: Cells, request: AttemptRequest): Promise<Attempt | undefined> {
   const { labels, proof, onLogDown, leaseMs, inputTokens, outputLimit, maxOutputTokens, holdRates } = request;
-  const call = {
-    labels,
-    request: { dialect: 'chat', priceFactors: {}, choices: 1, outputLimit },
-    incoming: { caller: { proof, keySettings: {}, tenantSettings: { onLogDown } } },
-    routes: { config: { holdLease: leaseMs } },
-    tally: { headers: {} },
+  const caller = { tenant: labels.tenant, proof, keySettings: {}, tenantSettings: { onLogDown } };
+  const input = {
+    caller,
+    request: { priceFactors: {}, choices: 1, outputLimit },
+    target: { maxOutputTokens, tokenizer: 'endpoint', prices: { holdRates: () => holdRates } },
+    exchange: { inputTokenBound: inputTokens, minOutputTokens: 1 },
   };
-  const target = {
-    providerName: 'vendor',
-    target: { model: 'model' },
-    maxOutputTokens,
-    tokenizer: 'endpoint',
-    prices: { holdRates: () => holdRates },
-  };
-  // The provider gives no close count, so a cell that asks for one gets the bound again.
-  const exchange = { inputTokenBound: inputTokens, minOutputTokens: 1, countExchange: () => undefined };
-  const hold = await new Reservation(cells, call, target, exchange).take();
-  if ('code' in hold) return undefined;
+  const meter = new Meter(cells, caller);
+  const reservation = await meter.reserve({
+    labels: { ...labels, provider: 'vendor', providerModel: 'model' },
+    demand: tokenDemand(input),
+    leaseMs,
+    // The provider gives no close count, so a cell that asks for one gets the bound again.
+    recount: async () => tokenDemand({ ...input, countedTokens: inputTokens }),
+  });
+  if (reservation.outcome === 'refused') return undefined;
+  const { hold } = reservation;
   return {
     outputLimit: hold.outputLimit,
-    isUnreserved: hold instanceof Unheld,
-    settle: (usage) => hold.settle({ status: 'ok' }, usage),
-    release: () => hold.release({ status: 'failed' }),
+    isUnreserved: hold.lease === undefined,
+    settle: (used) => meter.settle(hold, { ending: { status: 'ok' }, used, providerMs: 0 }),
+    release: () => meter.release(hold, { ending: { status: 'failed' }, used: undefined, providerMs: 0 }),
   };
 }

@@ -23,7 +23,13 @@ export const PLANTED_BUGS: Record<string, { patch: Edit[]; symptom: RegExp }> = 
     symptom: /a cap holds/,
   },
   'answer-before-settlement': {
-    patch: [{ file: 'packages/pipeline/attempt/hold.ts', find: 'isDurable || allowsLogDown', replace: 'true' }],
+    patch: [
+      {
+        file: 'packages/pipeline/meter/meter.ts',
+        find: 'return isDurable || this.#allowsLogDown;\n  }\n\n  /** Ends the hold',
+        replace: 'return true;\n  }\n\n  /** Ends the hold',
+      },
+    ],
     symptom: /answered before its settlement was durable/,
   },
   'decision-reads-local-clock': {

@@ -12,7 +12,7 @@ const WARN_EVERY_MS = 60_000;
 
 export interface EntryFacts {
   isStream: boolean;
-  /** Those that say who answered, and how. */
+  /** The response headers that say who answered, and how. */
   headers: Record<string, string>;
   costMicros: number;
   tokens: number;
@@ -56,7 +56,7 @@ export class Entries {
   }
 
   async find(slot: Slot, id = slot.id): Promise<Entry | undefined> {
-    const now = Date.now();
+    const now = this.#services.clock();
     const rows = await this.#query<Omit<Entry, 'id'>>(
       slot,
       `SELECT stored_at AS "storedAt", facts, body FROM cache_entries
@@ -69,7 +69,8 @@ export class Entries {
 
   /** Takes the right to fill the entry. False if another call has it, or has just filled the entry. */
   async claim(slot: Slot, claim: string): Promise<boolean | undefined> {
-    const [{ labels, alias, request }, now] = [slot.call, Date.now()];
+    const { labels, alias, request } = slot.call;
+    const now = this.#services.clock();
     const rows = await this.#query(
       slot,
       `INSERT INTO cache_entries AS entry (id, tenant, user_id, model, dialect, claim, claimed_until)
@@ -82,8 +83,16 @@ export class Entries {
     return rows && rows.length > 0;
   }
 
-  /** With a time that has passed, gives the claim up. Tried even after a failure, which may have left one behind. */
-  async holdUntil({ id }: Slot, claim: string, untilMs: number): Promise<void> {
+  renewClaim(slot: Slot, claim: string): Promise<void> {
+    return this.#claimUntil(slot, claim, this.#services.clock() + CLAIM_LEASE_MS);
+  }
+
+  /** It is tried even after a failure of the store, which may have left a claim behind. */
+  releaseClaim(slot: Slot, claim: string): Promise<void> {
+    return this.#claimUntil(slot, claim, 0);
+  }
+
+  async #claimUntil({ id }: Slot, claim: string, untilMs: number): Promise<void> {
     if (!this.#services.ledger.ready) return;
     await this.#sql
       .query('UPDATE cache_entries SET claimed_until = $3 WHERE id = $1 AND claim = $2', [id, claim, untilMs])

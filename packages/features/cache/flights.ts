@@ -33,7 +33,7 @@ export class Flight {
   async claim(): Promise<boolean> {
     const isGranted = await this.#entries.claim(this.#slot, this.#claim);
     this.#mayHoldClaim = isGranted !== false;
-    const renew = (): void => void this.#entries.holdUntil(this.#slot, this.#claim, Date.now() + CLAIM_LEASE_MS);
+    const renew = (): void => void this.#entries.renewClaim(this.#slot, this.#claim);
     if (isGranted) this.#renewal = setInterval(renew, CLAIM_LEASE_MS / RENEWALS_PER_LEASE).unref();
     return this.#mayHoldClaim;
   }
@@ -49,7 +49,7 @@ export class Flight {
   end(entry?: Entry): void {
     if (this.#onEnd === undefined) return;
     clearInterval(this.#renewal);
-    if (this.#mayHoldClaim) void this.#entries.holdUntil(this.#slot, this.#claim, 0);
+    if (this.#mayHoldClaim) void this.#entries.releaseClaim(this.#slot, this.#claim);
     this.#onEnd(entry);
     this.#onEnd = undefined;
   }

@@ -28,7 +28,8 @@ function hashCompact(hash: Hash, bytes: Buffer, text: string, { start, end }: Sp
 }
 
 function hashRequest({ body }: CallerRequest, leftOut: Span | undefined): string {
-  const [hash, text] = [createHash('sha256'), body.bytes.toString('latin1')];
+  const hash = createHash('sha256');
+  const text = body.bytes.toString('latin1');
   for (const { key, value } of body.latin1View.members().toSorted((one, other) => (one.name < other.name ? -1 : 1))) {
     const isCut = leftOut !== undefined && leftOut.start >= value.start && leftOut.end <= value.end;
     hashCompact(hash, body.bytes, text, { start: key.start, end: isCut ? leftOut.start : value.end });

@@ -5,14 +5,10 @@ import type { TenantSettings } from '../../contracts/settings.ts';
 import type { CallerRequest } from '../../dialects/wire.ts';
 import type { ModelCall } from '../../pipeline/call.ts';
 import { headerText } from '../../pipeline/callers/labels.ts';
-import { PIN_HEADER } from '../routing/pinning.ts';
 import { keyOf } from './key.ts';
 
 /** Fields that name something which the provider keeps or runs, and which can change behind the same request. */
 const STATEFUL_FIELDS = ['prompt', 'container', 'mcp_servers'];
-
-/** Gateway tools have side effects, and a pinned request is there to test its target. */
-const UNCACHED_HEADERS = ['x-tollgate-tools', PIN_HEADER];
 
 /** One request's place in the cache. */
 export interface Slot {
@@ -56,7 +52,8 @@ export function slotOf(digests: Digests, call: ModelCall, config: CacheConfig): 
   const directives = (headerText(headers, 'cache-control') ?? '').split(',').map((each) => each.trim().toLowerCase());
   const lifetimeMs = lifetimeMsOf(config, caller.tenantSettings);
   if (lifetimeMs <= 0 || directives.includes('no-store')) return undefined;
-  if (UNCACHED_HEADERS.some((name) => headerText(headers, name) !== undefined) || namesState(call.request))
+  // Gateway tools have side effects, and a pinned request is there to test its target.
+  if (headerText(headers, 'x-tollgate-tools') !== undefined || call.isPinned || namesState(call.request))
     return undefined;
   const maxAgeMs = Math.min(lifetimeMs, maxAgeMsOf(directives));
   return { id: keyOf(digests, call), call, config, lifetimeMs, maxAgeMs, isStoreDown: false };

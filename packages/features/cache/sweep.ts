@@ -1,7 +1,7 @@
 import { messageOf } from '../../base/errors.ts';
 import { Alarm } from '../../base/waiting.ts';
 import type { Sql } from '../../database/sql.ts';
-import type { Pipeline } from '../../pipeline/pipeline.ts';
+import type { Services } from '../../pipeline/call.ts';
 import { evict } from './evict.ts';
 import { deleteEntries } from './purge.ts';
 import { trimSamples } from './semantic/review.ts';
@@ -16,42 +16,43 @@ const OLDEST = `SELECT tenant, model, min(stored_at) AS "storedAt" FROM cache_en
 const OLDER = 'SELECT id FROM cache_entries WHERE tenant = $1 AND model = $2 AND stored_at BETWEEN 1 AND $3';
 
 /** A TTL that was shortened, the alias's or the tenant's, also binds what was stored before. */
-async function applyLifetimes(sql: Sql, { routes, services }: Pipeline): Promise<void> {
+async function applyLifetimes(sql: Sql, services: Services): Promise<void> {
   for (const { tenant, model, storedAt } of await sql.query<{ tenant: string; model: string; storedAt: number }>(
     OLDEST,
   )) {
-    const config = routes.aliases.get(model)?.config.cache;
+    const config = services.current.routes.aliases.get(model)?.config.cache;
     const cutOff =
-      config && Date.now() - lifetimeMsOf(config, services.directory.tenant(tenant)?.settings ?? undefined);
+      config && services.clock() - lifetimeMsOf(config, services.directory.tenant(tenant)?.settings ?? undefined);
     if (cutOff !== undefined && storedAt <= cutOff) await deleteEntries(sql, OLDER, [tenant, model, cutOff]);
   }
 }
 
-async function sweep(sql: Sql, pipeline: Pipeline): Promise<void> {
-  await deleteEntries(sql, EXPIRED, [Date.now()]);
-  await applyLifetimes(sql, pipeline);
-  for (const { name, config } of pipeline.routes.aliases.values()) {
+async function sweep(sql: Sql, services: Services): Promise<void> {
+  await deleteEntries(sql, EXPIRED, [services.clock()]);
+  await applyLifetimes(sql, services);
+  for (const { name, config } of services.current.routes.aliases.values()) {
     if (config.cache !== undefined) await evict(sql, name, config.cache);
   }
-  await trimSamples(pipeline.services.ledger);
+  await trimSamples(services.ledger);
 }
 
 /** Entries outlive the configuration that stored them, and their TTL must still end them. */
-async function isWanted({ routes, services }: Pipeline): Promise<boolean> {
-  const isConfigured = Object.values(routes.config.models).some(({ cache }) => cache !== undefined);
+async function isWanted(services: Services): Promise<boolean> {
+  const isConfigured = Object.values(services.current.config.models).some(({ cache }) => cache !== undefined);
   return isConfigured || (services.ledger.ready && hasTable(services.ledger, 'cache_entries'));
 }
 
 /** Deletes what has expired, whether or not calls come. It makes no table until some alias has a cache. */
-export function startCacheSweeps(pipeline: Pipeline): { stop(): void } {
-  const { ledger, logger } = pipeline.services;
-  const [sql, alarm] = [ledger.withMigrations([ENTRY_TABLES]), new Alarm()];
+export function startCacheSweeps(services: Services): { stop(): void } {
+  const { ledger, logger } = services;
+  const sql = ledger.withMigrations([ENTRY_TABLES]);
+  const alarm = new Alarm();
   let isStopped = false;
   async function run(): Promise<void> {
     while (!isStopped) {
       const pauseMs = ledger.ready ? SWEEP_EVERY_MS : LEDGER_POLL_MS;
       try {
-        if (await isWanted(pipeline)) await sweep(sql, pipeline);
+        if (await isWanted(services)) await sweep(sql, services);
       } catch (error) {
         if (ledger.ready && !isStopped) logger.warn({ cause: messageOf(error) }, 'the cache could not be swept');
       }

@@ -4,14 +4,15 @@ import { writeJson } from '../../base/json/write.ts';
 import type { CascadeConfig } from '../../config/schema/cascades.ts';
 import { writeChatRequest } from '../../dialects/chat/write-request.ts';
 import { edited } from '../../dialects/conversation.ts';
+import type { Turn } from '../../dialects/dialect.ts';
 import { eventsOf, neutralRequest, readRequest, streamWriter, writeAnswer } from '../../dialects/index.ts';
+import { chatDialect } from '../../dialects/registry.ts';
 import type { Bytes, CallerRequest } from '../../dialects/wire.ts';
-import type { Answer } from '../../pipeline/call.ts';
+import { type Answer, streamOf } from '../../pipeline/outcome.ts';
 import type { Target } from '../../pipeline/resolve/routes.ts';
-import type { Turn } from '../turn.ts';
 
 function asChat(request: CallerRequest, target: Target): CallerRequest {
-  if (request.dialect === 'chat') return request;
+  if (chatDialect(request.dialect).hasLogprobs) return request;
   const fields = writeChatRequest(neutralRequest(request), target, () => {});
   const body = writeJson({ ...fields, model: request.model, max_tokens: request.outputLimit });
   return readRequest('chat', Buffer.from(body), request.headers);
@@ -38,26 +39,21 @@ function withoutLogprobs(body: Bytes): Bytes {
   return splice.apply();
 }
 
-function replayed(request: CallerRequest, { answer: { parts, finish, facts }, target }: Turn): Answer {
+function replayed(request: CallerRequest, { answer: { parts, finish, facts } }: Turn): Answer {
   const writer = streamWriter(request);
   const text =
     eventsOf(parts)
       .map((event) => writer.write(event, () => facts))
       .join('') + writer.close(finish, facts);
-  const stream = {
-    failed: false,
-    async *[Symbol.asyncIterator](): AsyncGenerator<string> {
-      yield text;
-    },
-  };
-  return { stream, target };
+  return { stream: streamOf([text]) };
 }
 
 /** An accepted draft, in the form that the caller asked for. `asked` is what the cheap target was sent. */
 export function draftAnswer(request: CallerRequest, asked: CallerRequest, draft: Turn): Answer {
-  const { answer, body, target } = draft;
+  const { answer, body } = draft;
   if (request.stream) return replayed(request, draft);
-  if (asked.dialect !== request.dialect) return { body: writeAnswer(request, answer), target };
+  const wasTranslated = asked.dialect !== request.dialect;
+  if (wasTranslated) return { body: writeAnswer(request, answer) };
   const isAsAsked = asked === request || request.body.latin1View.get('logprobs').value === true;
-  return { body: isAsAsked ? body : withoutLogprobs(body), target };
+  return { body: isAsAsked ? body : withoutLogprobs(body) };
 }

@@ -1,4 +1,5 @@
 import { isRecord, JsonNode } from '../../base/json/node.ts';
+import { checkSchema } from '../../base/json-schema/check.ts';
 import type { CascadeConfig } from '../../config/schema/cascades.ts';
 import { textOf } from '../../dialects/chat/write-messages.ts';
 import { declaredTools } from '../../dialects/conversation.ts';
@@ -6,8 +7,7 @@ import type { ToolCallPart } from '../../dialects/neutral/request.ts';
 import type { CallerRequest } from '../../dialects/wire.ts';
 import type { ModelCall, Services } from '../../pipeline/call.ts';
 import { askAdviser } from '../adviser.ts';
-import { checkSchema } from '../tools/check-schema.ts';
-import type { Turn } from '../turn.ts';
+import type { ServedTurn } from '../turn.ts';
 
 const ANY_OBJECT = '{"type":"object"}';
 
@@ -69,7 +69,7 @@ export async function signalAgainst(
   services: Services,
   call: ModelCall,
   { escalateOn, minLogprob, scorer }: CascadeConfig,
-  { answer: { parts, finish }, body, target }: Turn,
+  { answer: { parts, finish }, body, target }: ServedTurn,
 ): Promise<string | undefined> {
   const calls = parts.filter((part) => part.type === 'toolCall');
   const said = { text: textOf(parts, ''), calls, body: JsonNode.parse(body.toString()) };

@@ -8,10 +8,10 @@ import { cleanLabel } from '../../base/text.ts';
 import type { GuardrailConfig, GuardrailUse } from '../../config/schema/policy.ts';
 import type { Output } from '../../dialects/shared/outputs.ts';
 import { type Bytes, MAX_BODY_BYTES } from '../../dialects/wire.ts';
-import type { Answer, ModelCall, Services } from '../../pipeline/call.ts';
+import type { ModelCall, Services } from '../../pipeline/call.ts';
 import { CancelledError } from '../../pipeline/cancellation.ts';
+import { type Answer, streamOf } from '../../pipeline/outcome.ts';
 import { outputsOfBody, redactOutputs, StreamOutputs } from './answers/outputs.ts';
-import { derivedStream } from './answers/streams.ts';
 import { Redactor } from './redaction/redactor.ts';
 import { masking, type Rule } from './redaction/rules.ts';
 import { inSlices } from './redaction/work.ts';
@@ -28,8 +28,11 @@ export class Guardrail {
   readonly #call: ModelCall;
   readonly #use: GuardrailUse;
   readonly #rules: Rule[];
+  readonly #onSkipped: () => void;
 
-  constructor(services: Services, call: ModelCall, use: GuardrailUse, rules: Rule[]) {
+  /** `onSkipped` hears that the webhook gave no verdict, and that the call goes on without one. */
+  constructor(services: Services, call: ModelCall, use: GuardrailUse, rules: Rule[], onSkipped: () => void) {
+    this.#onSkipped = onSkipped;
     this.#services = services;
     this.#call = call;
     this.#use = use;
@@ -43,7 +46,7 @@ export class Guardrail {
   /** Nothing can be taken back once sent, so a stream is read to its end, checked, and only then passed on. */
   async checkOutput(answer: Answer): Promise<Answer> {
     const { dialect } = this.#call.request;
-    if (!this.#use.check.includes('output') || dialect === 'embeddings') return answer;
+    if (!this.#use.check.includes('output')) return answer;
     if ('body' in answer) {
       await this.#judge(outputsOfBody(dialect, answer.body));
       return answer;
@@ -58,10 +61,7 @@ export class Guardrail {
       collector.push(chunk);
     }
     await this.#judge(collector.outputs);
-    const stream = derivedStream(answer.stream, async function* () {
-      yield* chunks;
-    });
-    return { ...answer, stream };
+    return { stream: streamOf(chunks, answer.stream) };
   }
 
   async #judge(outputs?: Output[]): Promise<void> {
@@ -114,14 +114,14 @@ export class Guardrail {
   }
 
   #failed(error: unknown, isBilled: boolean): Verdict {
-    const { incoming, labels, tally } = this.#call;
+    const { incoming, labels } = this.#call;
     if (incoming.cancellation.isCancelled) throw new CancelledError();
     const { name: guardrail, fail } = this.#use;
     const cause = error instanceof CallError ? 'the answer has too many values to redact' : messageOf(error);
     this.#services.logger.warn({ requestId: labels.requestId, guardrail, fail, cause }, 'a guardrail gave no verdict');
     // The cause may name an address inside the operator's network.
     if (fail === 'closed') throw this.#unavailable("the gateway's log says why", isBilled);
-    tally.headers['x-tollgate-guardrail'] = 'skipped';
+    this.#onSkipped();
     return { allow: true };
   }
 

@@ -1,100 +1,142 @@
-import { policyOf } from '../../config/schema/policy.ts';
-import type { Answer, Handler, ModelCall, Services, Stage } from '../../pipeline/call.ts';
+import { type Policy, policyOf } from '../../config/schema/policy.ts';
+import { DIALECTS } from '../../dialects/registry.ts';
+import type { CallerRequest } from '../../dialects/wire.ts';
+import type { Handler, Incoming, ModelCall, Services, Stage } from '../../pipeline/call.ts';
+import { totalsOf } from '../../pipeline/meter/hold.ts';
+import { derivedStream, newOutcome, type Outcome, withNotes } from '../../pipeline/outcome.ts';
+import { errorAnswer } from '../../pipeline/refusals.ts';
 import { restoreJson } from './answers/restore.ts';
 import { StreamRestorer } from './answers/restore-stream.ts';
-import { derivedStream } from './answers/streams.ts';
 import { Guardrail } from './guardrail.ts';
-import { Vault } from './redaction/placeholders.ts';
+import { redactBody } from './redaction/json.ts';
+import { escapedForJson, Vault } from './redaction/placeholders.ts';
 import { Redactor } from './redaction/redactor.ts';
-import { redactRequest } from './redaction/request.ts';
-import { rulesOf } from './redaction/rules.ts';
+import { type Rule, rulesOf } from './redaction/rules.ts';
+import { inSlices } from './redaction/work.ts';
 import { captured } from './retention/capture.ts';
-import { type Session, sessions } from './session.ts';
+import type { ContentStore } from './retention/content.ts';
 
-function sessionFor({ digests }: Services, { incoming, tally }: ModelCall): Session | undefined {
-  const { tenant, tenantSettings } = incoming.caller;
-  const policy = policyOf(tenantSettings);
-  if (!policy.redaction && !policy.guardrail && !policy.retention?.content) return undefined;
-  const session: Session = {
-    policy,
-    rules: policy.redaction ? rulesOf(policy.redaction) : [],
-    vault: new Vault((value) => digests.of('placeholder', `${tenant}\n${value}`)),
-    matched: new Set(),
-  };
-  sessions.set(tally, session);
-  return session;
-}
+/** Applies a tenant's data policy to one request, across all its model calls. */
+class RequestPolicy {
+  readonly #services: Services;
+  readonly #policy: Policy;
+  /** Empty without redaction. */
+  readonly #rules: Rule[];
+  readonly #vault: Vault;
+  /** The names of the rules that have found something. */
+  readonly #matched = new Set<string>();
+  /** The caller's request once redacted. */
+  #request: CallerRequest | undefined;
+  #wasGuardrailSkipped = false;
 
-async function redacted(call: ModelCall, { rules, vault, matched }: Session): Promise<ModelCall> {
-  if (rules.length === 0) return call;
-  const redactor = new Redactor(rules, vault);
-  const request = await redactRequest(call.request, redactor, call.incoming.cancellation);
-  for (const name of redactor.matched) matched.add(name);
-  if (matched.size > 0) call.tally.headers['x-tollgate-redacted'] = [...matched].sort().join(',');
-  return { ...call, request };
-}
-
-function guardrailFor(services: Services, call: ModelCall, { policy, rules }: Session): Guardrail | undefined {
-  return policy.guardrail && new Guardrail(services, call, policy.guardrail, rules);
-}
-
-function restored({ request }: ModelCall, answer: Answer, { rules, vault }: Session): Answer {
-  if (request.dialect === 'embeddings' || !rules.some(({ action }) => action === 'swap')) return answer;
-  const { structured } = request.body.contentSummary;
-  if ('body' in answer) {
-    return vault.isEmpty ? answer : { ...answer, body: restoreJson(answer.body.toString(), vault, structured) };
+  constructor(services: Services, tenant: string, policy: Policy) {
+    this.#services = services;
+    this.#policy = policy;
+    this.#rules = policy.redaction ? rulesOf(policy.redaction) : [];
+    this.#vault = new Vault((value) => services.digests.of('placeholder', `${tenant}\n${value}`));
   }
-  const stream = derivedStream(answer.stream, async function* () {
-    const restorer = new StreamRestorer(request.dialect, vault, structured);
-    for await (const chunk of answer.stream) {
-      const ready = restorer.push(chunk);
-      if (ready.length > 0) yield ready;
+
+  /** Redacts the request, has it and its answer judged, keeps a copy if the tenant wants one, and restores the answer. */
+  async handle(original: ModelCall, next: Handler, contents: ContentStore): Promise<Outcome> {
+    const restoreArguments = (json: string): string => this.#vault.restore(json, escapedForJson);
+    const call = { ...(await this.#redact(original)), restoreArguments };
+    this.#request = call.request;
+    const answering = this.#checkWithGuardrail(call, next);
+    const isKept = this.#policy.retention?.content && call.incoming.operation.kind !== 'count';
+    const outcome = await (isKept ? captured(this.#services, contents, call, this.#policy, answering) : answering);
+    return withNotes({ ...outcome, answer: this.#restore(call.request, outcome.answer) }, this.#notes());
+  }
+
+  /** Gives what a tool has added to the request the same treatment as the caller's own text. */
+  async handleModelCall(original: ModelCall, next: Handler): Promise<Outcome> {
+    if (original.request === this.#request) return next(original);
+    let call: ModelCall;
+    try {
+      call = await this.#redact(original);
+      // Before the first model call, nothing but the operator's own tool definitions has been added.
+      if (totalsOf(call.meter.charges).modelCalls > 0) await this.#guardrailFor(call)?.checkInput();
+    } catch (error) {
+      original.meter.expectRefusal();
+      throw error;
     }
-    const rest = restorer.end();
-    if (rest.length > 0) yield rest;
-  });
-  return { ...answer, stream };
+    return next(call);
+  }
+
+  async #redact(call: ModelCall): Promise<ModelCall> {
+    if (this.#rules.length === 0) return call;
+    const { operation, cancellation } = call.incoming;
+    const redactor = new Redactor(this.#rules, this.#vault);
+    const written = operation.textsToRedact(call.request);
+    const redacted = await inSlices(redactBody(written, redactor), cancellation);
+    if (redacted === written) return call;
+    const request = operation.withRedactedTexts(call.request, redacted);
+    for (const name of redactor.matched) this.#matched.add(name);
+    return { ...call, request };
+  }
+
+  #guardrailFor(call: ModelCall): Guardrail | undefined {
+    const use = this.#policy.guardrail;
+    const onSkipped = (): void => {
+      this.#wasGuardrailSkipped = true;
+    };
+    return use && new Guardrail(this.#services, call, use, this.#rules, onSkipped);
+  }
+
+  async #checkWithGuardrail(call: ModelCall, next: Handler): Promise<Outcome> {
+    const guardrail = this.#guardrailFor(call);
+    if (guardrail === undefined) return next(call);
+    try {
+      await guardrail.checkInput();
+    } catch (thrown) {
+      return newOutcome(call.meter, errorAnswer(this.#services, call, thrown));
+    }
+    const outcome = await next(call);
+    if ('error' in outcome.answer || call.incoming.operation.kind !== 'chat') return outcome;
+    const answer = await guardrail.checkOutput(outcome.answer).catch((thrown) => {
+      call.meter.expectRefusal();
+      return errorAnswer(this.#services, call, thrown);
+    });
+    return { ...outcome, answer };
+  }
+
+  #restore({ dialect, body }: CallerRequest, answer: Outcome['answer']): Outcome['answer'] {
+    const vault = this.#vault;
+    const { chat } = DIALECTS[dialect];
+    if ('error' in answer || chat === undefined || !this.#rules.some(({ action }) => action === 'swap')) return answer;
+    const { structured } = body.contentSummary;
+    if ('body' in answer)
+      return vault.isEmpty ? answer : { body: restoreJson(answer.body.toString(), vault, structured) };
+    const stream = derivedStream(answer.stream, async function* () {
+      const restorer = new StreamRestorer(dialect, vault, structured);
+      for await (const chunk of answer.stream) {
+        const ready = restorer.push(chunk);
+        if (ready.length > 0) yield ready;
+      }
+      const rest = restorer.end();
+      if (rest.length > 0) yield rest;
+    });
+    return { stream };
+  }
+
+  #notes(): Record<string, string> {
+    return {
+      ...(this.#matched.size > 0 && { 'x-tollgate-redacted': [...this.#matched].sort().join(',') }),
+      ...(this.#wasGuardrailSkipped && { 'x-tollgate-guardrail': 'skipped' }),
+    };
+  }
 }
 
-/** The ledger has the model calls, but only a refusal's row says why the caller got nothing for them. */
-function refusing<Result>({ tally }: ModelCall, work: Promise<Result>): Promise<Result> {
-  return work.catch((error) => {
-    tally.isRecorded = false;
-    throw error;
-  });
+/** The stage around a whole request, and the stage before each of its model calls. */
+export function policyStages(services: Services, contents: ContentStore): { content: Stage[]; modelCall: Stage[] } {
+  const running = new WeakMap<Incoming, RequestPolicy>();
+  const aroundRequest: Stage = (call, next) => {
+    const { tenant, tenantSettings } = call.incoming.caller;
+    const policy = policyOf(tenantSettings);
+    if (!policy.redaction && !policy.guardrail && !policy.retention?.content) return next(call);
+    const applied = new RequestPolicy(services, tenant, policy);
+    running.set(call.incoming, applied);
+    return applied.handle(call, next, contents);
+  };
+  const beforeModelCall: Stage = (call, next) => running.get(call.incoming)?.handleModelCall(call, next) ?? next(call);
+  return { content: [aroundRequest], modelCall: [beforeModelCall] };
 }
-
-async function guarded(services: Services, call: ModelCall, session: Session, next: Handler): Promise<Answer> {
-  const guardrail = guardrailFor(services, call, session);
-  await guardrail?.checkInput();
-  const answer = await next(call);
-  return guardrail && !call.request.body.counting ? refusing(call, guardrail.checkOutput(answer)) : answer;
-}
-
-async function underPolicy(services: Services, original: ModelCall, session: Session, next: Handler): Promise<Answer> {
-  const call = await redacted(original, session);
-  session.request = call.request;
-  const answering = guarded(services, call, session, next);
-  const isKept = session.policy.retention?.content && !call.request.body.counting;
-  return restored(call, await (isKept ? captured(services, call, session.policy, answering) : answering), session);
-}
-
-/** Redacts a request, has it and its answer judged, keeps a copy if the tenant wants one, and restores the answer. */
-export const dataPolicy: Stage = (services, next) => (call) => {
-  const session = sessionFor(services, call);
-  return session === undefined ? next(call) : underPolicy(services, call, session, next);
-};
-
-async function cleared(services: Services, original: ModelCall, session: Session): Promise<ModelCall> {
-  const call = await redacted(original, session);
-  // Before the first model call, nothing but the operator's own tool definitions has been added.
-  if (call.tally.modelCalls > 0) await guardrailFor(services, call, session)?.checkInput();
-  return call;
-}
-
-/** Beneath the tool loop: what a tool has added to the request gets the same treatment as the caller's own text. */
-export const toolResultPolicy: Stage = (services, next) => (call) => {
-  const session = sessions.get(call.tally);
-  if (session === undefined || session.request === call.request) return next(call);
-  return refusing(call, cleared(services, call, session)).then(next);
-};

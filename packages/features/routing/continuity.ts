@@ -19,17 +19,19 @@ async function providerOf({ ledger }: Services, tenant: string, responseId: stri
  * Keeps a request that continues a stored response with the provider that holds it. Tenants share the gateway's
  * provider keys, so only the tenant that made a response may name it.
  */
-export const continuity: Stage = (services, next) => (call) => {
-  const { providerState, providerStateId = '' } = call.request;
-  if (providerState === undefined) return next(call);
-  return providerOf(services, call.labels.tenant, providerStateId).then((provider) => {
-    const targets = call.targets.filter(({ providerName }) => providerName === provider);
-    if (targets.length > 0) return next({ ...call, targets });
-    const cause =
-      provider === undefined
-        ? 'is not a response that this tenant got through this gateway'
-        : `is kept by the provider "${provider}", which cannot serve this request`;
-    const message = `${providerState} "${cleanLabel(providerStateId)}" ${cause}. Send the whole conversation as input instead.`;
-    throw gatewayError('invalid_request', message, { param: providerState });
-  });
-};
+export function continuity(services: Services): Stage {
+  return (call, next) => {
+    const { providerState, providerStateId = '' } = call.request;
+    if (providerState === undefined) return next(call);
+    return providerOf(services, call.labels.tenant, providerStateId).then((provider) => {
+      const targets = call.targets.filter(({ providerName }) => providerName === provider);
+      if (targets.length > 0) return next({ ...call, targets });
+      const cause =
+        provider === undefined
+          ? 'is not a response that this tenant got through this gateway'
+          : `is kept by the provider "${provider}", which cannot serve this request`;
+      const message = `${providerState} "${cleanLabel(providerStateId)}" ${cause}. Send the whole conversation as input instead.`;
+      throw gatewayError('invalid_request', message, { param: providerState });
+    });
+  };
+}

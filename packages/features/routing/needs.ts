@@ -1,6 +1,5 @@
 import { gatewayError } from '../../base/errors.ts';
 import { type Exchange, UnsupportedError } from '../../dialects/wire.ts';
-import { demandOf } from '../../pipeline/attempt/demand.ts';
 import type { ModelCall, Services, Stage } from '../../pipeline/call.ts';
 import type { Target } from '../../pipeline/resolve/routes.ts';
 import { countClosely } from '../../pipeline/upstream/count.ts';
@@ -33,11 +32,21 @@ async function countInput(services: Services, target: Target, exchange: Exchange
 }
 
 async function contextFit(services: Services, call: ModelCall, target: Target, contextTokens: number): Promise<Fit> {
-  const exchange = planExchange(call.request, target);
-  const { inputTokens, outputTokens, minOutputTokens, callerSetOutput } = demandOf(call, target, exchange);
+  const {
+    request,
+    incoming: { operation, caller },
+  } = call;
+  const exchange = planExchange(request, target);
+  const { inputTokens, outputTokens, minOutputTokens, callerSetOutput } = operation.demand({
+    request,
+    caller,
+    target,
+    exchange,
+  });
   if (inputTokens + outputTokens <= contextTokens) return { target };
   const { most, least = 0 } = await countInput(services, target, exchange);
-  const [room, needed] = [contextTokens - most, callerSetOutput ? outputTokens : minOutputTokens];
+  const room = contextTokens - most;
+  const needed = callerSetOutput ? outputTokens : minOutputTokens;
   // An output limit that the gateway chooses must not be what overflows the context.
   if (room >= needed) return { target: { ...target, maxOutputTokens: Math.min(outputTokens, room) } };
   if (least + needed <= contextTokens) return { target, doubtful: true };
@@ -49,7 +58,7 @@ async function fitOf(services: Services, call: ModelCall, target: Target): Promi
   const lacking = NEEDS.find((need) => call.request.needs[need] && supports?.[need] === false);
   if (lacking !== undefined) return { misfit: `${target.id} takes no ${lacking}` };
   // An embeddings model's context is for each input, not for the request.
-  if (contextTokens === undefined || call.request.dialect === 'embeddings') return { target };
+  if (contextTokens === undefined || call.incoming.operation.kind !== 'chat') return { target };
   return contextFit(services, call, target, contextTokens).catch((error) => {
     if (!(error instanceof UnsupportedError)) throw error;
     return { misfit: `${target.id}: ${error.message}` };
@@ -68,5 +77,9 @@ async function fittingTargets(services: Services, call: ModelCall): Promise<Targ
 }
 
 /** Leaves out the targets that lack what a call needs. It sits below the tool loop, where a conversation grows. */
-export const byNeed: Stage = (services, next) => (call) =>
-  call.alias.isChoosy ? fittingTargets(services, call).then((targets) => next({ ...call, targets })) : next(call);
+export function byNeed(services: Services): Stage {
+  return (call, next) =>
+    call.alias.hasRequirements
+      ? fittingTargets(services, call).then((targets) => next({ ...call, targets }))
+      : next(call);
+}

@@ -1,7 +1,7 @@
 import { timingSafeEqual } from 'node:crypto';
 import { gatewayError } from '../../base/errors.ts';
 import type { Digests } from '../../cell-client/digests.ts';
-import type { ModelCall, Stage } from '../../pipeline/call.ts';
+import type { ModelCall, Services, Stage } from '../../pipeline/call.ts';
 import { headerText } from '../../pipeline/callers/labels.ts';
 import { outOfBounds, reachable } from '../../pipeline/resolve/eligible.ts';
 import type { Target } from '../../pipeline/resolve/routes.ts';
@@ -14,29 +14,26 @@ export function pinFor(digests: Digests, aliasName: string, { id }: Target, expi
   return `${expiresAt}.${digests.of('pin', `${aliasName}\n${id}\n${expiresAt}`)}`;
 }
 
-export function isPinned({ labels }: ModelCall): boolean {
-  return labels.step === PINNED_STEP;
-}
-
-function pinnedTarget(digests: Digests, { alias }: ModelCall, pin: string): Target {
-  const [offered, expiresAt] = [Buffer.from(pin), Number.parseInt(pin, 10)];
+function pinnedTarget(digests: Digests, { alias, arrivedAt }: ModelCall, pin: string): Target {
+  const offered = Buffer.from(pin);
+  const expiresAt = Number.parseInt(pin, 10);
   const target = alias.targets.find((each) => {
     const expected = Buffer.from(pinFor(digests, alias.name, each, expiresAt));
     return expected.length === offered.length && timingSafeEqual(expected, offered);
   });
-  if (target !== undefined && Date.now() < expiresAt) return target;
+  if (target !== undefined && arrivedAt < expiresAt) return target;
   const cause = target === undefined ? `is not a pin for a target of "${alias.name}"` : 'has expired';
   throw gatewayError('forbidden', `${PIN_HEADER} ${cause}. An admin gets one from POST /admin/pins.`);
 }
 
 /** Sends a request to one target, whatever its weight or retirement, but never across a routing rule. */
-export const pinning: Stage =
-  ({ digests }, next) =>
-  (call) => {
+export function pinning({ digests }: Services): Stage {
+  return (call, next) => {
     const pin = headerText(call.incoming.headers, PIN_HEADER);
     if (pin === undefined) return next(call);
     const target = pinnedTarget(digests, call, pin);
     const targets = reachable(call, [target]);
     if (targets.length === 0) throw outOfBounds(call, `The pinned target ${target.id} is not`);
-    return next({ ...call, targets, labels: { ...call.labels, step: PINNED_STEP } });
+    return next({ ...call, targets, isPinned: true, labels: { ...call.labels, step: PINNED_STEP } });
   };
+}

@@ -24,6 +24,7 @@ export class RationedLog {
     const count = this.#seen - LINES_PER_WINDOW;
     if (count > 0) this.#write({ count, like: this.#message }, 'lines were left out of the log');
     clearTimeout(this.#timer);
-    [this.#seen, this.#timer] = [0, undefined];
+    this.#seen = 0;
+    this.#timer = undefined;
   }
 }

@@ -1,28 +1,28 @@
-import type { AttemptReport, ModelCall, RequestReport, Services } from '../../pipeline/call.ts';
-import { type Outcome, outcomeOf, outcomeOfError } from './outcomes.ts';
+import type { AttemptReport, RequestReport, Services } from '../../pipeline/call.ts';
+import { totalsOf } from '../../pipeline/meter/hold.ts';
 import { RationedLog } from './rationed-log.ts';
+import { type RequestResult, resultOf, resultOfError } from './results.ts';
 import type { TelemetrySettings } from './settings.ts';
-import { readTraceContext } from './traces/context.ts';
+import { readTraceContext, type Tracing } from './traces/context.ts';
 
 type Fields = Record<string, unknown>;
 
-function traceIdOf(call: ModelCall | undefined): string | undefined {
-  return readTraceContext(call?.tally.upstreamHeaders ?? {})?.traceId;
-}
-
 /** No line holds an error's message, since a provider's may quote the prompt. */
-function requestFields({ incoming, call, status, errorCode, startedAt, endedAt }: RequestReport): Fields {
+function requestFields(
+  { incoming, call, outcome, status, errorCode, startedAt, endedAt }: RequestReport,
+  tracing: Tracing,
+): Fields {
   return {
     requestId: incoming.requestId,
-    traceId: traceIdOf(call) ?? readTraceContext(incoming.headers)?.traceId,
+    traceId: tracing.traceIdOf(incoming),
     tenant: incoming.caller.tenant,
     key: incoming.caller.key,
-    dialect: incoming.dialect,
+    dialect: incoming.operation.dialect,
     model: call?.alias.name,
     status,
     errorCode,
-    trail: call?.tally.trail.join(',') || undefined,
-    costMicros: call?.tally.costMicros,
+    trail: outcome.trail.join(',') || undefined,
+    costMicros: call && totalsOf(outcome.charges).costMicros,
     durationMs: Math.round(endedAt - startedAt),
   };
 }
@@ -30,7 +30,7 @@ function requestFields({ incoming, call, status, errorCode, startedAt, endedAt }
 function attemptFields({ call, target, ending, costMicros }: AttemptReport): Fields {
   return {
     requestId: call.incoming.requestId,
-    traceId: traceIdOf(call),
+    traceId: readTraceContext(call.providerHeaders ?? {})?.traceId,
     tenant: call.labels.tenant,
     model: call.alias.name,
     provider: target.providerName,
@@ -44,15 +44,19 @@ function attemptFields({ call, target, ending, costMicros }: AttemptReport): Fie
 }
 
 /** Logs what went wrong, and on demand every request. Returns what to call at the stop. */
-export function logRequests({ events, logger }: Services, level: TelemetrySettings['everyRequestAt']): () => void {
+export function logRequests(
+  { events, logger }: Services,
+  level: TelemetrySettings['everyRequestAt'],
+  tracing: Tracing,
+): () => void {
   // Each has its own ration, so that one caller's refusals cannot crowd out a provider's failure.
   const attempts = new RationedLog(logger, 'warn', 'an attempt failed');
-  const troubles: Partial<Record<Outcome, RationedLog>> = {
+  const troubles: Partial<Record<RequestResult, RationedLog>> = {
     failed: new RationedLog(logger, 'warn', 'a request failed'),
     refused: new RationedLog(logger, 'info', 'a request was refused'),
     cancelled: new RationedLog(logger, 'info', 'a request was cancelled'),
   };
-  const write = (outcome: Outcome, fields: () => Fields): void => {
+  const write = (outcome: RequestResult, fields: () => Fields): void => {
     troubles[outcome]?.write(fields);
     if (level !== undefined) logger[level]({ ...fields(), outcome }, 'a request ended');
   };
@@ -61,10 +65,11 @@ export function logRequests({ events, logger }: Services, level: TelemetrySettin
     if (status === 'failed' || status === 'unconfirmed') attempts.write(() => attemptFields(report));
   });
   events.on('requestEnded', (report) => {
-    if (report.errorCode !== undefined || level !== undefined) write(outcomeOf(report), () => requestFields(report));
+    if (report.errorCode !== undefined || level !== undefined)
+      write(resultOf(report), () => requestFields(report, tracing));
   });
   events.on('turnedAway', (requestId, { status, code: errorCode }, tenant) =>
-    write(outcomeOfError(status, errorCode), () => ({ requestId, tenant, status, errorCode })),
+    write(resultOfError(status, errorCode), () => ({ requestId, tenant, status, errorCode })),
   );
   return () => {
     for (const log of [attempts, ...Object.values(troubles)]) log.endWindow();

@@ -4,7 +4,7 @@ import { Splice } from '../../base/json/splice.ts';
 import { errorEvent, eventsOf, streamWriter, writeAnswer } from '../../dialects/index.ts';
 import type { Finish, StreamEvent } from '../../dialects/neutral/answer.ts';
 import type { AnswerFacts, Bytes, CallerRequest } from '../../dialects/wire.ts';
-import type { Answer, AnswerStream } from '../../pipeline/call.ts';
+import type { Answer, AnswerStream } from '../../pipeline/outcome.ts';
 import type { TurnUpdate } from '../turn.ts';
 import type { Conclusion } from './loop.ts';
 
@@ -34,7 +34,7 @@ function bodyOf(request: CallerRequest, last: Conclusion): Bytes {
 export async function wholeAnswer(request: CallerRequest, conversation: Conversation): Promise<Answer> {
   for (;;) {
     const step = await conversation.next();
-    if (step.done) return { body: bodyOf(request, step.value), target: step.value.target };
+    if (step.done) return { body: bodyOf(request, step.value) };
   }
 }
 
@@ -46,7 +46,8 @@ async function* piecesOf(
   const writer = streamWriter(request);
   const write = (events: StreamEvent[], facts: AnswerFacts): string =>
     events.map((event) => writer.write(event, () => facts)).join('');
-  let [hasText, needsBreak] = [false, false];
+  let hasText = false;
+  let needsBreak = false;
   try {
     let step = await conversation.next();
     for (; !step.done; step = await conversation.next()) {
@@ -57,7 +58,10 @@ async function* piecesOf(
       const { events, facts } = step.value;
       const firstText = events.findIndex((event) => event.type === 'text' && event.text !== '');
       if (firstText >= 0 && needsBreak) events.splice(firstText, 0, PARAGRAPH_BREAK);
-      if (firstText >= 0) [hasText, needsBreak] = [true, false];
+      if (firstText >= 0) {
+        hasText = true;
+        needsBreak = false;
+      }
       const piece = write(events, facts);
       if (piece !== '') yield piece;
     }

@@ -1,21 +1,27 @@
-import type { Answer, ModelCall, Stage } from '../../pipeline/call.ts';
-import { headerText } from '../../pipeline/callers/labels.ts';
-import { streamedAnswer, wholeAnswer } from './answer.ts';
-import { converse } from './loop.ts';
+import { messageOf } from '../../base/errors.ts';
+import { compileSchema } from '../../base/json-schema/compile.ts';
+import type { Checked } from '../../config/checks.ts';
+import type { Problem } from '../../config/problems.ts';
+import type { Feature } from '../feature.ts';
 import { McpServers } from './mcp.ts';
-import { TOOLS_HEADER, toolsToOffer } from './offer.ts';
+import { toolLoop } from './stage.ts';
 
-/** Offers the model the tools that `x-tollgate-tools` names, and runs them. Failover and metering sit beneath. */
-export const toolLoop: Stage = (services, next) => {
-  const servers = new McpServers(services);
-
-  async function answer(call: ModelCall, names: string[]): Promise<Answer> {
-    const conversation = converse(services, next, call, await toolsToOffer(services, servers, call, names));
-    return (call.request.stream ? streamedAnswer : wholeAnswer)(call.request, conversation);
+function* toolSchemasCompile({ config }: Checked): Iterable<Problem> {
+  for (const [name, { parameters }] of Object.entries(config.tools)) {
+    try {
+      if (parameters !== undefined) compileSchema(parameters);
+    } catch (error) {
+      yield { path: ['tools', name, 'parameters'], cause: `is not a usable JSON Schema: ${messageOf(error)}` };
+    }
   }
+}
 
-  return (call) => {
-    const names = headerText(call.incoming.headers, TOOLS_HEADER)?.match(/[^,\s]+/g);
-    return names ? answer(call, names) : next(call);
-  };
+/** Tools that the gateway runs for the model, over HTTP or MCP. */
+export const tools: Feature = {
+  checks: { errors: [toolSchemasCompile] },
+
+  start({ services }) {
+    const servers = new McpServers(services);
+    return { stages: { request: [toolLoop(services, servers)] }, stop: () => servers.close() };
+  },
 };

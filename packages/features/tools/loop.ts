@@ -1,19 +1,18 @@
-import { CallError, gatewayError } from '../../base/errors.ts';
-import { tenantCell } from '../../contracts/cell-ids.ts';
+import { CallError } from '../../base/errors.ts';
 import type { Usage } from '../../contracts/usage.ts';
 import { withResults, withTools } from '../../dialects/conversation.ts';
 import type { ToolCallPart } from '../../dialects/neutral/request.ts';
 import type { Handler, ModelCall, Services } from '../../pipeline/call.ts';
+import { capsOf } from '../../pipeline/callers/caps.ts';
 import { CancelledError } from '../../pipeline/cancellation.ts';
-import { asCallError } from '../../pipeline/outgoing.ts';
-import { readTurn, type Turn, type TurnUpdate } from '../turn.ts';
-import { capsOf } from './caps.ts';
-import { ToolRunner } from './runner.ts';
+import { asCallError } from '../../pipeline/refusals.ts';
+import { readTurn, type ServedTurn, type TurnUpdate } from '../turn.ts';
+import type { ToolRunner } from './runner.ts';
 import type { GatewayTool } from './tool.ts';
 
 /** The last turn, and what the caller is to be told of it. */
-export interface Conclusion extends Turn {
-  /** Of every turn. */
+export interface Conclusion extends ServedTurn {
+  /** The sum over every turn. */
   usage: Usage | undefined;
   /** The calls that are the caller's to run. */
   callerCalls: ToolCallPart[];
@@ -36,15 +35,6 @@ function naming(ran: string[], { status, code, message, details }: CallError): C
   return new CallError(status, code, `${message} Tools that already ran: ${list}.`, { ...details, retried: true });
 }
 
-/** The cell enforces the caps. This ends a loop that `onLogDown: allow` lets run without the cell. */
-function checkCaps({ client }: Services, { labels, tally, caps = {} }: ModelCall): void {
-  const { calls = Infinity, micros = Infinity } = caps;
-  const slack = client.isDown(tenantCell(labels.tenant)) ? 0 : 1;
-  const cap =
-    tally.modelCalls >= calls + slack ? 'max-model-calls' : tally.costMicros >= micros + slack ? 'max-cost' : undefined;
-  if (cap !== undefined) throw gatewayError('budget_exceeded', `This request has used up the limit "${cap}".`);
-}
-
 /** Gemini signs only the first call of a turn, so the signature moves to the first that is kept. */
 function keptCalls(calls: ToolCallPart[], tools: Map<string, GatewayTool>): ToolCallPart[] {
   const [first, ...rest] = calls.filter(({ name }) => !tools.has(name));
@@ -56,9 +46,9 @@ export async function* converse(
   services: Services,
   next: Handler,
   first: ModelCall,
-  tools: Map<string, GatewayTool>,
+  runner: ToolRunner,
 ): AsyncGenerator<TurnUpdate | null, Conclusion> {
-  const runner = new ToolRunner(services, first, tools);
+  const { tools } = runner;
   let call: ModelCall = { ...first, caps: capsOf(first), request: withTools(first.request, [...tools.values()]) };
   let usage: Usage | undefined;
   try {
@@ -75,7 +65,7 @@ export async function* converse(
       const results = await runner.runAll(calls.map((each) => ({ ...each, arguments: each.arguments.trim() || '{}' })));
       const labels = { step: 'tool-results', ...first.labels };
       call = { ...call, labels, request: withResults(call.request, turn, results) };
-      checkCaps(services, call);
+      call.meter.checkCaps(call.caps);
       yield null;
     }
   } catch (thrown) {

@@ -59,7 +59,11 @@ export class McpServers {
       }));
   }
 
-  /** By its settings, so that a reload keeps the sessions that it does not change. */
+  close(): void {
+    this.#connections.clear();
+  }
+
+  /** A connection is found by its settings, so that a reload keeps the sessions that it does not change. */
   async #connection(tenant: string, config: ToolConfig): Promise<McpConnection> {
     const { McpConnection } = await import('./mcp-connection.ts');
     const key = JSON.stringify([tenant, config]);

@@ -35,7 +35,8 @@ export async function toolsToOffer(
   names: string[],
 ): Promise<Map<string, GatewayTool>> {
   const entries = [...new Set(names)].map((name) => [name, configOf(call, name)] as const);
-  if (call.request.dialect === 'embeddings') throw refusal('does not apply to embeddings');
+  const { kind } = call.incoming.operation;
+  if (kind !== 'chat') throw refusal(`does not apply to ${kind}`);
   if (call.request.choices > 1) throw refusal('needs a request for one answer, so n must be 1');
   const lists = entries.map(async ([name, config]) =>
     config.url === undefined ? servers.toolsOf(call, name, config) : httpTool(services, call, name, config, config.url),

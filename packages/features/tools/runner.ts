@@ -1,26 +1,20 @@
 import { hash } from 'node:crypto';
 import { messageOf } from '../../base/errors.ts';
-import { succeedsWithin } from '../../base/waiting.ts';
-import { tenantCell } from '../../contracts/cell-ids.ts';
+import { checkSchema } from '../../base/json-schema/check.ts';
+import type { ToolResult } from '../../dialects/dialect.ts';
 import type { ToolCallPart } from '../../dialects/neutral/request.ts';
 import { isJsonObject } from '../../dialects/shared/tools.ts';
 import type { ModelCall, Services } from '../../pipeline/call.ts';
 import { headerText } from '../../pipeline/callers/labels.ts';
 import { CancelledError } from '../../pipeline/cancellation.ts';
 import { logUnavailable } from '../../pipeline/refusals.ts';
-import { restoreArguments } from '../policy/session.ts';
-import { checkSchema } from './check-schema.ts';
 import type { GatewayTool, Invocation, ToolOutput } from './tool.ts';
 
-/** They run at once. */
+/** A turn's tools all run at once. */
 const MAX_RUNS_PER_TURN = 16;
 const KEY_LENGTH = 32;
 
 const NO_ANSWER: ToolOutput = { text: 'The tool did not answer. It may or may not have run.', isError: true };
-
-export interface ToolResult extends ToolOutput {
-  call: ToolCallPart;
-}
 
 /** Vendors refuse an empty result, and a model should know of a cut one. */
 function fitted({ text, isError, isCut }: ToolOutput, maxBytes: number): ToolOutput {
@@ -29,7 +23,7 @@ function fitted({ text, isError, isCut }: ToolOutput, maxBytes: number): ToolOut
   return { text: `${bytes.toString('utf8', 0, maxBytes)}\n[cut at ${maxBytes} bytes]`, isError, isCut: true };
 }
 
-/** An MCP server checks its own arguments, so a schema of its that cannot be used here is no obstacle. */
+/** An MCP server checks its own arguments, so a schema of its that cannot be used here is no reason to refuse. */
 async function faultOf(
   { parameters, config }: GatewayTool,
   { arguments: text }: ToolCallPart,
@@ -46,13 +40,13 @@ export class ToolRunner {
   readonly ran: string[] = [];
   readonly #services: Services;
   readonly #call: ModelCall;
-  readonly #tools: Map<string, GatewayTool>;
+  readonly tools: Map<string, GatewayTool>;
   readonly #repeats = new Map<string, number>();
 
   constructor(services: Services, call: ModelCall, tools: Map<string, GatewayTool>) {
     this.#services = services;
     this.#call = call;
-    this.#tools = tools;
+    this.tools = tools;
   }
 
   /** Ends only when every run has, so that `ran` is whole even if it rejects. */
@@ -63,8 +57,8 @@ export class ToolRunner {
   }
 
   async #checkAndRun(asked: ToolCallPart, index: number): Promise<ToolOutput> {
-    const call = { ...asked, arguments: restoreArguments(this.#call, asked.arguments) };
-    const tool = this.#tools.get(call.name) as GatewayTool;
+    const call = { ...asked, arguments: this.#call.restoreArguments?.(asked.arguments) ?? asked.arguments };
+    const tool = this.tools.get(call.name) as GatewayTool;
     const invocation = { arguments: call.arguments, idempotencyKey: this.#keyOf(asked) };
     const fault =
       index < MAX_RUNS_PER_TURN ? await faultOf(tool, call) : `at most ${MAX_RUNS_PER_TURN} tools run in one turn`;
@@ -75,14 +69,13 @@ export class ToolRunner {
 
   /** A run is not cancelled with its request: its outcome would then be unknown. */
   async #run(tool: GatewayTool, invocation: Invocation): Promise<ToolOutput> {
-    const { tally, labels } = this.#call;
+    const { labels } = this.#call;
     const run = { tool: tool.name, idempotencyKey: invocation.idempotencyKey };
     if (!(await this.#note('tool_started', run))) {
       void this.#note('tool_run', { ...run, outcome: 'not_run' });
       throw logUnavailable();
     }
     this.ran.push(tool.name);
-    tally.headers['x-tollgate-tools-run'] = this.ran.join(',');
     const startedAt = performance.now();
     const output = await tool.invoke(invocation).catch((error) => {
       this.#services.logger.warn(
@@ -108,12 +101,8 @@ export class ToolRunner {
   }
 
   /** Says whether the run may go on. */
-  async #note(kind: string, run: Record<string, string | number>): Promise<boolean> {
-    const { client } = this.#services;
-    const { requestId, tenant, key, model = '' } = this.#call.labels;
-    const cell = tenantCell(tenant);
-    const noted = client.tell<'Note'>(cell, { type: 'Note', kind, details: { requestId, key, model, ...run } });
-    const isDurable = await succeedsWithin(noted, client.isDown(cell) ? 0 : client.waitMs);
-    return isDurable || this.#call.incoming.caller.tenantSettings.onLogDown === 'allow';
+  #note(kind: string, run: Record<string, string | number>): Promise<boolean> {
+    const { requestId, key, model = '' } = this.#call.labels;
+    return this.#call.meter.note(kind, { requestId, key, model, ...run });
   }
 }

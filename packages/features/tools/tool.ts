@@ -1,5 +1,6 @@
 import type { RawJson } from '../../base/json/write.ts';
 import type { ToolConfig } from '../../config/schema/tools.ts';
+import type { ToolDefinition } from '../../dialects/dialect.ts';
 
 export interface Invocation {
   /** A JSON object, as the model wrote it. */
@@ -16,11 +17,7 @@ export interface ToolOutput {
 }
 
 /** One function that the model is offered and the gateway runs. */
-export interface GatewayTool {
-  name: string;
-  description?: string;
-  /** A JSON Schema. */
-  parameters: RawJson;
+export interface GatewayTool extends ToolDefinition {
   config: ToolConfig;
   /** Rejects if no answer came, and the tool may then have run or not. */
   invoke(invocation: Invocation): Promise<ToolOutput>;

@@ -1,37 +1,27 @@
 import { endOfTurn } from '../../base/waiting.ts';
-import { AnswerError, type Bytes, type Exchange, type ProviderFailure, type StreamRelay } from '../../dialects/wire.ts';
-import { answerAsDemo } from '../../providers/demo/answer.ts';
-import type { Answer, ModelCall, Services } from '../call.ts';
+import { AnswerError, type Bytes, type ProviderFailure, type StreamRelay } from '../../dialects/wire.ts';
+import { PROVIDERS } from '../../providers/registry.ts';
+import type { Services } from '../call.ts';
 import { CancelledError } from '../cancellation.ts';
+import type { Answer } from '../outcome.ts';
 import { logUnavailable } from '../refusals.ts';
-import type { Target } from '../resolve/routes.ts';
 import { post, UpstreamBreak, UpstreamResponse } from '../upstream/response.ts';
-import { AttemptBooks } from './books.ts';
 import { type Failure, failureOf } from './failure.ts';
-import type { Hold } from './hold.ts';
+import { type AttemptPlan, Settlement } from './settlement.ts';
 import { RelayedStream } from './stream.ts';
-
-export interface AttemptPlan {
-  call: ModelCall;
-  target: Target;
-  exchange: Exchange;
-  hold: Hold;
-  /** A stream broke after its first content, when it was too late to try elsewhere. */
-  onLateFailure(): void;
-}
 
 /** One request to one provider, under a hold that it always ends. */
 export class Attempt {
   readonly #services: Services;
   readonly #plan: AttemptPlan;
-  readonly #books: AttemptBooks;
+  readonly #settlement: Settlement;
   readonly #response = new UpstreamResponse();
   #relay: StreamRelay | undefined;
 
   constructor(services: Services, plan: AttemptPlan) {
     this.#services = services;
     this.#plan = plan;
-    this.#books = new AttemptBooks(services, plan);
+    this.#settlement = new Settlement(services, plan);
   }
 
   async run(): Promise<Answer | Failure> {
@@ -58,11 +48,12 @@ export class Attempt {
     const { cancellation } = call.incoming;
     if (cancellation.isCancelled) throw new UpstreamBreak('cancelled');
     cancellation.onCancel(() => this.#response.abort('cancelled'));
-    Object.assign(request.headers, call.tally.upstreamHeaders);
+    Object.assign(request.headers, call.providerHeaders);
     this.#response.setDeadline(target.provider.timeouts.firstToken);
-    if (target.provider.api === 'demo') answerAsDemo(request, this.#response);
-    else post(this.#services.dispatcher, request, this.#response);
-    void this.#books.takeDigest();
+    const local = PROVIDERS[target.provider.api].answerLocally?.(request);
+    if (local === undefined) post(this.#services.dispatcher, request, this.#response);
+    else this.#response.fill(local.status, local.body);
+    void this.#settlement.takeDigest();
   }
 
   async #readFailure(): Promise<Failure> {
@@ -75,21 +66,23 @@ export class Attempt {
   async #providerFailed(reported: ProviderFailure): Promise<Failure> {
     const failure = failureOf(this.#plan.target.providerName, reported);
     const errorCode = failure.final?.code ?? reported.code ?? `http_${reported.status}`;
-    await this.#books.release({ status: 'failed', errorCode, headers: this.#response.headers });
+    await this.#settlement.release({ status: 'failed', errorCode, headers: this.#response.headers });
     return failure;
   }
 
   async #readAnswer(): Promise<Answer> {
     const { body, facts } = this.#plan.exchange.readAnswer(await this.#response.whole());
-    this.#books.sawContent();
-    if (!(await this.#books.settle({ status: 'ok', facts, headers: this.#response.headers }))) throw logUnavailable();
-    return { body, target: this.#plan.target };
+    this.#settlement.sawContent();
+    if (!(await this.#settlement.settle({ status: 'ok', facts, headers: this.#response.headers })))
+      throw logUnavailable();
+    return { body };
   }
 
   /** Reads up to the first content: until then, a failure can still move to another target. */
   async #openStream(): Promise<Answer> {
     const { exchange, target, call, onLateFailure } = this.#plan;
-    const [relay, response] = [exchange.relay(), this.#response];
+    const relay = exchange.relay();
+    const response = this.#response;
     this.#relay = relay;
     let first: Bytes = '';
     while (!relay.started && !relay.complete) {
@@ -99,26 +92,27 @@ export class Attempt {
       if (chunk === undefined) break;
     }
     response.setDeadline(undefined);
-    this.#books.sawContent();
+    this.#settlement.sawContent();
     const { cancellation } = call.incoming;
     const stream = new RelayedStream({
       relay,
       response,
-      books: this.#books,
+      settlement: this.#settlement,
       target,
       first,
       cancellation,
       onLateFailure,
     });
-    return { stream, target };
+    return { stream };
   }
 
   /** Once the provider was reached it may have billed the call, so the hold is charged. */
   #closeBroken(status: 'failed' | 'aborted', errorCode: string): Promise<unknown> {
     const verdict = { status, errorCode, headers: this.#response.headers };
-    if (!this.#response.wasReached) return this.#books.release(verdict);
-    if (this.#relay !== undefined && errorCode !== 'timeout') return this.#books.settlePartial(verdict, this.#relay);
-    return this.#books.settle({ ...verdict, status: status === 'failed' ? 'unconfirmed' : status });
+    if (!this.#response.wasReached) return this.#settlement.release(verdict);
+    if (this.#relay !== undefined && errorCode !== 'timeout')
+      return this.#settlement.settlePartial(verdict, this.#relay);
+    return this.#settlement.settle({ ...verdict, status: status === 'failed' ? 'unconfirmed' : status });
   }
 
   async #broke(error: UpstreamBreak, outcome: string): Promise<Failure> {

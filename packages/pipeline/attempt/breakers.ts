@@ -11,7 +11,7 @@ const BREAKER_WAIT_MS = 2_000;
 /** If a probe's replica dies, another may probe after this long at most. */
 const MAX_PROBE_LEASE_MS = 60_000;
 
-/** Leave to call a provider. Only its first verdict concerns a probe. */
+/** Permission to call a provider. If the call is a probe, only its first result counts as the probe's. */
 export interface Pass {
   provider: string;
   probe?: string;
@@ -63,7 +63,8 @@ export class Breakers {
   }
 
   #reportSuccesses(provider: string): void {
-    const [cell, successes] = [providerCell(provider), this.#takeSuccesses(provider)];
+    const cell = providerCell(provider);
+    const successes = this.#takeSuccesses(provider);
     const { client } = this.#services;
     if (successes > 0 && !client.isDown(cell))
       client.post<'Report'>(cell, { type: 'Report', successes, failed: false });
@@ -94,7 +95,7 @@ export class Breakers {
       directory.merge(reply.entries);
       return { provider, probe };
     } catch {
-      // Its time is up, and it could never close while its cell is out of reach.
+      // The breaker's open time is up, and it could never close while its cell is out of reach.
       return { provider };
     } finally {
       this.#asking.delete(provider);

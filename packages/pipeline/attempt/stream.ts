@@ -1,12 +1,12 @@
 import { gatewayError } from '../../base/errors.ts';
 import type { Bytes, StreamRelay } from '../../dialects/wire.ts';
-import type { AnswerStream } from '../call.ts';
 import type { Cancellation } from '../cancellation.ts';
+import type { AnswerStream } from '../outcome.ts';
 import { logUnavailable } from '../refusals.ts';
 import type { Target } from '../resolve/routes.ts';
 import type { UpstreamBreak, UpstreamResponse } from '../upstream/response.ts';
-import type { AttemptBooks } from './books.ts';
 import { failureOf } from './failure.ts';
+import type { Settlement } from './settlement.ts';
 
 /** After its last event, a provider has this long to end the response, so that its connection can be used again. */
 const CLOSE_WAIT_MS = 1_000;
@@ -16,7 +16,7 @@ const DONE = { done: true, value: undefined } as const;
 interface StreamParts {
   relay: StreamRelay;
   response: UpstreamResponse;
-  books: AttemptBooks;
+  settlement: Settlement;
   target: Target;
   /** What the relay has already handed out. */
   first: Bytes;
@@ -24,7 +24,7 @@ interface StreamParts {
   onLateFailure(): void;
 }
 
-/** A stream from its first content on. Not a generator: it must settle even if nobody ever reads it. */
+/** A stream from its first content on. It is no generator, since it must settle even if nobody ever reads it. */
 export class RelayedStream implements AnswerStream, AsyncIterator<Bytes> {
   failed = false;
   readonly #parts: StreamParts;
@@ -63,7 +63,7 @@ export class RelayedStream implements AnswerStream, AsyncIterator<Bytes> {
   /** The reader has gone. */
   async return(): Promise<IteratorResult<Bytes>> {
     if (this.#hasEnded) return DONE;
-    const { relay, response, books } = this.#parts;
+    const { relay, response, settlement } = this.#parts;
     this.#hasEnded = true;
     this.failed = true;
     response.abort('cancelled');
@@ -73,27 +73,27 @@ export class RelayedStream implements AnswerStream, AsyncIterator<Bytes> {
       facts: relay.facts,
       headers: response.headers,
     } as const;
-    await (relay.complete ? books.settle(verdict) : books.settlePartial(verdict, relay));
+    await (relay.complete ? settlement.settle(verdict) : settlement.settlePartial(verdict, relay));
     return DONE;
   }
 
   async #complete(): Promise<Bytes> {
-    const { relay, response, books } = this.#parts;
+    const { relay, response, settlement } = this.#parts;
     this.#hasEnded = true;
     response.setDeadline(CLOSE_WAIT_MS);
-    this.failed = !(await books.settle({ status: 'ok', facts: relay.facts, headers: response.headers }));
+    this.failed = !(await settlement.settle({ status: 'ok', facts: relay.facts, headers: response.headers }));
     return this.failed ? relay.errorEvent(logUnavailable()) : relay.finish();
   }
 
   async #fail(errorCode: string, cause: string): Promise<Bytes> {
-    const { relay, response, books, target, onLateFailure } = this.#parts;
+    const { relay, response, settlement, target, onLateFailure } = this.#parts;
     this.#hasEnded = true;
     this.failed = true;
     response.abort('cancelled');
     // An error about the request itself is not held against the provider.
     const isCallersFault = relay.failure?.reported && failureOf(target.providerName, relay.failure.failure).final;
     if (!isCallersFault) onLateFailure();
-    await books.settlePartial({ status: 'failed', errorCode, headers: response.headers }, relay);
+    await settlement.settlePartial({ status: 'failed', errorCode, headers: response.headers }, relay);
     const message = `The stream from "${target.providerName}" failed part-way: ${cause}`;
     return relay.errorEvent(gatewayError('provider_stream_failed', message));
   }

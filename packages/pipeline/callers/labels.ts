@@ -2,9 +2,10 @@ import { isUtf8 } from 'node:buffer';
 import { hash } from 'node:crypto';
 import { gatewayError } from '../../base/errors.ts';
 import { cleanLabel, MAX_LABEL_LENGTH, MAX_TAGS, type Tags } from '../../base/text.ts';
+import { digestOfId, isUserDigest, logsDigests } from '../../cell-client/user-digests.ts';
 import type { CallLabels } from '../../contracts/calls.ts';
+import type { Limit } from '../../contracts/limits.ts';
 import type { HeaderMap } from '../../dialects/wire.ts';
-import { loggedUser } from '../../features/policy/user-label.ts';
 import type { Services } from '../call.ts';
 import type { Caller } from './caller.ts';
 
@@ -47,6 +48,31 @@ function parseTags(header: string | undefined): Tags | undefined {
       return [cleanLabel(name), cleanLabel(pair.slice(split + 1).trim())];
     }),
   );
+}
+
+const digestsByLimits = new WeakMap<Limit[], Set<string>>();
+
+function digestsNamedBy(limits: Limit[]): Set<string> {
+  let digests = digestsByLimits.get(limits);
+  if (digests === undefined) {
+    digests = new Set(
+      limits.flatMap(({ scope, subject = '' }) => (scope === 'user' ? [subject] : [])).filter(isUserDigest),
+    );
+    digestsByLimits.set(limits, digests);
+  }
+  return digests;
+}
+
+/** A user as the log may know them. A limit that names a digest goes on binding after digests are switched off. */
+function loggedUser(services: Services, { tenant, tenantSettings, keySettings }: Caller, id: string): string {
+  const isWanted = logsDigests(tenantSettings);
+  const ofTenant = digestsNamedBy(tenantSettings.limits);
+  const ofKey = digestsNamedBy(keySettings.limits);
+  if (!isWanted && ofTenant.size === 0 && ofKey.size === 0) return id;
+  const digest = digestOfId(services.digests, tenant, id);
+  if (!isWanted && !ofTenant.has(digest) && !ofKey.has(digest)) return id;
+  services.events.emit('userDigested', tenant, id, digest);
+  return digest;
 }
 
 /** Who is calling, bounded and cleaned for the log. `bodyUser` is the user that the request's body names. */

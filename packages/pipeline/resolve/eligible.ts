@@ -1,11 +1,13 @@
+import { hash } from 'node:crypto';
 import { type CallError, gatewayError } from '../../base/errors.ts';
 import type { RoutingRule } from '../../config/schema/routing.ts';
 import type { ModelCall } from '../call.ts';
-import { inOrder } from './order.ts';
 import type { Alias, Target } from './routes.ts';
 
+const HASH_BYTES = 6;
+
 /** What decides where a request may go. */
-type Origin = Pick<ModelCall, 'incoming' | 'routes' | 'labels'>;
+type Origin = Pick<ModelCall, 'incoming' | 'routes' | 'labels' | 'arrivedAt'>;
 
 /** A provider, a webhook or a tool. */
 export interface Destination {
@@ -49,17 +51,46 @@ export function mayReachTool(call: Origin, { region }: Destination): boolean {
 
 /** Those of the targets that may see the request. */
 export function reachable(call: Origin, targets: Target[]): Target[] {
-  const [rules, { regions }] = [rulesOn(call), call.incoming.caller.keySettings];
+  const rules = rulesOn(call);
+  const { regions } = call.incoming.caller.keySettings;
   if (regions === undefined && rules.length === 0) return targets;
   return targets.filter(({ providerName, provider }) =>
     passes(rules, regions, { provider: providerName, region: provider.region }),
   );
 }
 
+/** Hashes text to a number between 0 and 1, and never to either. */
+function fractionOf(text: string): number {
+  return (hash('sha256', text, 'buffer').readUIntBE(0, HASH_BYTES) + 0.5) / 256 ** HASH_BYTES;
+}
+
+/**
+ * Weighted rendezvous hashing: each target draws an exponential time for the subject, and the earliest goes first.
+ * It needs no shared state, and raising one target's weight moves subjects only to that target.
+ */
+function shuffled(targets: Target[], subject: string): Target[] {
+  const draws = targets
+    .flatMap((each) => {
+      const { weight, cheap = false } = each.target;
+      return weight ? { each, cheap, time: -Math.log(fractionOf(`${subject}\n${each.id}`)) / weight } : [];
+    })
+    // A cascade's cheap targets are listed first, and share traffic only among themselves.
+    .sort((one, other) => Number(other.cheap) - Number(one.cheap) || one.time - other.time);
+  return targets.map((each) => (each.target.weight ? (draws.shift()?.each ?? each) : each));
+}
+
+/** Weighted targets swap places by the caller's session. A retired one is left out, unless nothing else is left. */
+function inOrder({ labels, arrivedAt }: Origin, targets: Target[], aliasName: string): Target[] {
+  const live = targets.filter(({ target }) => target.weight !== 0);
+  const current = live.filter(({ target }) => arrivedAt < (target.retiresAt ?? Infinity));
+  const subject = labels.session ?? labels.user ?? labels.run ?? labels.requestId;
+  return shuffled(current.length > 0 ? current : live, `${labels.tenant}\n${aliasName}\n${subject}`);
+}
+
 /** The targets of any alias that may see the request, in the order to try them. There may be none. */
 export function allowedTargets(call: Origin, alias: Alias): Target[] {
   const targets = reachable(call, alias.targets);
-  return alias.isReordered ? inOrder(targets, alias.name, call.labels) : targets;
+  return alias.isReordered ? inOrder(call, targets, alias.name) : targets;
 }
 
 /** `subject` starts the sentence: `No target of "smart" is`, `The tool "refund" is not`. */

@@ -1,3 +1,4 @@
+import { type Clock, systemClock } from '../../base/clock.ts';
 import { gatewayError, OperatorError } from '../../base/errors.ts';
 import { cleanLabel, MAX_LABEL_LENGTH } from '../../base/text.ts';
 import type { Config } from '../../config/schema/config.ts';
@@ -24,7 +25,7 @@ export interface Alias {
   /** Some target has a `weight` or a `retiresAt`, so the order to try them in varies. */
   isReordered: boolean;
   /** Some target has `supports` or `contextTokens`. */
-  isChoosy: boolean;
+  hasRequirements: boolean;
 }
 
 /** A configuration, ready for calls. A request keeps the one that it began with through a reload. */
@@ -38,29 +39,30 @@ function idOf(target: TargetConfig, earlier: TargetConfig[]): string {
   return `${target.provider}/${target.model}${repeats.length > 0 ? `#${repeats.length + 1}` : ''}`;
 }
 
-function targetOf(config: Config, target: TargetConfig, id: string): Target {
+function targetOf(config: Config, target: TargetConfig, id: string, clock: Clock): Target {
   const provider = config.providers[target.provider];
-  const prices = provider && priceSheetFor(provider, target);
+  const prices = provider && priceSheetFor(provider, target, clock);
   if (provider === undefined || prices === undefined) {
     throw new OperatorError(`${target.provider}/${target.model} needs a known provider and a price`);
   }
-  const [maxOutputTokens, tokenizer] = [knownMaxOutputTokens(provider, target), tokenizerFor(provider, target)];
+  const maxOutputTokens = knownMaxOutputTokens(provider, target);
+  const tokenizer = tokenizerFor(provider, target);
   return { id, providerName: target.provider, provider, target, prices, maxOutputTokens, tokenizer };
 }
 
-function aliasOf(config: Config, name: string, alias: AliasConfig): Alias {
+function aliasOf(config: Config, name: string, alias: AliasConfig, clock: Clock): Alias {
   const { targets } = alias;
   return {
     name,
     config: alias,
-    targets: targets.map((target, index) => targetOf(config, target, idOf(target, targets.slice(0, index)))),
+    targets: targets.map((target, index) => targetOf(config, target, idOf(target, targets.slice(0, index)), clock)),
     isReordered: targets.some(({ weight, retiresAt }) => (weight ?? retiresAt) !== undefined),
-    isChoosy: targets.some(({ supports, contextTokens }) => (supports ?? contextTokens) !== undefined),
+    hasRequirements: targets.some(({ supports, contextTokens }) => (supports ?? contextTokens) !== undefined),
   };
 }
 
-export function routesOf(config: Config): Routes {
-  const aliases = Object.entries(config.models).map(([name, alias]) => aliasOf(config, name, alias));
+export function routesOf(config: Config, clock: Clock = systemClock): Routes {
+  const aliases = Object.entries(config.models).map(([name, alias]) => aliasOf(config, name, alias, clock));
   return { config, aliases: new Map(aliases.map((alias) => [alias.name, alias])) };
 }
 

@@ -65,6 +65,14 @@ export class UpstreamResponse implements Dispatcher.DispatchHandler {
     return this.#take();
   }
 
+  /** Takes a whole answer that needed no network. */
+  fill(status: number, body: Buffer): void {
+    this.wasReached = true;
+    this.onResponseStart(undefined, status, {});
+    this.onResponseData(undefined, body);
+    this.onResponseEnd();
+  }
+
   onRequestStart(controller: Dispatcher.DispatchController): void {
     this.#controller = controller;
     if (this.#break === undefined) this.wasReached = true;

@@ -70,7 +70,7 @@ function bearerEndpoint(target: WireTarget, route: Route): Endpoint {
 export const openai = openAiStyle(bearerEndpoint, { responses: true });
 export const openaiCompatible = openAiStyle(bearerEndpoint, { responses: false });
 
-/** The pipeline answers these requests in memory. */
-export const demo = openAiStyle((_target, route) => ({ url: `http://demo.invalid/v1/${route}`, headers: {} }), {
-  responses: false,
-});
+/** Only Chat Completions gives log-probabilities on every server that has them. */
+export function givesLogprobs(provider: WireTarget['provider'], target: WireTarget['target']): boolean {
+  return ['openai', 'openai-compatible', 'azure'].includes(provider.api) && target.endpoint !== 'responses';
+}

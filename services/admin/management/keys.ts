@@ -60,7 +60,7 @@ export class Keys {
 
   constructor(context: IngressContext) {
     this.#context = context;
-    this.#services = context.pipeline.services;
+    this.#services = context.services;
   }
 
   /** Checks a body, and changes nothing. `path` is where the body stands within its request. */
@@ -80,7 +80,7 @@ export class Keys {
     const hashes = secrets.map((secret) => ({ hash: this.#hashOfUnused(secret, current, path) }));
     const settings = keySettingsOf(fields, current && secrets.length === 0 ? current.secrets : hashes);
     settings.revoked = fields.revoked ?? false;
-    checkNames(this.#context.pipeline.routes.config, settings, current, path);
+    checkNames(this.#services.current.config, settings, current, path);
     return { change: { kind: 'key', name, settings }, ifVersion: existing?.version ?? 0, secrets, isNew: !current };
   }
 

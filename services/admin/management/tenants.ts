@@ -3,7 +3,7 @@ import { zoneFor } from '../../../packages/cell-client/zones.ts';
 import { tenantFieldsSchema, tenantSettingsOf } from '../../../packages/config/schema/tenants.ts';
 import type { TenantSettings } from '../../../packages/contracts/settings.ts';
 import { isLive, requireTenant } from '../../../packages/features/admin-api.ts';
-import type { Pipeline } from '../../../packages/pipeline/pipeline.ts';
+import type { Services } from '../../../packages/pipeline/call.ts';
 import { keysInBodySchema, mergePatch, writableFields } from './bodies.ts';
 import { alreadyExists, commit, managedByFile, type Plan, type WriteMode } from './commit.ts';
 import { type KeyAddress, type KeyPlan, type Keys, secretInUse } from './keys.ts';
@@ -27,11 +27,11 @@ function patchBase(settings: TenantSettings): JsonFields {
 
 /** Creates, changes and removes tenants. */
 export class Tenants {
-  readonly #pipeline: Pipeline;
+  readonly #services: Services;
   readonly #keys: Keys;
 
-  constructor(pipeline: Pipeline, keys: Keys) {
-    this.#pipeline = pipeline;
+  constructor(services: Services, keys: Keys) {
+    this.#services = services;
     this.#keys = keys;
   }
 
@@ -39,7 +39,7 @@ export class Tenants {
   async write(actor: string, tenant: string, mode: WriteMode, body: JsonFields): Promise<TenantWrite> {
     const { keys, ...fields } = writableFields(body, tenant, TENANT_FACTS);
     let keyWrites: KeyWrite[] = [];
-    const { ifVersion } = await commit(this.#pipeline.services, actor, tenant, () => {
+    const { ifVersion } = await commit(this.#services, actor, tenant, () => {
       const plan = this.#plan(tenant, mode, fields);
       keyWrites = this.#checkedKeys(actor, tenant, mode, keys ?? {});
       return plan;
@@ -50,7 +50,7 @@ export class Tenants {
 
   /** The tenant's keys are removed with it, and its history stays. */
   async remove(actor: string, tenant: string): Promise<void> {
-    const { services } = this.#pipeline;
+    const services = this.#services;
     await commit(services, actor, tenant, () => ({
       change: { kind: 'tenant', settings: null },
       ifVersion: requireTenant(services.directory, tenant).version,
@@ -58,23 +58,22 @@ export class Tenants {
   }
 
   #plan(tenant: string, mode: WriteMode, fields: JsonFields): Plan {
-    const { directory } = this.#pipeline.services;
+    const { directory } = this.#services;
     const entry = mode === 'patch' ? requireTenant(directory, tenant) : directory.tenant(tenant);
     const current = isLive(entry) ? entry : undefined;
     if (current?.owner === 'file') throw managedByFile(tenant);
     if (current && mode === 'create') throw alreadyExists(tenant);
     const base = current && mode === 'patch' ? patchBase(current.settings) : {};
     const settings = tenantSettingsOf(parseFields(tenantFieldsSchema, mergePatch(base, fields)));
-    checkNames(this.#pipeline.routes.config, settings, current?.settings);
-    const zone = zoneFor(settings.timezone, this.#pipeline.services.clock());
+    checkNames(this.#services.current.config, settings, current?.settings);
+    const zone = zoneFor(settings.timezone, this.#services.clock());
     return { change: { kind: 'tenant', settings, zone }, ifVersion: current?.version ?? 0 };
   }
 
   #checkedKeys(actor: string, tenant: string, mode: WriteMode, keys: unknown): KeyWrite[] {
     const secrets = new Set<string>();
     return Object.entries(parseFields(keysInBodySchema, keys, 'keys')).map(([name, body]) => {
-      const isPatch =
-        mode === 'patch' && (body === null || isLive(this.#pipeline.services.directory.key(tenant, name)));
+      const isPatch = mode === 'patch' && (body === null || isLive(this.#services.directory.key(tenant, name)));
       const write: KeyWrite = [
         { actor, tenant, name },
         isPatch ? 'patch' : 'replace',

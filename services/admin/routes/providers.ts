@@ -3,7 +3,7 @@ import { each, listSchema, nullableText, timestamp } from '../../../packages/bas
 import { providerCell } from '../../../packages/contracts/cell-ids.ts';
 import { ratesSchema } from '../../../packages/contracts/usage.ts';
 import type { AdminRoutes } from '../../../packages/features/admin-api.ts';
-import type { Pipeline } from '../../../packages/pipeline/pipeline.ts';
+import type { Services } from '../../../packages/pipeline/call.ts';
 import { errorOfRefusal } from '../../../packages/pipeline/refusals.ts';
 
 const providerSchema = z.object({
@@ -28,15 +28,15 @@ const aliasSchema = z.object({
   targets: z.array(targetSchema),
 });
 
-export function providerRoutes(pipeline: Pipeline): AdminRoutes {
+export function providerRoutes(services: Services): AdminRoutes {
   return async (app) => {
     app.route({
       method: 'GET',
       url: '/admin/providers',
       schema: { summary: 'List providers and their breakers', response: { 200: listSchema(providerSchema) } },
       async handler() {
-        const rows = Object.entries(pipeline.routes.config.providers).map(async ([name, { api, region }]) => {
-          const reply = await pipeline.services.client.read<'breaker'>(providerCell(name), { kind: 'breaker' });
+        const rows = Object.entries(services.current.config.providers).map(async ([name, { api, region }]) => {
+          const reply = await services.client.read<'breaker'>(providerCell(name), { kind: 'breaker' });
           if (reply.outcome === 'refused') throw errorOfRefusal(reply.refusal);
           const { state, until, calls, failures } = reply.figures;
           const probeAt = state === 'closed' || until === 0 ? null : new Date(until).toISOString();
@@ -52,7 +52,7 @@ export function providerRoutes(pipeline: Pipeline): AdminRoutes {
       schema: { summary: 'List aliases and their targets', response: { 200: listSchema(aliasSchema) } },
       // Fields are picked one by one, since a target's other settings may hold credentials.
       handler: () => ({
-        data: [...pipeline.routes.aliases.values()].map(({ name, config, targets }) => ({
+        data: [...services.current.routes.aliases.values()].map(({ name, config, targets }) => ({
           name,
           alsoMatches: config.alsoMatches,
           retries: config.retries,

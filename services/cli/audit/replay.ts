@@ -1,9 +1,9 @@
 import { replayExport } from '../../../packages/audit/replay.ts';
 import type { Difference } from '../../../packages/audit/what-if.ts';
-import { loadConfig } from '../../../packages/config/load.ts';
 import { toTable, usdOf } from '../../../packages/ledger/formats/cells.ts';
 import { formatSpend, spendTable } from '../../../packages/ledger/formats/spend.ts';
 import { readSpendQuery, type SpendReport } from '../../../packages/ledger/reports/spend.ts';
+import { loadConfig } from '../../gateway/load-config.ts';
 import { asOperator, type SpendOptions, spendParameters } from '../spend-options.ts';
 import { progressPrinter } from './progress.ts';
 

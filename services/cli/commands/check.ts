@@ -6,7 +6,7 @@ function counted(entries: object, noun: string): string {
 }
 
 async function check({ config: path }: { config: string }): Promise<void> {
-  const { loadConfig } = await import('../../../packages/config/load.ts');
+  const { loadConfig } = await import('../../gateway/load-config.ts');
   const { config, warnings } = await loadConfig(path, process.env);
   for (const warning of warnings) console.error(`warning: ${warning}`);
   const { providers, models, tenants } = config;

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { firstRunConfig } from '../../../packages/config/first-run.ts';
-import { loadConfig } from '../../../packages/config/load.ts';
 import type { Config } from '../../../packages/config/schema/config.ts';
 import { kafkaOptionsFromEnv } from '../../../packages/log/kafka/index.ts';
 import { DEFAULT_CONFIG_FILE } from '../../gateway/configuration.ts';
+import { loadConfig } from '../../gateway/load-config.ts';
 import { checkIntakesCanRun } from '../../worker/index.ts';
 import { type Finding, ok, warn } from './findings.ts';
 

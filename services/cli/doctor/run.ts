@@ -1,6 +1,6 @@
+import { newDispatcher } from '../../../packages/base/dispatcher.ts';
 import type { Config } from '../../../packages/config/schema/config.ts';
 import { telemetrySettings } from '../../../packages/features/telemetry/settings.ts';
-import { newDispatcher } from '../../../packages/pipeline/pipeline.ts';
 import { checkConfiguration } from './configuration.ts';
 import { checkDataFolder } from './data-folder.ts';
 import { examine, type Finding, ok } from './findings.ts';
@@ -22,7 +22,8 @@ async function checkTelemetry(env: NodeJS.ProcessEnv): Promise<Finding[]> {
 
 /** They all run at once. */
 function remoteChecks(config: Config | undefined, env: NodeJS.ProcessEnv): Check[] {
-  const [kafka, dispatcher] = [checkKafka(env), newDispatcher(process.env)];
+  const kafka = checkKafka(env);
+  const dispatcher = newDispatcher(env);
   const needs = {
     vectors: Object.values(config?.models ?? {}).some(({ cache }) => cache?.semantic),
     logId: kafka.then(({ logId }) => logId).catch(() => undefined),

@@ -1,6 +1,6 @@
 import { OperatorError } from '../../../packages/base/errors.ts';
 import { PIN_HEADER } from '../../../packages/features/routing/pinning.ts';
-import type { Pins } from '../../admin/routes/model-changes.ts';
+import type { Pins } from '../../../packages/features/routing/routes.ts';
 import { AdminClient, type AdminOptions } from '../admin-client.ts';
 import { percent } from '../models/tables.ts';
 import { points, printed, type Report } from './print.ts';

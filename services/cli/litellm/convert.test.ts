@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { parseConfig } from '../../../packages/config/load.ts';
+import { parseConfig } from '../../gateway/load-config.ts';
 import { convertLitellm } from './convert.ts';
 
 const deployment = (name, model, params = {}, info = undefined) => ({

@@ -1,7 +1,7 @@
+import type { CascadeRow } from '../../../packages/features/cascade/routes.ts';
+import type { RetirementRow } from '../../../packages/features/routing/retirements.ts';
 import { type Cell, type Figure, toTable, usdOf } from '../../../packages/ledger/formats/cells.ts';
 import type { TargetRow } from '../../../packages/ledger/reports/targets.ts';
-import type { CascadeRow } from '../../admin/model-changes/cascades.ts';
-import type { RetirementRow } from '../../admin/model-changes/retirements.ts';
 
 export function percent(share: number): string {
   return `${(100 * share).toFixed(1)}%`;

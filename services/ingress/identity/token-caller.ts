@@ -2,8 +2,8 @@ import { cleanLabel } from '../../../packages/base/text.ts';
 import type { Directory } from '../../../packages/cell-client/directory.ts';
 import { acceptsProof } from '../../../packages/cells/access.ts';
 import { TOKEN_PROOF } from '../../../packages/contracts/commands.ts';
+import type { Services } from '../../../packages/pipeline/call.ts';
 import type { Caller } from '../../../packages/pipeline/callers/caller.ts';
-import type { Pipeline } from '../../../packages/pipeline/pipeline.ts';
 import { tokenRefused, type Verified, verifyToken } from './verify.ts';
 
 /** No real key has a colon in its name, so none can lend a token its rights or share its counters. */
@@ -51,9 +51,9 @@ function keySettingsOf(
 }
 
 /** The caller that a JWT vouches for. */
-export async function tokenCaller(pipeline: Pipeline, token: string): Promise<Caller> {
-  const { directory } = pipeline.services;
-  const verified = await verifyToken(pipeline, token);
+export async function tokenCaller(services: Services, token: string): Promise<Caller> {
+  const { directory } = services;
+  const verified = await verifyToken(services, token);
   const { name, config, claims } = verified;
   const [tenant, user] = [tenantOf(verified), textClaim(claims, config.claims.user)];
   if (!directory.tenant(tenant)?.settings || !keySettingsOf(directory, tenant, config.key)) await directory.catchUp();

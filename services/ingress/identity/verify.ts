@@ -1,7 +1,7 @@
 import { decodeJwt, errors, type JWTPayload, type JWTVerifyOptions, jwtVerify } from 'jose';
 import { CallError, gatewayError } from '../../../packages/base/errors.ts';
 import type { IssuerConfig } from '../../../packages/config/schema/identity.ts';
-import type { Pipeline } from '../../../packages/pipeline/pipeline.ts';
+import type { Services } from '../../../packages/pipeline/call.ts';
 import { KeySet } from './key-set.ts';
 
 export interface Verified {
@@ -31,9 +31,9 @@ function causeOf(error: unknown): string {
 }
 
 /** The unverified claims only pick among the configured issuers. Nothing in a token says where to fetch from. */
-function issuerOf({ routes }: Pipeline, token: string): [name: string, config: IssuerConfig] {
+function issuerOf({ current }: Services, token: string): [name: string, config: IssuerConfig] {
   const { iss, aud } = decodeJwt(token);
-  const ofIssuer = Object.entries(routes.config.identity).filter(([, { issuer }]) => issuer === iss);
+  const ofIssuer = Object.entries(current.config.identity).filter(([, { issuer }]) => issuer === iss);
   const found = ofIssuer.find(([, { audience }]) => audience.some((each) => [aud].flat().includes(each)));
   if (found !== undefined) return found;
   throw tokenRefused(ofIssuer.length > 0 ? 'is meant for another audience' : 'is from an issuer that is not trusted');
@@ -56,10 +56,10 @@ async function claimsOf(token: string, keySet: KeySet, options: JWTVerifyOptions
   }
 }
 
-export async function verifyToken(pipeline: Pipeline, token: string): Promise<Verified> {
+export async function verifyToken(services: Services, token: string): Promise<Verified> {
   try {
-    const [name, config] = issuerOf(pipeline, token);
-    const keySet = keySets.get(config) ?? new KeySet(config, pipeline.services);
+    const [name, config] = issuerOf(services, token);
+    const keySet = keySets.get(config) ?? new KeySet(config, services);
     keySets.set(config, keySet);
     const { issuer, audience, algorithms, clockTolerance } = config;
     const options = { issuer, audience, algorithms, clockTolerance: clockTolerance / 1_000, requiredClaims: ['exp'] };

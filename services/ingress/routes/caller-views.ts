@@ -22,18 +22,20 @@ function modelRow(id: string): Record<string, string | number> {
 
 /** What a caller may know about itself. */
 export function callerViewRoutes(app: FastifyInstance, context: IngressContext): void {
-  const { pipeline } = context;
+  const { services } = context;
 
   app.get('/v1/models', { schema: MODEL_LIST_SCHEMA }, async ({ headers }) => {
-    await pipeline.services.directory.catchUp();
-    const data = aliasesFor(pipeline.routes, await signInCaller(context, headers)).map(({ name }) => modelRow(name));
+    await services.directory.catchUp();
+    const data = aliasesFor(services.current.routes, await signInCaller(context, headers)).map(({ name }) =>
+      modelRow(name),
+    );
     return { object: 'list', data, has_more: false, first_id: data[0]?.id ?? null, last_id: data.at(-1)?.id ?? null };
   });
 
   app.get<{ Params: { '*': string } }>('/v1/models/*', { schema: MODEL_SCHEMA }, async ({ headers, params }) => {
     const caller = await signInCaller(context, headers);
-    const alias = findAlias(pipeline.routes, caller, params['*']);
-    checkAllowed(pipeline.routes, caller, alias);
+    const alias = findAlias(services.current.routes, caller, params['*']);
+    checkAllowed(services.current.routes, caller, alias);
     return modelRow(alias.name);
   });
 
@@ -41,10 +43,10 @@ export function callerViewRoutes(app: FastifyInstance, context: IngressContext):
     const caller = await signInCaller(context, headers);
     const query = {
       kind: 'limits',
-      labels: labelsOf(pipeline.services, id, caller, headers),
+      labels: labelsOf(services, id, caller, headers),
       proof: caller.proof,
     } as const;
-    const reply = await pipeline.services.client.read<'limits'>(tenantCell(caller.tenant), query);
+    const reply = await services.client.read<'limits'>(tenantCell(caller.tenant), query);
     if (reply.outcome === 'refused') throw errorOfRefusal(reply.refusal);
     return { data: reply.figures };
   });

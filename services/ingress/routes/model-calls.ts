@@ -1,7 +1,8 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest, FastifySchema } from 'fastify';
 import { endOfTurn } from '../../../packages/base/waiting.ts';
-import type { DialectName } from '../../../packages/dialects/wire.ts';
-import { asCallError, outgoingError } from '../../../packages/pipeline/outgoing.ts';
+import { OPERATIONS, type Operation } from '../../../packages/pipeline/operations.ts';
+import { outgoingError, outgoingOf } from '../../../packages/pipeline/outgoing.ts';
+import { asCallError } from '../../../packages/pipeline/refusals.ts';
 import type { IngressContext } from '../context.ts';
 import type { Load, Slot } from '../load.ts';
 import { readBody } from '../request-body.ts';
@@ -9,20 +10,7 @@ import { respond } from '../respond.ts';
 import { modelCallSchema } from '../schemas.ts';
 import { signInCaller } from '../sign-in.ts';
 
-interface ModelRoute {
-  dialect: DialectName;
-  action: 'handle' | 'countTokens';
-}
-
-const ROUTES: Record<string, ModelRoute> = {
-  '/v1/chat/completions': { dialect: 'chat', action: 'handle' },
-  '/v1/responses': { dialect: 'responses', action: 'handle' },
-  '/v1/embeddings': { dialect: 'embeddings', action: 'handle' },
-  '/v1/messages': { dialect: 'messages', action: 'handle' },
-  '/v1/messages/count_tokens': { dialect: 'messages', action: 'countTokens' },
-};
-
-const SCHEMAS: Record<string, FastifySchema> = {
+const SCHEMAS: Record<keyof typeof OPERATIONS, FastifySchema> = {
   '/v1/chat/completions': modelCallSchema("Call a model in OpenAI's Chat Completions dialect", { canStream: true }),
   '/v1/responses': modelCallSchema("Call a model in OpenAI's Responses dialect", { canStream: true }),
   '/v1/embeddings': modelCallSchema("Embed text in OpenAI's dialect"),
@@ -31,10 +19,11 @@ const SCHEMAS: Record<string, FastifySchema> = {
 };
 
 export function modelCallRoutes(app: FastifyInstance, context: IngressContext, load: Load): void {
-  const { pipeline } = context;
+  const { services, pipeline } = context;
 
-  async function serve({ dialect, action }: ModelRoute, request: FastifyRequest, reply: FastifyReply): Promise<void> {
-    const [{ id: requestId, headers }, response] = [request, reply.raw];
+  async function serve(operation: Operation, request: FastifyRequest, reply: FastifyReply): Promise<void> {
+    const { id: requestId, headers } = request;
+    const response = reply.raw;
     let slot: Slot | undefined;
     let tenant: string | undefined;
     const isCutOff = (): boolean => slot?.cancellation.isCancelled ?? false;
@@ -42,26 +31,27 @@ export function modelCallRoutes(app: FastifyInstance, context: IngressContext, l
       await endOfTurn();
       const caller = await signInCaller(context, headers, requestId);
       tenant = caller.tenant;
-      slot = load.admit(pipeline.routes.config);
+      slot = load.admit(services.current.config);
       const { cancellation } = slot;
       response.on('close', () => response.writableEnded || cancellation.cancel());
       const body = await readBody(request.raw, slot);
-      const outgoing = await pipeline[action]({ requestId, dialect, caller, body, headers, cancellation });
-      await respond(response, requestId, outgoing, isCutOff);
+      const outcome = await pipeline.handle({ requestId, operation, caller, body, headers, cancellation });
+      await respond(response, requestId, outgoingOf(operation, outcome), isCutOff);
     } catch (thrown) {
-      const error = asCallError(thrown, pipeline.services.logger, requestId);
+      const error = asCallError(thrown, services.logger, requestId);
       if (response.headersSent) return void response.destroy();
-      pipeline.services.events.emit('turnedAway', requestId, error, tenant);
-      respond(response, requestId, outgoingError(dialect, error), isCutOff);
+      services.events.emit('turnedAway', requestId, error, tenant);
+      respond(response, requestId, outgoingError(operation.dialect, error), isCutOff);
     } finally {
       slot?.release();
     }
   }
 
-  for (const [url, route] of Object.entries(ROUTES)) {
-    // Served before fastify would read the body: the key is checked first, and the bytes must stay as they came.
+  for (const [url, schema] of Object.entries(SCHEMAS)) {
+    const operation = OPERATIONS[url as keyof typeof OPERATIONS];
+    // The call is served before fastify would read the body: the key is checked first, and the bytes must stay as they came.
     const onRequest = (request: FastifyRequest, reply: FastifyReply): void =>
-      void serve(route, request, reply.hijack());
-    app.post(url, { schema: SCHEMAS[url], onRequest }, () => undefined);
+      void serve(operation, request, reply.hijack());
+    app.post(url, { schema, onRequest }, () => undefined);
   }
 }

@@ -1,7 +1,8 @@
 import { JsonNode } from '../../../base/json/node.ts';
 import { MAX_DIMENSIONS, type SemanticConfig } from '../../../config/schema/cache.ts';
-import { readRequest } from '../../../dialects/index.ts';
-import type { Handler, ModelCall, Tally } from '../../../pipeline/call.ts';
+import type { Handler, ModelCall, Services } from '../../../pipeline/call.ts';
+import { Meter } from '../../../pipeline/meter/meter.ts';
+import { OPERATIONS } from '../../../pipeline/operations.ts';
 import { allowedTargets } from '../../../pipeline/resolve/eligible.ts';
 import type { Alias, Target } from '../../../pipeline/resolve/routes.ts';
 
@@ -10,6 +11,12 @@ export interface Embedder {
   model: string;
   config: SemanticConfig;
   target: Target;
+}
+
+/** The request that an embedding is charged to, and the handler that makes the call. */
+export interface Payer {
+  call: ModelCall;
+  next: Handler;
 }
 
 interface Embeddings {
@@ -33,28 +40,22 @@ function unitVector(written: unknown): number[] {
   return written.map((value) => Math.fround(value / length));
 }
 
-/** A call of the same request and caller, with its own tally so that the answer's headers stay the answer's. */
-function embeddingsCall(call: ModelCall, { config, target }: Embedder, input: string[]): ModelCall {
-  const alias = call.routes.aliases.get(config.embedder) as Alias;
+/** A call of the same request and caller. Its charges count towards the request's, and nothing else of it shows. */
+function embeddingsCall(services: Services, call: ModelCall, { config, target }: Embedder, input: string[]): ModelCall {
+  const { incoming, routes, arrivedAt, providerHeaders } = call;
+  const alias = routes.aliases.get(config.embedder) as Alias;
   const body = Buffer.from(JSON.stringify({ model: alias.name, input, dimensions: config.dimensions }));
-  const { upstreamHeaders } = call.tally;
-  const tally: Tally = {
-    headers: {},
-    trail: [],
-    modelCalls: 0,
-    costMicros: 0,
-    isRecorded: false,
-    providerMs: undefined,
-    upstreamHeaders,
-  };
+  const operation = OPERATIONS['/v1/embeddings'];
   return {
-    incoming: { ...call.incoming, dialect: 'embeddings', body, headers: {} },
-    request: readRequest('embeddings', body, {}),
-    routes: call.routes,
+    incoming: { ...incoming, operation, body, headers: {} },
+    meter: new Meter(services, incoming.caller, call.meter),
+    arrivedAt,
+    request: operation.read(body, {}),
+    routes,
     alias,
     targets: [target],
     labels: { ...call.labels, model: alias.name, step: 'embedding' },
-    tally,
+    providerHeaders,
   };
 }
 
@@ -70,12 +71,14 @@ export function embedderFor(call: ModelCall, config: SemanticConfig): Target | u
 }
 
 /** A metered call, charged to the caller. */
-export async function embed(next: Handler, call: ModelCall, embedder: Embedder, texts: string[]): Promise<Embeddings> {
-  const embedding = embeddingsCall(call, embedder, texts);
-  const answer = await next(embedding).finally(() => {
-    call.tally.costMicros += embedding.tally.costMicros;
-    call.tally.modelCalls += embedding.tally.modelCalls;
-  });
+export async function embed(
+  services: Services,
+  { call, next }: Payer,
+  embedder: Embedder,
+  texts: string[],
+): Promise<Embeddings> {
+  const { answer } = await next(embeddingsCall(services, call, embedder, texts));
+  if ('error' in answer) throw answer.error;
   const body = JsonNode.tryParse('body' in answer ? answer.body.toString() : '');
   const rows = body?.get('data').asArray() ?? [];
   if (rows.length !== texts.length) throw new Error(`it sent ${rows.length} vectors for ${texts.length} texts`);

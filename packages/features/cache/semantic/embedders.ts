@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { CallError, messageOf } from '../../../base/errors.ts';
 import type { Sql } from '../../../database/sql.ts';
-import type { Handler, ModelCall, Services } from '../../../pipeline/call.ts';
+import type { Services } from '../../../pipeline/call.ts';
 import { Cancellation } from '../../../pipeline/cancellation.ts';
 import { identityOf } from '../key.ts';
 import { ENTRY_TABLES, SEMANTIC_TABLES } from '../tables.ts';
-import { type Embedder, embed, similarityOf } from './embed.ts';
+import { type Embedder, embed, type Payer, similarityOf } from './embed.ts';
 import { faultOf, PROBE_TEXTS } from './probe.ts';
 import { Vectors } from './vectors.ts';
 
@@ -40,42 +40,36 @@ interface Test {
   dueAt: number;
 }
 
-/** By process. Weak, so that the admin routes can read what the stage has found. */
-const testsOf = new WeakMap<Services, Map<string, Test>>();
-
 function testIdOf({ model, config, target }: Embedder): string {
   return JSON.stringify([model, config.threshold, config.dimensions, identityOf(target)]);
-}
-
-/** What this process has found so far. */
-export function verdictOn(services: Services, embedder: Embedder): Verdict | undefined {
-  return testsOf.get(services)?.get(testIdOf(embedder))?.verdict;
 }
 
 /** Tests each embedder before its first use, and notices when it is no longer the model that it was. */
 export class Embedders {
   readonly #services: Services;
-  readonly #next: Handler;
   readonly #sql: Sql;
   readonly #tests = new Map<string, Test>();
 
-  constructor(services: Services, next: Handler) {
+  constructor(services: Services) {
     this.#services = services;
-    this.#next = next;
     this.#sql = services.ledger.withMigrations([ENTRY_TABLES, SEMANTIC_TABLES]);
-    testsOf.set(services, this.#tests);
+  }
+
+  /** What this process has found so far. */
+  verdictOn(embedder: Embedder): Verdict | undefined {
+    return this.#tests.get(testIdOf(embedder))?.verdict;
   }
 
   /** Undefined while the embedder is unfit or failing. Never rejects. */
-  async vectorOf(call: ModelCall, embedder: Embedder, text: string): Promise<[Space, number[]] | undefined> {
+  async vectorOf(payer: Payer, embedder: Embedder, text: string): Promise<[Space, number[]] | undefined> {
     const id = testIdOf(embedder);
     const test = this.#tests.get(id) ?? { dueAt: 0 };
     this.#tests.set(id, test);
-    if (performance.now() >= test.dueAt) test.running ??= this.#run(test, call, embedder);
+    if (performance.now() >= test.dueAt) test.running ??= this.#run(test, payer, embedder);
     const space = (await (test.running ?? test.verdict))?.space;
     if (space === undefined) return undefined;
     // The ledger has the failed call's row.
-    const { vectors, model } = (await embed(this.#next, call, embedder, [text]).catch(() => undefined)) ?? {};
+    const { vectors, model } = (await embed(this.#services, payer, embedder, [text]).catch(() => undefined)) ?? {};
     const vector = vectors?.[0];
     if (vector === undefined) return undefined;
     if (vector.length === space.dimensions && model === space.reportedModel) return [space, vector];
@@ -83,8 +77,8 @@ export class Embedders {
     return undefined;
   }
 
-  async #run(test: Test, call: ModelCall, embedder: Embedder): Promise<Verdict | undefined> {
-    const verdict = await this.#judge(call, embedder);
+  async #run(test: Test, payer: Payer, embedder: Embedder): Promise<Verdict | undefined> {
+    const verdict = await this.#judge(payer, embedder);
     test.running = undefined;
     if (verdict === undefined) return undefined;
     const { state, cause } = verdict;
@@ -98,18 +92,25 @@ export class Embedders {
     return verdict;
   }
 
-  async #judge(call: ModelCall, embedder: Embedder): Promise<Verdict | undefined> {
-    const testedAt = Date.now();
+  async #judge(payer: Payer, embedder: Embedder): Promise<Verdict | undefined> {
+    const testedAt = this.#services.clock();
     // Others wait for the verdict, so it outlives the caller who pays for it.
+    const { call, next } = payer;
     const steady = { ...call, incoming: { ...call.incoming, cancellation: new Cancellation() } };
     try {
       // First, so that nobody pays for a test while the database has no pgvector.
       await this.#sql.query('SELECT FROM cache_embedders LIMIT 0');
-      const { vectors, model: reportedModel } = await embed(this.#next, steady, embedder, PROBE_TEXTS);
+      const { vectors, model: reportedModel } = await embed(
+        this.#services,
+        { call: steady, next },
+        embedder,
+        PROBE_TEXTS,
+      );
       const cause = faultOf(vectors, embedder.config.threshold);
       if (cause !== undefined) return { state: 'rejected', cause, testedAt };
       const [probe = []] = vectors;
-      const [id, dimensions] = [await this.#spaceIdOf(embedder, probe), probe.length];
+      const id = await this.#spaceIdOf(embedder, probe);
+      const dimensions = probe.length;
       const space = { id, dimensions, reportedModel, vectors: new Vectors(this.#services.ledger, dimensions) };
       return { state: 'on', testedAt, space };
     } catch (error) {
@@ -118,7 +119,7 @@ export class Embedders {
     }
   }
 
-  /** Replicas agree on it through the store. A new vector for the same text voids all that the embedder made before. */
+  /** Replicas agree on the id through the store. If the embedding model changes, stored vectors are discarded. */
   #spaceIdOf({ config, target }: Embedder, probe: number[]): Promise<string> {
     const id = this.#services.digests.of('cache', JSON.stringify([config.dimensions, identityOf(target)]));
     const values = [id, randomUUID(), JSON.stringify(probe)];

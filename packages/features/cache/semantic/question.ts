@@ -1,5 +1,6 @@
 import type { JsonNode } from '../../../base/json/node.ts';
 import type { Span } from '../../../base/json/scan.ts';
+import { DIALECTS } from '../../../dialects/registry.ts';
 import type { CallerRequest } from '../../../dialects/wire.ts';
 
 const TEXT_TYPES: unknown[] = ['text', 'input_text'];
@@ -11,8 +12,9 @@ export interface Question {
 }
 
 function questionNode({ dialect, body: { latin1View } }: CallerRequest): JsonNode | undefined {
-  if (dialect === 'embeddings') return undefined;
-  const messages = latin1View.get(dialect === 'responses' ? 'input' : 'messages');
+  const field = DIALECTS[dialect].chat?.historyField;
+  if (field === undefined) return undefined;
+  const messages = latin1View.get(field);
   if (!Array.isArray(messages.value)) return messages;
   const last = messages.get(messages.value.length - 1);
   if (last.get('role').value !== 'user') return undefined;

@@ -1,9 +1,9 @@
 import { type Interval, wilsonInterval } from '../../../base/intervals.ts';
-import type { Queryable } from '../../../database/sql.ts';
 import { neutralAnswer, partCollector, streamDecoder } from '../../../dialects/index.ts';
 import type { AssistantPart } from '../../../dialects/neutral/request.ts';
 import type { DialectName } from '../../../dialects/wire.ts';
 import type { Ledger } from '../../../ledger/index.ts';
+import type { Services } from '../../../pipeline/call.ts';
 import type { EntryFacts } from '../entries.ts';
 import { bufferOf, hasTable } from '../tables.ts';
 import type { Neighbour } from './vectors.ts';
@@ -50,13 +50,13 @@ type SampleRow = Omit<Sample, 'at' | 'question' | 'storedQuestion' | 'storedAnsw
 } & Record<'question' | 'stored' | 'body', Uint8Array>;
 
 export async function addSample(
-  sql: Queryable,
+  { ledger, clock }: Services,
   { requestId, entry, similarity, isServed, question }: Neighbour & { requestId: string; isServed: boolean },
 ): Promise<void> {
-  await sql.query(
+  await ledger.sql.query(
     `INSERT INTO cache_matches (id, entry, at, similarity, served, question)
     SELECT $1, entry, $3, $4, $5, $6 FROM cache_vectors WHERE entry = $2 FOR KEY SHARE ON CONFLICT DO NOTHING`,
-    [requestId, entry, Date.now(), similarity, isServed, Buffer.from(question)],
+    [requestId, entry, clock(), similarity, isServed, Buffer.from(question)],
   );
 }
 
@@ -89,7 +89,11 @@ function answerText({ dialect, facts, body }: SampleRow): string {
 }
 
 /** Drawn at random from those that have no verdict, so that the verdicts estimate the rate among all. */
-export async function drawSamples(ledger: Ledger, { tenant, model }: ReviewFilter, count: number): Promise<Sample[]> {
+export async function drawSamples(
+  { ledger, clock }: Services,
+  { tenant, model }: ReviewFilter,
+  count: number,
+): Promise<Sample[]> {
   if (!(await hasTable(ledger, 'cache_matches'))) return [];
   const rows = await ledger.sql.query<SampleRow>(
     `SELECT match.*, tenant, model, dialect, facts, body, vector.question AS stored
@@ -97,7 +101,7 @@ export async function drawSamples(ledger: Ledger, { tenant, model }: ReviewFilte
     WHERE match.id IN (SELECT match.id FROM ${MATCHES} WHERE ${FILTERED} AND expires_at > $3
       AND NOT EXISTS (SELECT FROM cache_verdicts WHERE id = match.id) ORDER BY random() LIMIT $4)
     ORDER BY random()`,
-    [tenant ?? null, model ?? null, Date.now(), count],
+    [tenant ?? null, model ?? null, clock(), count],
   );
   return rows.map((row) => {
     const { dialect, facts, body, stored, ...fields } = row;
@@ -122,13 +126,16 @@ export async function judgeSample(ledger: Ledger, id: string, isWrong: boolean):
   return rows.length > 0;
 }
 
-export async function reviewReport(ledger: Ledger, { tenant, model }: ReviewFilter): Promise<ReviewReport> {
+export async function reviewReport(
+  { ledger, clock }: Services,
+  { tenant, model }: ReviewFilter,
+): Promise<ReviewReport> {
   const counting = `SELECT count(*) AS reviewed, count(*) FILTER (WHERE wrong) AS "falseHits",
       (SELECT count(*) FROM ${MATCHES} WHERE ${FILTERED} AND expires_at > $3
         AND NOT EXISTS (SELECT FROM cache_verdicts WHERE id = match.id)) AS unreviewed
     FROM cache_verdicts WHERE ${FILTERED}`;
   const [counts = { unreviewed: 0, reviewed: 0, falseHits: 0 }] = (await hasTable(ledger, 'cache_matches'))
-    ? await ledger.sql.query<Omit<ReviewReport, 'falseHitRate'>>(counting, [tenant ?? null, model ?? null, Date.now()])
+    ? await ledger.sql.query<Omit<ReviewReport, 'falseHitRate'>>(counting, [tenant ?? null, model ?? null, clock()])
     : [];
   return { ...counts, falseHitRate: counts.reviewed === 0 ? null : wilsonInterval(counts.falseHits, counts.reviewed) };
 }

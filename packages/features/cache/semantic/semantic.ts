@@ -4,7 +4,7 @@ import type { Entries, Entry } from '../entries.ts';
 import { keyOf } from '../key.ts';
 import type { Slot } from '../slot.ts';
 import { embedderFor } from './embed.ts';
-import { Embedders } from './embedders.ts';
+import type { Embedders } from './embedders.ts';
 import { objectionTo } from './guards.ts';
 import { questionOf } from './question.ts';
 import { addSample } from './review.ts';
@@ -14,6 +14,8 @@ import { factsOf } from './words.ts';
 /** What was found for a question, and what to do once its request has an answer. */
 export interface Search {
   hit?: Entry;
+  /** How near the best stored question is, whether it is served or not. */
+  similarity?: number;
   served(): Promise<void>;
   /** The request's own answer has been stored, and can now be found by others. */
   stored(): Promise<void>;
@@ -24,45 +26,44 @@ export class SemanticCache {
   readonly #entries: Entries;
   readonly #embedders: Embedders;
 
-  constructor(services: Services, entries: Entries, next: Handler) {
+  constructor(services: Services, entries: Entries, embedders: Embedders) {
     this.#services = services;
     this.#entries = entries;
-    this.#embedders = new Embedders(services, next);
+    this.#embedders = embedders;
   }
 
   /** Undefined where the semantic cache has no part in the request. */
-  async search(slot: Slot): Promise<Search | undefined> {
-    const located = await this.#locate(slot);
+  async search(slot: Slot, next: Handler): Promise<Search | undefined> {
+    const located = await this.#locate(slot, next);
     if (located === undefined) return undefined;
     const [vectors, point] = located;
     const [found, entry] = (await this.#nearest(slot, vectors, point)) ?? [];
     const isServing = slot.config.semantic?.mode === 'serve';
-    const { labels, tally } = slot.call;
+    const { labels } = slot.call;
     const sample = async (): Promise<void> => {
       if (found === undefined) return;
-      tally.headers['x-tollgate-cache-similarity'] = Math.min(1, found.similarity).toFixed(4);
       const match = { ...found, question: point.question, requestId: labels.requestId, isServed: isServing };
-      await this.#entries.attempt(slot, () => addSample(this.#services.ledger.sql, match));
+      await this.#entries.attempt(slot, () => addSample(this.#services, match));
     };
     if (!isServing) await sample();
     return {
       hit: isServing ? entry : undefined,
+      similarity: found?.similarity,
       served: sample,
       stored: () => this.#entries.attempt(slot, () => vectors.add(slot.id, point)),
     };
   }
 
-  async #locate({
-    call,
-    config: { semantic: config, wait },
-    isStoreDown,
-  }: Slot): Promise<[Vectors, Point] | undefined> {
+  async #locate(
+    { call, config: { semantic: config, wait }, isStoreDown }: Slot,
+    next: Handler,
+  ): Promise<[Vectors, Point] | undefined> {
     if (config === undefined || isStoreDown) return undefined;
     const question = questionOf(call.request, config.maxCharacters);
     const target = embedderFor(call, config);
     if (question === undefined || target === undefined) return undefined;
     const embedder = { model: call.alias.name, config, target };
-    const embedded = await within(this.#embedders.vectorOf(call, embedder, question.text), wait);
+    const embedded = await within(this.#embedders.vectorOf({ call, next }, embedder, question.text), wait);
     if (embedded === undefined) return undefined;
     const [{ id: space, vectors }, vector] = embedded;
     const { digests } = this.#services;

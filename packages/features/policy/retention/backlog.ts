@@ -50,7 +50,8 @@ export class Backlog<Item> {
 
   async #drain(): Promise<void> {
     while (this.#waiting.length > 0) {
-      let [count, bytes] = [0, 0];
+      let count = 0;
+      let bytes = 0;
       while (count < this.#waiting.length && bytes < MAX_BATCH_BYTES) bytes += this.#waiting[count++]?.bytes ?? 0;
       const items = this.#waiting.splice(0, count).map(({ item }) => item);
       await this.#write(items).catch((error) => this.noteDropped(count, messageOf(error)));

@@ -1,4 +1,5 @@
 import { retentionMs } from '../../../config/schema/policy.ts';
+import type { Sql } from '../../../database/sql.ts';
 import type { Output } from '../../../dialects/shared/outputs.ts';
 import type { DialectName } from '../../../dialects/wire.ts';
 import type { Services } from '../../../pipeline/call.ts';
@@ -8,7 +9,7 @@ import { Redactor } from '../redaction/redactor.ts';
 import type { Rule } from '../redaction/rules.ts';
 import { inSlices } from '../redaction/work.ts';
 import { Backlog } from './backlog.ts';
-import { isErased, policySql } from './tables.ts';
+import { isErased } from './tables.ts';
 
 /** Of a request, and of an answer. */
 export const MAX_STORED_LENGTH = 1_000_000;
@@ -45,8 +46,6 @@ export interface StoredContent extends Facts {
   truncated: boolean;
 }
 
-const backlogs = new WeakMap<Services, Backlog<Capture>>();
-
 /** Escapes are taken in pairs, so that the harmless text `\\u0000` stays. */
 function withoutNul(json: string): string {
   return json.replace(/\\(?:u0000|\\)/g, (written) => (written === '\\\\' ? written : '\\ufffd'));
@@ -61,45 +60,63 @@ async function contentOf({ facts, rules, request, outputs }: Capture): Promise<s
   return withoutNul(JSON.stringify({ ...facts, request: body.slice(0, MAX_STORED_LENGTH), outputs: kept, truncated }));
 }
 
-async function write(services: Services, captures: Capture[]): Promise<void> {
-  // An intake repeats a request under the same id, and the last try counts.
-  const rows = new Map<string, object>();
-  for (const capture of captures) {
-    const { facts, userDigest, startedAt, ttlMs } = capture;
-    const content = await contentOf(capture).catch(() => undefined);
-    if (content === undefined) contentBacklog(services).noteDropped(1, 'it has too many values to redact');
-    else {
-      const times = { started_at: new Date(startedAt), expires_at: new Date(startedAt + ttlMs) };
-      const owner = { request_id: facts.requestId, tenant: facts.tenant, user_digest: userDigest };
-      rows.set(facts.requestId, { ...owner, ...times, content });
-    }
+/** The requests and answers that tenants have asked to keep. They are written behind the calls. */
+export class ContentStore {
+  readonly #services: Services;
+  readonly #sql: Sql;
+  readonly #backlog: Backlog<Capture>;
+
+  constructor(services: Services, sql: Sql) {
+    this.#services = services;
+    this.#sql = sql;
+    this.#backlog = new Backlog('content', services.logger, (captures) => this.#write(captures));
   }
-  await policySql(services.ledger).query(
-    `INSERT INTO policy_content SELECT * FROM json_populate_recordset(NULL::policy_content, $1::text::json) fresh
+
+  add(capture: Capture): void {
+    this.#backlog.add(
+      capture,
+      capture.outputs.reduce((bytes, { text }) => bytes + text.length, capture.request.length),
+    );
+  }
+
+  written(): Promise<void> {
+    return this.#backlog.written();
+  }
+
+  async #write(captures: Capture[]): Promise<void> {
+    // An intake repeats a request under the same id, and the last try counts.
+    const rows = new Map<string, object>();
+    for (const capture of captures) {
+      const { facts, userDigest, startedAt, ttlMs } = capture;
+      const content = await contentOf(capture).catch(() => undefined);
+      if (content === undefined) this.#backlog.noteDropped(1, 'it has too many values to redact');
+      else {
+        const times = { started_at: new Date(startedAt), expires_at: new Date(startedAt + ttlMs) };
+        const owner = { request_id: facts.requestId, tenant: facts.tenant, user_digest: userDigest };
+        rows.set(facts.requestId, { ...owner, ...times, content });
+      }
+    }
+    await this.#sql.query(
+      `INSERT INTO policy_content SELECT * FROM json_populate_recordset(NULL::policy_content, $1::text::json) fresh
      WHERE NOT ${isErased('fresh')}
      ON CONFLICT (request_id) DO UPDATE SET (tenant, user_digest, started_at, expires_at, content) =
        (excluded.tenant, excluded.user_digest, excluded.started_at, excluded.expires_at, excluded.content)`,
-    [JSON.stringify([...rows.values()])],
-  );
-}
+      [JSON.stringify([...rows.values()])],
+    );
+  }
 
-export function contentBacklog(services: Services): Backlog<Capture> {
-  const backlog = backlogs.get(services) ?? new Backlog('content', services.logger, (items) => write(services, items));
-  backlogs.set(services, backlog);
-  return backlog;
-}
-
-/** Nothing is shown past its time, even if the sweeper has not come yet. A shortened `ttl` applies at once. */
-export async function readContent(services: Services, requestId: string): Promise<StoredContent | undefined> {
-  const [row] = await policySql(services.ledger).query<{ started_at: Date; expires_at: Date; content: string }>(
-    `SELECT started_at, expires_at, content FROM policy_content WHERE request_id = $1 AND NOT ${isErased('policy_content')}`,
-    [requestId],
-  );
-  if (row === undefined) return undefined;
-  const content: Omit<StoredContent, 'at' | 'expiresAt'> = JSON.parse(row.content);
-  const settings = services.directory.tenant(content.tenant)?.settings;
-  const ttlMs = (settings ? retentionMs(settings) : undefined) ?? Infinity;
-  const expiresAt = Math.min(row.expires_at.getTime(), row.started_at.getTime() + ttlMs);
-  if (expiresAt <= Date.now()) return undefined;
-  return { at: row.started_at.toISOString(), expiresAt: new Date(expiresAt).toISOString(), ...content };
+  /** Nothing is shown past its time, even if the sweeper has not come yet. A shortened `ttl` applies at once. */
+  async read(requestId: string): Promise<StoredContent | undefined> {
+    const [row] = await this.#sql.query<{ started_at: Date; expires_at: Date; content: string }>(
+      `SELECT started_at, expires_at, content FROM policy_content WHERE request_id = $1 AND NOT ${isErased('policy_content')}`,
+      [requestId],
+    );
+    if (row === undefined) return undefined;
+    const content: Omit<StoredContent, 'at' | 'expiresAt'> = JSON.parse(row.content);
+    const settings = this.#services.directory.tenant(content.tenant)?.settings;
+    const ttlMs = (settings ? retentionMs(settings) : undefined) ?? Infinity;
+    const expiresAt = Math.min(row.expires_at.getTime(), row.started_at.getTime() + ttlMs);
+    if (expiresAt <= this.#services.clock()) return undefined;
+    return { at: row.started_at.toISOString(), expiresAt: new Date(expiresAt).toISOString(), ...content };
+  }
 }

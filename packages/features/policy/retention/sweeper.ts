@@ -1,16 +1,12 @@
 import { messageOf } from '../../../base/errors.ts';
-import { Alarm, succeedsWithin } from '../../../base/waiting.ts';
+import { Alarm } from '../../../base/waiting.ts';
 import { retentionMs } from '../../../config/schema/policy.ts';
 import { type Sql, timeOf } from '../../../database/sql.ts';
 import type { Services } from '../../../pipeline/call.ts';
-import { contentBacklog } from './content.ts';
-import { policySql } from './tables.ts';
-import { userMapping } from './users.ts';
 
 const LONGEST_PAUSE_MS = 60_000;
 const SHORTEST_PAUSE_MS = 3_000;
 const ROWS_AT_ONCE = 1_000;
-const STOP_WAIT_MS = 5_000;
 
 /** Longer than any call that was in flight at an erasure can last. */
 const KEEP_ERASURES_MS = 86_400_000;
@@ -22,17 +18,17 @@ function tenantTtls({ directory }: Services): [tenant: string, ttlMs: number][] 
   });
 }
 
-/** In small statements, since the embedded ledger has one connection. */
+/** It deletes in small statements, since the embedded ledger has one connection. */
 async function deleteContent(sql: Sql, selection: string, values: unknown[]): Promise<void> {
   const statement = `DELETE FROM policy_content WHERE request_id IN (${selection} LIMIT ${ROWS_AT_ONCE}) RETURNING 1`;
   while ((await sql.query(statement, values)).length === ROWS_AT_ONCE);
 }
 
-async function sweep({ ledger }: Services, ttls: [string, number][]): Promise<void> {
-  // Also for a tenant that has since opted out, but without making tables that nobody needs.
+async function sweep({ ledger, clock }: Services, sql: Sql, ttls: [string, number][]): Promise<void> {
+  // A tenant that has since opted out is swept too, but no table is made that nobody needs.
   const [tables] = await ledger.sql.query<{ exist: boolean }>(`SELECT to_regclass('policy_content') IS NOT NULL exist`);
   if (!tables?.exist) return;
-  const [sql, now] = [policySql(ledger), Date.now()];
+  const now = clock();
   await deleteContent(sql, `SELECT request_id FROM policy_content WHERE expires_at <= ${timeOf('$1')}`, [now]);
   await deleteContent(
     sql,
@@ -48,10 +44,10 @@ async function sweep({ ledger }: Services, ttls: [string, number][]): Promise<vo
   await sql.query(`DELETE FROM policy_erasures WHERE erased_at <= ${timeOf('$1')}`, [now - KEEP_ERASURES_MS]);
 }
 
-/** Deletes content that is past its time, if `sweeps`. `stop` waits a moment for what is still to be written. */
-export function startRetention(services: Services, sweeps: boolean): { stop(): Promise<void> } {
+/** Deletes content that is past its time. */
+export function startContentSweeps(services: Services, sql: Sql): { stop(): void } {
   const alarm = new Alarm();
-  let isRunning = sweeps;
+  let isRunning = true;
   async function run(): Promise<void> {
     for (let sweptAt = -Infinity; isRunning; ) {
       await alarm.sleep(SHORTEST_PAUSE_MS);
@@ -62,7 +58,7 @@ export function startRetention(services: Services, sweeps: boolean): { stop(): P
         const pauseMs = ttls.reduce((least, [, ttlMs]) => Math.min(least, ttlMs || Infinity), LONGEST_PAUSE_MS);
         if (performance.now() - sweptAt < pauseMs) continue;
         sweptAt = performance.now();
-        await sweep(services, ttls);
+        await sweep(services, sql, ttls);
       } catch (error) {
         if (isRunning) services.logger.warn({ cause: messageOf(error) }, 'stored content was not swept');
       }
@@ -70,11 +66,9 @@ export function startRetention(services: Services, sweeps: boolean): { stop(): P
   }
   void run();
   return {
-    async stop() {
+    stop() {
       isRunning = false;
       alarm.ring();
-      const writes = [contentBacklog(services).written(), userMapping(services).backlog.written()];
-      await succeedsWithin(Promise.all(writes), STOP_WAIT_MS);
     },
   };
 }

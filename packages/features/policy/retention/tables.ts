@@ -1,10 +1,8 @@
-import type { Migration, Sql } from '../../../database/sql.ts';
-import type { Ledger } from '../../../ledger/index.ts';
+import type { Migration } from '../../../database/sql.ts';
 
-const MIGRATIONS: Migration[] = [
-  {
-    name: 'policy-1',
-    sql: `
+export const POLICY_TABLES: Migration = {
+  name: 'policy-1',
+  sql: `
       CREATE TABLE policy_content (
         request_id text PRIMARY KEY,
         tenant text NOT NULL,
@@ -23,17 +21,7 @@ const MIGRATIONS: Migration[] = [
         started_at timestamptz NOT NULL
       );
       CREATE TABLE policy_erasures (user_digest text PRIMARY KEY, erased_at timestamptz NOT NULL)`,
-  },
-];
-
-const sqlByLedger = new WeakMap<Ledger, Sql>();
-
-/** Its first query makes the tables. */
-export function policySql(ledger: Ledger): Sql {
-  const sql = sqlByLedger.get(ledger) ?? ledger.withMigrations(MIGRATIONS);
-  sqlByLedger.set(ledger, sql);
-  return sql;
-}
+};
 
 /** SQL that is true of a row whose call began before its user was erased, as one that was in flight at the time. */
 export function isErased(row: string): string {

@@ -1,8 +1,9 @@
 import { LRUCache } from 'lru-cache';
 import { isUserDigest, userDigest } from '../../../cell-client/user-digests.ts';
+import type { Sql } from '../../../database/sql.ts';
 import type { Services } from '../../../pipeline/call.ts';
 import { Backlog } from './backlog.ts';
-import { isErased, policySql } from './tables.ts';
+import { isErased } from './tables.ts';
 
 const MAX_REMEMBERED = 100_000;
 
@@ -17,29 +18,46 @@ interface Row {
 }
 
 /** Which user id each digest stands for. It lives outside the event log, so that it can be erased. */
-class UserMapping {
-  readonly backlog: Backlog<Row>;
+export class UserMapping {
+  readonly #sql: Sql;
+  readonly #backlog: Backlog<Row>;
   readonly #services: Services;
   readonly #written = new LRUCache<string, true>({ max: MAX_REMEMBERED, ttl: REMEMBER_MS });
 
-  constructor(services: Services) {
+  constructor(services: Services, sql: Sql) {
+    this.#sql = sql;
     this.#services = services;
-    this.backlog = new Backlog('a user id', services.logger, (rows) => this.#write(rows));
+    this.#backlog = new Backlog('a user id', services.logger, (rows) => this.#write(rows));
   }
 
   remember(tenant: string, id: string, digest: string): void {
     if (this.#written.has(digest)) return;
     this.#written.set(digest, true);
-    if (!this.backlog.add({ user_digest: digest, tenant, user_id: id, started_at: new Date() })) this.forget(digest);
+    if (!this.#backlog.add({ user_digest: digest, tenant, user_id: id, started_at: new Date(this.#services.clock()) }))
+      this.forget(digest);
   }
 
   forget(digest: string): void {
     this.#written.delete(digest);
   }
 
+  written(): Promise<void> {
+    return this.#backlog.written();
+  }
+
+  /** Gives both forms of a user, from either. `user` is null for a digest with no mapping. */
+  async lookUp(tenant: string, label: string): Promise<{ user: string | null; digest: string }> {
+    if (!isUserDigest(label)) return { user: label, digest: userDigest(this.#services.digests, tenant, label) };
+    const [row] = await this.#sql.query<Row>(
+      `SELECT user_id FROM policy_users WHERE user_digest = $1 AND tenant = $2 AND NOT ${isErased('policy_users')}`,
+      [label, tenant],
+    );
+    return { user: row?.user_id ?? null, digest: label };
+  }
+
   async #write(rows: Row[]): Promise<void> {
     try {
-      await policySql(this.#services.ledger).query(
+      await this.#sql.query(
         `INSERT INTO policy_users SELECT * FROM json_populate_recordset(NULL::policy_users, $1::text::json) fresh
          WHERE NOT ${isErased('fresh')} ON CONFLICT DO NOTHING`,
         [JSON.stringify(rows)],
@@ -49,26 +67,4 @@ class UserMapping {
       throw error;
     }
   }
-}
-
-const mappings = new WeakMap<Services, UserMapping>();
-
-export function userMapping(services: Services): UserMapping {
-  const mapping = mappings.get(services) ?? new UserMapping(services);
-  mappings.set(services, mapping);
-  return mapping;
-}
-
-/** Both forms of a user, from either. `user` is null for a digest with no mapping. */
-export async function lookUpUser(
-  services: Services,
-  tenant: string,
-  label: string,
-): Promise<{ user: string | null; digest: string }> {
-  if (!isUserDigest(label)) return { user: label, digest: userDigest(services.digests, tenant, label) };
-  const [row] = await policySql(services.ledger).query<Row>(
-    `SELECT user_id FROM policy_users WHERE user_digest = $1 AND tenant = $2 AND NOT ${isErased('policy_users')}`,
-    [label, tenant],
-  );
-  return { user: row?.user_id ?? null, digest: label };
 }

@@ -1,22 +1,13 @@
 import type { BreakerState, PartitionHead } from '../../../contracts/replies.ts';
 import { readPositions } from '../../../ledger/projection/positions.ts';
-import type { Log } from '../../../log/log.ts';
-import type { Pipeline } from '../../../pipeline/pipeline.ts';
+import type { FeatureContext } from '../../feature.ts';
 import { type Family, gauge, type Sample } from './families.ts';
 import { boundedReading } from './reading.ts';
 
 const BREAKER_STATES: BreakerState[] = ['closed', 'open', 'half-open'];
 
-/** A role that the process does not have is absent. */
-export interface GaugeSources {
-  pipeline: Pipeline;
-  log: Log;
-  decider?: { positions(): Map<number, number>; halted(): number[] };
-  worker?: { lags(): Promise<[topic: string, records: number][]> };
-  load: { readonly calls: number };
-}
-
-async function deciderLags({ log, decider }: GaugeSources): Promise<Sample[]> {
+async function deciderLags({ log, parts }: FeatureContext): Promise<Sample[]> {
+  const { decider } = parts();
   const lags = [...(decider?.positions() ?? [])].map(async ([partition, before]) => {
     const { end } = await log.bounds('commands', partition);
     // The position is read after the end, so that a decider that keeps up shows no lag.
@@ -26,8 +17,8 @@ async function deciderLags({ log, decider }: GaugeSources): Promise<Sample[]> {
 }
 
 /** From the ledger's own positions, so that it still grows when no projector is running. */
-async function projection({ log, pipeline }: GaugeSources): Promise<{ lags: Sample[]; halted: number }> {
-  const { ledger } = pipeline.services;
+async function projection({ log, services }: FeatureContext): Promise<{ lags: Sample[]; halted: number }> {
+  const { ledger } = services;
   if (!ledger.ready) throw new Error('the ledger is down');
   const positions = await readPositions(ledger.sql);
   const lags = await Promise.all(
@@ -39,8 +30,8 @@ async function projection({ log, pipeline }: GaugeSources): Promise<{ lags: Samp
   return { lags, halted: positions.filter(({ halted }) => halted).length };
 }
 
-async function intakeLags({ worker }: GaugeSources): Promise<Sample[]> {
-  return ((await worker?.lags()) ?? []).map(([topic, value]) => ({ labels: { topic }, value }));
+async function intakeLags({ parts }: FeatureContext): Promise<Sample[]> {
+  return ((await parts().worker?.lags()) ?? []).map(([topic, value]) => ({ labels: { topic }, value }));
 }
 
 function holdGauges(heads: PartitionHead[] | undefined): Family[] {
@@ -53,9 +44,9 @@ function holdGauges(heads: PartitionHead[] | undefined): Family[] {
   ];
 }
 
-function breakerStates({ pipeline }: GaugeSources): Sample[] {
-  return Object.keys(pipeline.routes.config.providers).flatMap((provider) => {
-    const current = pipeline.services.directory.breaker(provider)?.state ?? 'closed';
+function breakerStates({ services }: FeatureContext): Sample[] {
+  return Object.keys(services.current.config.providers).flatMap((provider) => {
+    const current = services.directory.breaker(provider)?.state ?? 'closed';
     return BREAKER_STATES.map((state) => ({ labels: { provider, state }, value: Number(state === current) }));
   });
 }
@@ -65,8 +56,8 @@ function haltedPartitions(counts: Record<string, number | undefined>): Sample[] 
 }
 
 /** How things stand now. What cannot be read in time is left out, never reported as zero. */
-export function gaugesOf(sources: GaugeSources): () => Promise<Family[]> {
-  const { client, ledger } = sources.pipeline.services;
+export function gaugesOf(sources: FeatureContext): () => Promise<Family[]> {
+  const { client, ledger } = sources.services;
   const readHeads = boundedReading(() => client.heads());
   const readDecider = boundedReading(() => deciderLags(sources));
   const readLedger = boundedReading(() => projection(sources));
@@ -78,11 +69,14 @@ export function gaugesOf(sources: GaugeSources): () => Promise<Family[]> {
       readLedger(),
       readIntakes(),
     ]);
-    const halted = haltedPartitions({ decider: sources.decider?.halted().length, projector: projected?.halted });
+    const halted = haltedPartitions({
+      decider: sources.parts().decider?.halted().length,
+      projector: projected?.halted,
+    });
     return [
       ...holdGauges(heads),
       gauge('ledger_up', '1 if the ledger takes queries.', Number(ledger.ready)),
-      gauge('running_requests', 'HTTP model calls that this process is serving.', sources.load.calls),
+      gauge('running_requests', 'HTTP model calls that this process is serving.', sources.parts().load?.calls),
       gauge('undelivered_commands', 'Settlements and records that are not yet durable.', client.undelivered),
       gauge('breaker_state', "1 for the state that a provider's breaker is in.", breakerStates(sources)),
       gauge('decider_lag_records', "Commands that this process's decider has yet to decide.", decider),

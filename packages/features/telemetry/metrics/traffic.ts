@@ -1,6 +1,6 @@
 import type { CallStatus } from '../../../contracts/calls.ts';
 import type { AttemptReport, RequestReport, Services } from '../../../pipeline/call.ts';
-import { boundedCode, type Outcome, outcomeOf, outcomeOfError } from '../outcomes.ts';
+import { boundedCode, type RequestResult, resultOf, resultOfError } from '../results.ts';
 import { counter, type Family, familyOf, secondsHistogram, Table } from './families.ts';
 
 /** No tenant's name can start with an underscore. */
@@ -18,15 +18,16 @@ class CallTotals {
   estimatedCalls = 0;
   estimatedMicros = 0;
 
-  add({ ending: { status }, meter, costMicros, estimated }: AttemptReport): void {
+  add({ ending: { status }, used, costMicros, estimated }: AttemptReport): void {
     this.calls[status] = (this.calls[status] ?? 0) + 1;
     this.costMicros += costMicros;
     if (estimated) {
       this.estimatedCalls += 1;
       this.estimatedMicros += costMicros;
     }
-    if (meter === undefined) return;
-    const [{ tokens }, { usage }] = [this, meter];
+    if (used === undefined) return;
+    const { tokens } = this;
+    const { usage } = used;
     tokens.input += usage.inputTokens;
     tokens.output += usage.outputTokens;
     tokens.cache_read += usage.cacheReadTokens ?? 0;
@@ -35,7 +36,7 @@ class CallTotals {
   }
 }
 
-function newOutcomes(): Record<Outcome, number> {
+function newResults(): Record<RequestResult, number> {
   return { ok: 0, cached: 0, refused: 0, failed: 0, cancelled: 0 };
 }
 
@@ -47,7 +48,7 @@ function newErrors(): Table<{ count: number }> {
 export class Traffic {
   readonly #namedTenants: number;
   readonly #tenants = new Set<string>();
-  readonly #requests = new Table(['tenant', 'model'], newOutcomes);
+  readonly #requests = new Table(['tenant', 'model'], newResults);
   readonly #refusals = newErrors();
   readonly #failures = newErrors();
   readonly #calls = new Table(['tenant', 'model', 'provider', 'provider_model'], () => new CallTotals());
@@ -70,24 +71,20 @@ export class Traffic {
     events.on('attemptEnded', (report) => this.#attemptEnded(report));
     events.on('requestEnded', (report) => this.#requestEnded(report));
     events.on('turnedAway', (_requestId, { status, code }, tenant) =>
-      this.#count(tenant === undefined ? '' : this.#labelOf(tenant), '', outcomeOfError(status, code), code),
+      this.#count(tenant === undefined ? '' : this.#labelOf(tenant), '', resultOfError(status, code), code),
     );
   }
 
   async families(): Promise<Family[]> {
     const calls = this.#calls;
-    const [requests, refusals, failures] = [
-      this.#requests.samplesBy('outcome', (row) => row),
-      this.#refusals.samples(({ count }) => count),
-      this.#failures.samples(({ count }) => count),
-    ];
-    const [statuses, tokens, cost, estimates, estimatedCost] = [
-      calls.samplesBy('status', (row) => row.calls),
-      calls.samplesBy('type', (row) => row.tokens),
-      calls.samples((row) => row.costMicros / MICROS_PER_DOLLAR),
-      calls.samples((row) => row.estimatedCalls),
-      calls.samples((row) => row.estimatedMicros / MICROS_PER_DOLLAR),
-    ];
+    const requests = this.#requests.samplesBy('outcome', (row) => row);
+    const refusals = this.#refusals.samples(({ count }) => count);
+    const failures = this.#failures.samples(({ count }) => count);
+    const statuses = calls.samplesBy('status', (row) => row.calls);
+    const tokens = calls.samplesBy('type', (row) => row.tokens);
+    const cost = calls.samples((row) => row.costMicros / MICROS_PER_DOLLAR);
+    const estimates = calls.samples((row) => row.estimatedCalls);
+    const estimatedCost = calls.samples((row) => row.estimatedMicros / MICROS_PER_DOLLAR);
     return [
       counter('requests', 'Requests, by how they ended.', requests),
       counter('refusals', 'Refused requests, by error code.', refusals),
@@ -110,7 +107,8 @@ export class Traffic {
 
   #attemptEnded(report: AttemptReport): void {
     const { call, target, startedAt, firstContentAt, endedAt } = report;
-    const [provider, model] = [target.providerName, target.target.model];
+    const provider = target.providerName;
+    const { model } = target.target;
     this.#calls.at(this.#labelOf(call.labels.tenant), call.alias.name, provider, model).add(report);
     const labels = { provider, provider_model: model };
     if (report.ending.status === 'ok') this.#durations.observe(labels, (endedAt - startedAt) / 1_000);
@@ -119,13 +117,16 @@ export class Traffic {
   }
 
   #requestEnded(report: RequestReport): void {
-    const [{ incoming, call, errorCode, startedAt, endedAt }, outcome] = [report, outcomeOf(report)];
-    this.#count(this.#labelOf(incoming.caller.tenant), call?.alias.name ?? '', outcome, errorCode);
-    const overheadMs = endedAt - startedAt - (call?.tally.providerMs ?? Number.NaN);
-    if (outcome === 'ok' && overheadMs >= 0) this.#overhead.observe(overheadMs / 1_000);
+    const { incoming, call, outcome, errorCode, startedAt, endedAt } = report;
+    const result = resultOf(report);
+    this.#count(this.#labelOf(incoming.caller.tenant), call?.alias.name ?? '', result, errorCode);
+    // Pauses and tools lie between several attempts, so only a request with one attempt shows the overhead.
+    const [only, second] = outcome.charges.filter(({ isAuxiliary }) => !isAuxiliary);
+    if (result === 'ok' && only !== undefined && second === undefined)
+      this.#overhead.observe((endedAt - startedAt - only.providerMs) / 1_000);
   }
 
-  #count(tenant: string, model: string, outcome: Outcome, code: string | undefined): void {
+  #count(tenant: string, model: string, outcome: RequestResult, code: string | undefined): void {
     this.#requests.at(tenant, model)[outcome] += 1;
     if (code === undefined || outcome === 'cancelled') return;
     (outcome === 'failed' ? this.#failures : this.#refusals).at(tenant, boundedCode(code)).count += 1;

@@ -1,7 +1,8 @@
 import type { Attributes } from '@opentelemetry/api';
 import { baseUrlOf, type ProviderApi, type ProviderConfig } from '../../../config/schema/providers.ts';
-import type { AttemptReport, ModelCall, RequestReport } from '../../../pipeline/call.ts';
-import type { Outcome } from '../outcomes.ts';
+import type { AttemptReport, RequestReport } from '../../../pipeline/call.ts';
+import { totalsOf } from '../../../pipeline/meter/hold.ts';
+import type { RequestResult } from '../results.ts';
 
 /** The GenAI conventions' names. Any other provider goes by its name in the configuration. */
 const WELL_KNOWN: Partial<Record<ProviderApi, string>> = {
@@ -12,10 +13,6 @@ const WELL_KNOWN: Partial<Record<ProviderApi, string>> = {
   bedrock: 'aws.bedrock',
 };
 
-export function operationOf({ request }: ModelCall): string {
-  return request.dialect === 'embeddings' ? 'embeddings' : 'chat';
-}
-
 function serverOf(provider: ProviderConfig): Attributes {
   if (provider.api === 'demo') return {};
   const { hostname, port, protocol } = new URL(baseUrlOf(provider));
@@ -23,10 +20,11 @@ function serverOf(provider: ProviderConfig): Attributes {
 }
 
 export function attemptAttributes(report: AttemptReport): Attributes {
-  const { call, target, ending, meter, startedAt, firstContentAt } = report;
-  const [{ request, labels }, usage] = [call, meter?.usage];
+  const { call, target, ending, used, startedAt, firstContentAt } = report;
+  const { request, labels } = call;
+  const usage = used?.usage;
   return {
-    'gen_ai.operation.name': operationOf(call),
+    'gen_ai.operation.name': call.incoming.operation.kind,
     'gen_ai.provider.name': WELL_KNOWN[target.provider.api] ?? target.providerName,
     'gen_ai.conversation.id': labels.session,
     'gen_ai.request.model': target.target.model,
@@ -52,16 +50,19 @@ export function attemptAttributes(report: AttemptReport): Attributes {
 }
 
 /** Usage is on the attempts alone, so that a sum over a trace counts it once. */
-export function requestAttributes({ incoming, call, status }: RequestReport, outcome: Outcome): Attributes {
+export function requestAttributes(
+  { incoming, call, outcome, status }: RequestReport,
+  result: RequestResult,
+): Attributes {
   return {
     'http.response.status_code': status,
     'tollgate.request_id': incoming.requestId,
     'tollgate.tenant': incoming.caller.tenant,
     'tollgate.key': incoming.caller.key,
-    'tollgate.dialect': incoming.dialect,
+    'tollgate.dialect': incoming.operation.dialect,
     'tollgate.model': call?.alias.name,
-    'tollgate.outcome': outcome,
-    'tollgate.trail': call?.tally.trail.join(',') || undefined,
-    'tollgate.cost_micros': call?.tally.costMicros,
+    'tollgate.outcome': result,
+    'tollgate.trail': outcome.trail.join(',') || undefined,
+    'tollgate.cost_micros': call && totalsOf(outcome.charges).costMicros,
   };
 }

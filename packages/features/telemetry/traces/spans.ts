@@ -1,12 +1,13 @@
 import { ROOT_CONTEXT, type Span, SpanKind, SpanStatusCode, type Tracer, trace } from '@opentelemetry/api';
 import { type IdGenerator, RandomIdGenerator } from '@opentelemetry/sdk-trace';
 import { succeedsWithin } from '../../../base/waiting.ts';
-import type { AttemptReport, Incoming, ModelCall, RequestReport, Services } from '../../../pipeline/call.ts';
+import type { AttemptReport, Handler, Incoming, ModelCall, RequestReport, Services } from '../../../pipeline/call.ts';
 import type { Cancellation } from '../../../pipeline/cancellation.ts';
-import { outcomeOf } from '../outcomes.ts';
+import { type Outcome, withNotes } from '../../../pipeline/outcome.ts';
+import { resultOf } from '../results.ts';
 import type { TraceSettings } from '../settings.ts';
-import { attemptAttributes, operationOf, requestAttributes } from './attributes.ts';
-import { readTraceContext, traceHeaders } from './context.ts';
+import { attemptAttributes, requestAttributes } from './attributes.ts';
+import { readTraceContext, type Tracing, traceHeaders } from './context.ts';
 import { newProvider } from './provider.ts';
 
 const FLUSH_WAIT_MS = 5_000;
@@ -15,6 +16,7 @@ interface OpenRequest {
   span: Span;
   /** What the next attempt sends, with the id that its span will get. */
   headers: Record<string, string>;
+  /** Empty if the request is not sampled. */
   nextAttemptId: string;
 }
 
@@ -50,24 +52,29 @@ class Spans {
     this.#ids = ids;
   }
 
-  requestBegan({ incoming, alias, tally }: ModelCall): void {
+  async handle(call: ModelCall, next: Handler): Promise<Outcome> {
+    const { incoming, alias } = call;
     const span = this.#startRequest(incoming, `request ${alias.name}`);
     const state = readTraceContext(incoming.headers)?.state;
-    tally.upstreamHeaders = { ...tally.upstreamHeaders, ...traceHeaders({ ...span.spanContext(), state }) };
-    if (!span.isRecording()) return;
-    tally.headers['x-tollgate-trace-id'] = span.spanContext().traceId;
-    const request = { span, headers: tally.upstreamHeaders, nextAttemptId: '' };
+    const request = { span, headers: traceHeaders({ ...span.spanContext(), state }), nextAttemptId: '' };
     this.#requests.set(incoming.cancellation, request);
+    if (!span.isRecording()) return next({ ...call, providerHeaders: request.headers });
     this.#prepareAttempt(request);
+    const outcome = await next({ ...call, providerHeaders: request.headers });
+    return withNotes(outcome, { 'x-tollgate-trace-id': span.spanContext().traceId });
+  }
+
+  traceIdOf({ cancellation, headers }: Incoming): string | undefined {
+    return (this.#requests.get(cancellation)?.span.spanContext() ?? readTraceContext(headers))?.traceId;
   }
 
   attemptEnded(report: AttemptReport): void {
     const { call, target, ending } = report;
     const request = this.#requests.get(call.incoming.cancellation);
-    if (request === undefined) return;
+    if (request === undefined || request.nextAttemptId === '') return;
     this.#ids.preset = request.nextAttemptId;
     const span = this.#tracer.startSpan(
-      `${operationOf(call)} ${target.target.model}`,
+      `${call.incoming.operation.kind} ${target.target.model}`,
       { kind: SpanKind.CLIENT, startTime: report.startedAt, attributes: attemptAttributes(report) },
       trace.setSpan(ROOT_CONTEXT, request.span),
     );
@@ -77,15 +84,12 @@ class Spans {
   }
 
   requestEnded(report: RequestReport): void {
-    const { incoming, call, startedAt } = report;
-    // Without targets, it was refused before `requestBegan`.
-    const span = call?.targets.length
-      ? this.#requests.get(incoming.cancellation)?.span
-      : this.#startRequest(incoming, 'request', startedAt);
-    if (span === undefined) return;
-    const outcome = outcomeOf(report);
-    span.setAttributes(requestAttributes(report, outcome));
-    markError(span, report.errorCode, outcome === 'failed');
+    const { incoming, startedAt } = report;
+    // A request that was refused before its stages ran has no span yet.
+    const span = this.#requests.get(incoming.cancellation)?.span ?? this.#startRequest(incoming, 'request', startedAt);
+    const result = resultOf(report);
+    span.setAttributes(requestAttributes(report, result));
+    markError(span, report.errorCode, result === 'failed');
     span.end(report.endedAt);
   }
 
@@ -102,16 +106,18 @@ class Spans {
   }
 }
 
-/** Returns what to call at the stop, which sends the spans that are still waiting. */
-export async function exportSpans({ events, logger }: Services, settings: TraceSettings): Promise<() => Promise<void>> {
+export async function exportSpans({ events, logger }: Services, settings: TraceSettings): Promise<Tracing> {
   const ids = new PresetIds();
   const provider = await newProvider(settings, ids, logger);
   const spans = new Spans(provider.getTracer('tollgate'), ids);
-  events.on('request', (call) => spans.requestBegan(call));
   events.on('attemptEnded', (report) => spans.attemptEnded(report));
   events.on('requestEnded', (report) => spans.requestEnded(report));
-  return async () => {
-    if (!(await succeedsWithin(provider.shutdown(), FLUSH_WAIT_MS)))
-      logger.warn({}, 'the last traces were not exported');
+  return {
+    stage: (call, next) => spans.handle(call, next),
+    traceIdOf: (incoming) => spans.traceIdOf(incoming),
+    async stop() {
+      if (!(await succeedsWithin(provider.shutdown(), FLUSH_WAIT_MS)))
+        logger.warn({}, 'the last traces were not exported');
+    },
   };
 }

@@ -1,17 +1,26 @@
 import { cleanLabel } from '../../base/text.ts';
 import type { Ending, MeteredUsage } from '../../contracts/calls.ts';
 import { MAX_TOKENS, type Usage } from '../../contracts/usage.ts';
-import type { AnswerFacts, HeaderMap, StreamRelay } from '../../dialects/wire.ts';
+import { DIALECTS } from '../../dialects/registry.ts';
+import type { AnswerFacts, Exchange, HeaderMap, StreamRelay } from '../../dialects/wire.ts';
 import type { ModelCall, Services } from '../call.ts';
+import { priceFactorsAt } from '../meter/demand.ts';
+import { costOfAttempt, type Hold } from '../meter/hold.ts';
 import type { Target } from '../resolve/routes.ts';
-import type { AttemptPlan } from './attempt.ts';
-import { priceFactorsAt } from './demand.ts';
-import type { Hold } from './hold.ts';
 
 const REQUEST_ID_HEADERS = ['x-request-id', 'request-id', 'x-amzn-requestid', 'apim-request-id'];
 
 /** The hold counts a token for each byte, and text has about this many bytes in one. */
 const BYTES_PER_TOKEN = 4;
+
+export interface AttemptPlan {
+  call: ModelCall;
+  target: Target;
+  exchange: Exchange;
+  hold: Hold;
+  /** Reports a stream that broke after its first content, when it was too late to try elsewhere. */
+  onLateFailure(): void;
+}
 
 export interface Verdict {
   status: Ending['status'];
@@ -37,8 +46,8 @@ function bounded(usage: Usage): Usage {
   return Object.fromEntries(counts);
 }
 
-/** Closes one attempt's hold, once, and tells the request's tally and the observers. */
-export class AttemptBooks {
+/** Works out what one attempt used, has the meter end its hold exactly once, and tells the observers. */
+export class Settlement {
   readonly #services: Services;
   readonly #call: ModelCall;
   readonly #target: Target;
@@ -50,14 +59,14 @@ export class AttemptBooks {
   #closing: Promise<boolean> | undefined;
 
   constructor(services: Services, { call, target, exchange, hold }: AttemptPlan) {
-    this.#tierAsked = priceFactorsAt(call, exchange).serviceTier;
+    this.#tierAsked = priceFactorsAt(call.request, exchange).serviceTier;
     this.#services = services;
     this.#call = call;
     this.#target = target;
     this.#hold = hold;
   }
 
-  /** Called once the request is on its way, so that the digest is taken while the provider works. */
+  /** Call it once the request is on its way, so that the digest is taken while the provider works. */
   takeDigest(): Promise<string> {
     this.#digest ??= this.#services.digests.ofRequest(this.#call.incoming.body);
     return this.#digest;
@@ -67,7 +76,7 @@ export class AttemptBooks {
     this.#firstContentAt ??= performance.now();
   }
 
-  /** For a provider that was never reached, or answered with an error. */
+  /** Charges nothing, since the provider was never reached or answered with an error. */
   release(verdict: Verdict): Promise<unknown> {
     this.#closing ??= this.#close(verdict, false, undefined);
     return this.#closing;
@@ -76,23 +85,23 @@ export class AttemptBooks {
   /** Charges the reported usage, or else the whole hold. Says whether the answer may complete. */
   settle(verdict: Verdict): Promise<boolean> {
     const usage = verdict.facts?.usage;
-    this.#closing ??= this.#close(verdict, true, usage && this.#meter(usage, verdict.facts, false));
+    this.#closing ??= this.#close(verdict, true, usage && this.#price(usage, verdict.facts, false));
     return this.#closing;
   }
 
   /** Charges a stream that was cut short: its input, and the output seen so far. */
   settlePartial(verdict: Verdict, { facts, outputTokensSeen }: StreamRelay): Promise<boolean> {
-    const inputTokens = facts.usage?.inputTokens || Math.ceil(this.#hold.inputTokens / BYTES_PER_TOKEN);
+    const inputTokens = facts.usage?.inputTokens || Math.ceil(this.#hold.demand.inputTokens / BYTES_PER_TOKEN);
     const outputTokens = Math.max(facts.usage?.outputTokens ?? 0, outputTokensSeen);
     this.#closing ??= this.#close(
       { ...verdict, facts },
       true,
-      this.#meter({ ...facts.usage, inputTokens, outputTokens }, facts, true),
+      this.#price({ ...facts.usage, inputTokens, outputTokens }, facts, true),
     );
     return this.#closing;
   }
 
-  #meter(reported: Usage, facts: AnswerFacts | undefined, estimated: boolean): MeteredUsage {
+  #price(reported: Usage, facts: AnswerFacts | undefined, estimated: boolean): MeteredUsage {
     const usage = bounded(reported);
     const tier = facts?.serviceTier ?? this.#tierAsked;
     return { usage, rates: this.#target.prices.chargedRates(usage, tier), estimated };
@@ -105,7 +114,7 @@ export class AttemptBooks {
       status,
       errorCode: optionalLabel(errorCode),
       providerRequestId: providerRequestId ?? optionalLabel(facts?.id),
-      responseId: this.#call.request.dialect === 'responses' ? optionalLabel(facts?.id) : undefined,
+      responseId: DIALECTS[this.#call.request.dialect].chat?.storesAnswers ? optionalLabel(facts?.id) : undefined,
       reportedModel: optionalLabel(facts?.model),
       serviceTier: optionalLabel(facts?.serviceTier),
       latencyMs,
@@ -113,27 +122,27 @@ export class AttemptBooks {
     };
   }
 
-  async #close(verdict: Verdict, isBilled: boolean, meter: MeteredUsage | undefined): Promise<boolean> {
-    const [call, startedAt, endedAt] = [this.#call, this.#startedAt, performance.now()];
-    const ending = this.#endingOf(verdict, Math.round(endedAt - startedAt), await this.takeDigest());
-    const costMicros = isBilled ? this.#hold.costOf(meter) : 0;
-    const closed = isBilled ? this.#hold.settle(ending, meter) : this.#hold.release(ending).then(() => true);
-    call.tally.costMicros += costMicros;
-    if (isBilled) call.tally.modelCalls += 1;
-    call.tally.providerMs = call.tally.providerMs === undefined ? endedAt - startedAt : Number.NaN;
-    const [firstContentAt, estimated] = [this.#firstContentAt, isBilled && meter?.estimated !== false];
-    const report = {
+  async #close(verdict: Verdict, isBilled: boolean, used: MeteredUsage | undefined): Promise<boolean> {
+    const call = this.#call;
+    const endedAt = performance.now();
+    const providerMs = endedAt - this.#startedAt;
+    const ending = this.#endingOf(verdict, Math.round(providerMs), await this.takeDigest());
+    const result = { ending, used, providerMs };
+    const closed = isBilled
+      ? call.meter.settle(this.#hold, result)
+      : call.meter.release(this.#hold, result).then(() => true);
+    this.#services.events.emit('attemptEnded', {
       call,
       target: this.#target,
-      startedAt,
-      firstContentAt,
+      startedAt: this.#startedAt,
+      firstContentAt: this.#firstContentAt,
       endedAt,
       ending,
-      meter,
-      costMicros,
-      estimated,
-    };
-    this.#services.events.emit('attemptEnded', report);
+      used,
+      providerMs,
+      costMicros: isBilled ? costOfAttempt(this.#hold, used) : 0,
+      estimated: isBilled && used?.estimated !== false,
+    });
     return closed;
   }
 }

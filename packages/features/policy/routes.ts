@@ -1,14 +1,14 @@
 import { z } from 'zod';
-import { gatewayError } from '../../../packages/base/errors.ts';
-import { each, timestamp } from '../../../packages/base/route-schemas.ts';
-import { cleanLabel, nameSchema } from '../../../packages/base/text.ts';
-import { logsDigests } from '../../../packages/cell-client/user-digests.ts';
-import { type AdminRoutes, refuseReaders, requireTenant } from '../../../packages/features/admin-api.ts';
-import { readContent } from '../../../packages/features/policy/retention/content.ts';
-import { eraseUser } from '../../../packages/features/policy/retention/erase.ts';
-import { lookUpUser } from '../../../packages/features/policy/retention/users.ts';
-import type { Services } from '../../../packages/pipeline/call.ts';
-import { subjectLabel } from '../../../packages/pipeline/callers/labels.ts';
+import { gatewayError } from '../../base/errors.ts';
+import { each, timestamp } from '../../base/route-schemas.ts';
+import { cleanLabel, nameSchema } from '../../base/text.ts';
+import { logsDigests } from '../../cell-client/user-digests.ts';
+import type { Services } from '../../pipeline/call.ts';
+import { subjectLabel } from '../../pipeline/callers/labels.ts';
+import { type AdminRoutes, refuseReaders, requireTenant } from '../admin-api.ts';
+import type { ContentStore } from './retention/content.ts';
+import type { Eraser } from './retention/erase.ts';
+import type { UserMapping } from './retention/users.ts';
 
 const userSchema = z.strictObject({
   tenant: nameSchema,
@@ -35,10 +35,14 @@ const erasureSchema = z.object({
   userIds: z.enum(['plain', 'digest']),
 });
 
-/** Stored content, and the users behind digests. Readers may see spend, but none of these. */
-export function dataPolicyRoutes(services: Services): AdminRoutes {
-  const { directory } = services;
+interface Stores {
+  contents: ContentStore;
+  users: UserMapping;
+  eraser: Eraser;
+}
 
+/** Stored content, and the users behind digests. Readers may see spend, but none of these. */
+export function dataPolicyRoutes({ directory }: Services, { contents, users, eraser }: Stores): AdminRoutes {
   /** A tenant that has been deleted passes too, so that its users can still be erased. */
   function userLabelOf({ tenant, user }: z.output<typeof userSchema>): string {
     if (directory.tenant(tenant) === undefined) requireTenant(directory, tenant);
@@ -58,7 +62,7 @@ export function dataPolicyRoutes(services: Services): AdminRoutes {
         response: { 200: contentSchema },
       },
       async handler({ params: { requestId } }) {
-        const content = await readContent(services, requestId);
+        const content = await contents.read(requestId);
         if (content !== undefined) return content;
         const causes = 'Its tenant may not store content, or it has expired or been erased';
         throw gatewayError('not_found', `No content is stored for the request "${requestId}". ${causes}.`);
@@ -76,7 +80,7 @@ export function dataPolicyRoutes(services: Services): AdminRoutes {
       async handler({ query }) {
         const { tenant } = query;
         const label = userLabelOf(query);
-        const { user, digest } = await lookUpUser(services, tenant, label);
+        const { user, digest } = await users.lookUp(tenant, label);
         if (user !== null) return { tenant, user, digest };
         throw gatewayError('not_found', `The tenant "${tenant}" has no user with the digest "${label}".`);
       },
@@ -91,7 +95,7 @@ export function dataPolicyRoutes(services: Services): AdminRoutes {
         response: { 200: erasureSchema },
       },
       async handler({ admin, body }) {
-        const erasure = await eraseUser(services, admin.name, body.tenant, userLabelOf(body));
+        const erasure = await eraser.erase(admin.name, body.tenant, userLabelOf(body));
         return {
           ...erasure,
           userIds: logsDigests(directory.tenant(body.tenant)?.settings) ? 'digest' : 'plain',

@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
-import { serveRequests } from '../../base/threads.ts';
-import type { SchemaJob, Verdict } from './check-schema.ts';
-import { compileSchema } from './compile-schema.ts';
+import { serveRequests } from '../threads.ts';
+import type { SchemaJob, Verdict } from './check.ts';
+import { compileSchema } from './compile.ts';
 
 const MAX_KEPT_SCHEMAS = 256;
 const MAX_KEPT_CHARACTERS = 4 * 1024 * 1024;

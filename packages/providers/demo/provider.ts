@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import type { UpstreamRequest } from '../../dialects/wire.ts';
-import type { UpstreamResponse } from '../../pipeline/upstream/response.ts';
+import type { Provider } from '../../dialects/provider.ts';
+import { openAiStyle } from '../openai/provider.ts';
 
 const CHARACTERS_PER_TOKEN = 4;
 const MAX_QUOTED_CHARACTERS = 200;
@@ -42,12 +42,12 @@ function demoAnswer(request: DemoRequest): string {
 }
 
 /** The built-in provider: it speaks Chat Completions, and quotes the question back, a word for a token. */
-export function answerAsDemo({ body }: UpstreamRequest, response: UpstreamResponse): void {
-  const request: DemoRequest = JSON.parse(body.toString());
-  const isChat = Array.isArray(request.messages);
-  const text = isChat ? demoAnswer(request) : JSON.stringify({ error: { message: 'The demo model only chats.' } });
-  response.wasReached = true;
-  response.onResponseStart(undefined, isChat ? 200 : 400, {});
-  response.onResponseData(undefined, Buffer.from(text));
-  response.onResponseEnd();
-}
+export const demo: Provider = {
+  ...openAiStyle((_target, route) => ({ url: `http://demo.invalid/v1/${route}`, headers: {} }), { responses: false }),
+
+  answerLocally({ body }) {
+    const request: DemoRequest = JSON.parse(body.toString());
+    if (Array.isArray(request.messages)) return { status: 200, body: Buffer.from(demoAnswer(request)) };
+    return { status: 400, body: Buffer.from(JSON.stringify({ error: { message: 'The demo model only chats.' } })) };
+  },
+};

@@ -1,7 +1,7 @@
-import { messageOf } from '../../base/errors.ts';
-import { JsonNode } from '../../base/json/node.ts';
-import { Thread } from '../../base/threads.ts';
-import { within } from '../../base/waiting.ts';
+import { messageOf } from '../errors.ts';
+import { JsonNode } from '../json/node.ts';
+import { Thread } from '../threads.ts';
+import { within } from '../waiting.ts';
 
 /* A schema may come from a caller, and a pattern in it can take for ever. So checks run on a thread that can be ended. */
 
@@ -18,7 +18,7 @@ const MAX_WAITING_JOBS = 1_024;
 
 const THREAD = {
   name: 'The schema checker',
-  module: '#dist/packages/features/tools/schema-worker.js',
+  module: '#dist/packages/base/json-schema/worker.js',
   isBackground: true,
 };
 

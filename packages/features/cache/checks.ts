@@ -1,5 +1,5 @@
-import { type Checked, unknownName } from './cross-checks.ts';
-import type { Problem } from './problems.ts';
+import { type Checked, unknownName } from '../../config/checks.ts';
+import type { Problem } from '../../config/problems.ts';
 
 /** The APIs that have no embeddings endpoint. */
 const WITHOUT_EMBEDDINGS = ['anthropic', 'bedrock'];

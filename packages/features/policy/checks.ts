@@ -1,5 +1,5 @@
-import type { Checked } from './cross-checks.ts';
-import { hintAmong, isRecord, type Problem, valueAt } from './problems.ts';
+import type { Checked } from '../../config/checks.ts';
+import { hintAmong, isRecord, type Problem, valueAt } from '../../config/problems.ts';
 
 export function* tenantsNameGuardrails({ config, written }: Checked): Iterable<Problem> {
   const defined = valueAt(written, ['guardrails']);

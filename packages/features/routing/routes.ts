@@ -1,12 +1,12 @@
 import { z } from 'zod';
-import { gatewayError } from '../../../packages/base/errors.ts';
-import { listSchema, timestamp, validatorOf } from '../../../packages/base/route-schemas.ts';
-import { cleanLabel } from '../../../packages/base/text.ts';
-import { type AdminRoutes, readReport, reportValidator } from '../../../packages/features/admin-api.ts';
-import { pinFor } from '../../../packages/features/routing/pinning.ts';
-import { aliasQuerySchema } from '../../../packages/ledger/reports/targets.ts';
-import type { Pipeline } from '../../../packages/pipeline/pipeline.ts';
-import { queryRetirements, retirementSchema } from '../model-changes/retirements.ts';
+import { gatewayError } from '../../base/errors.ts';
+import { listSchema, timestamp, validatorOf } from '../../base/route-schemas.ts';
+import { cleanLabel } from '../../base/text.ts';
+import { aliasQuerySchema } from '../../ledger/reports/targets.ts';
+import type { Services } from '../../pipeline/call.ts';
+import { type AdminRoutes, readReport, reportValidator } from '../admin-api.ts';
+import { pinFor } from './pinning.ts';
+import { queryRetirements, retirementSchema } from './retirements.ts';
 
 /** Long enough for a slow evaluation suite. */
 const PIN_LIFE_MS = 6 * 3_600_000;
@@ -26,7 +26,8 @@ const pinRequestValidator = validatorOf((schema, body) => {
   throw gatewayError('invalid_request', 'The body must be {"model": ALIAS}.', { param: 'model' });
 });
 
-function pinsOf({ routes, services }: Pipeline, model: string): Pins {
+function pinsOf(services: Services, model: string): Pins {
+  const { routes } = services.current;
   const alias = routes.aliases.get(model);
   if (alias === undefined) {
     const message = `There is no model "${cleanLabel(model)}". Known models: ${[...routes.aliases.keys()].join(', ')}.`;
@@ -42,9 +43,7 @@ function pinsOf({ routes, services }: Pipeline, model: string): Pins {
 }
 
 /** The report on retiring targets, and pins for trying one target. */
-export function routingRoutes(pipeline: Pipeline): AdminRoutes {
-  const { services } = pipeline;
-
+export function routingRoutes(services: Services): AdminRoutes {
   return async (app) => {
     app.route({
       method: 'GET',
@@ -57,7 +56,7 @@ export function routingRoutes(pipeline: Pipeline): AdminRoutes {
       validatorCompiler: reportValidator,
       handler: async ({ query }, reply) => ({
         data: await readReport(services, reply, (sql) =>
-          queryRetirements(sql, query, pipeline.routes, services.clock()),
+          queryRetirements(sql, query, services.current.routes, services.clock()),
         ),
       }),
     });
@@ -71,7 +70,7 @@ export function routingRoutes(pipeline: Pipeline): AdminRoutes {
         response: { 200: pinsSchema },
       },
       validatorCompiler: pinRequestValidator,
-      handler: ({ body }) => pinsOf(pipeline, body.model),
+      handler: ({ body }) => pinsOf(services, body.model),
     });
   };
 }

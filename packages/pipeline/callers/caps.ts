@@ -1,6 +1,6 @@
 import { type CallError, gatewayError } from '../../base/errors.ts';
-import type { ModelCall, Stage } from '../../pipeline/call.ts';
-import { headerText } from '../../pipeline/callers/labels.ts';
+import type { ModelCall, Stage } from '../call.ts';
+import { headerText } from './labels.ts';
 
 const CALLS_HEADER = 'x-tollgate-max-model-calls';
 const COST_HEADER = 'x-tollgate-max-cost-usd';
@@ -14,7 +14,8 @@ function wrong(header: string, expected: string): CallError {
 
 /** The request's own caps: the configured number of calls, or less if the caller asks, and the caller's cost cap. */
 export function capsOf({ incoming, alias, routes }: ModelCall): { calls: number; micros?: number } {
-  const [calls, dollars] = [headerText(incoming.headers, CALLS_HEADER), headerText(incoming.headers, COST_HEADER)];
+  const calls = headerText(incoming.headers, CALLS_HEADER);
+  const dollars = headerText(incoming.headers, COST_HEADER);
   if (calls !== undefined && !CALLS.test(calls)) throw wrong(CALLS_HEADER, 'a whole number of at least 1');
   if (dollars !== undefined && !DOLLARS.test(dollars))
     throw wrong(COST_HEADER, 'dollars with at most 6 decimals, such as 0.05');
@@ -25,7 +26,7 @@ export function capsOf({ incoming, alias, routes }: ModelCall): { calls: number;
 }
 
 /** A caller's caps bind a request with no loop too. */
-export const callerCaps: Stage = (_services, next) => (call) => {
+export const callerCaps: Stage = (call, next) => {
   const { headers } = call.incoming;
   return next((headers[CALLS_HEADER] ?? headers[COST_HEADER]) === undefined ? call : { ...call, caps: capsOf(call) });
 };

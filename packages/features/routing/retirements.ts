@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { timestamp } from '../../../packages/base/route-schemas.ts';
-import { Parameters, type Queryable } from '../../../packages/database/sql.ts';
-import { PINNED_STEP } from '../../../packages/features/routing/pinning.ts';
-import { IS_CALL } from '../../../packages/ledger/reports/calls.ts';
-import { type Selection, selectionSql } from '../../../packages/ledger/reports/selection.ts';
-import type { Routes, Target } from '../../../packages/pipeline/resolve/routes.ts';
+import { timestamp } from '../../base/route-schemas.ts';
+import { Parameters, type Queryable } from '../../database/sql.ts';
+import { IS_CALL } from '../../ledger/reports/calls.ts';
+import { type Selection, selectionSql } from '../../ledger/reports/selection.ts';
+import type { Routes, Target } from '../../pipeline/resolve/routes.ts';
+import { PINNED_STEP } from './pinning.ts';
 
 const DAY_MS = 86_400_000;
 const DEFAULT_LOOK_BACK_MS = 30 * DAY_MS;

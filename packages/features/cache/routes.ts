@@ -1,15 +1,16 @@
 import { z } from 'zod';
-import { gatewayError } from '../../../packages/base/errors.ts';
-import { each, listSchema, nullableText, timestamp } from '../../../packages/base/route-schemas.ts';
-import { cleanLabel, nameSchema } from '../../../packages/base/text.ts';
-import { jsonFieldsSchema, parseBody } from '../../../packages/base/validation.ts';
-import { flag, numeric, text } from '../../../packages/config/schema/values.ts';
-import { ORGANISATION_CELL, tenantCell } from '../../../packages/contracts/cell-ids.ts';
-import { type AdminRoutes, refuseReaders } from '../../../packages/features/admin-api.ts';
-import { purgeCache } from '../../../packages/features/cache/purge.ts';
-import { drawSamples, judgeSample, reviewReport } from '../../../packages/features/cache/semantic/review.ts';
-import { cacheStatus } from '../../../packages/features/cache/status.ts';
-import type { Pipeline } from '../../../packages/pipeline/pipeline.ts';
+import { gatewayError } from '../../base/errors.ts';
+import { each, listSchema, nullableText, timestamp } from '../../base/route-schemas.ts';
+import { cleanLabel, nameSchema } from '../../base/text.ts';
+import { jsonFieldsSchema, parseBody } from '../../base/validation.ts';
+import { flag, numeric, text } from '../../config/schema/values.ts';
+import { ORGANISATION_CELL, tenantCell } from '../../contracts/cell-ids.ts';
+import type { Services } from '../../pipeline/call.ts';
+import { type AdminRoutes, refuseReaders } from '../admin-api.ts';
+import { purgeCache } from './purge.ts';
+import type { Embedders } from './semantic/embedders.ts';
+import { drawSamples, judgeSample, reviewReport } from './semantic/review.ts';
+import { cacheStatus } from './status.ts';
 
 const MAX_SAMPLES_DRAWN = 200;
 
@@ -50,8 +51,8 @@ const sampleSchema = z.object({
   served: z.boolean(),
 });
 
-export function cacheRoutes(pipeline: Pipeline): AdminRoutes {
-  const { ledger, client, directory } = pipeline.services;
+export function cacheRoutes(services: Services, embedders: Embedders): AdminRoutes {
+  const { ledger, client, directory } = services;
 
   return async (app) => {
     app.route({
@@ -62,7 +63,7 @@ export function cacheRoutes(pipeline: Pipeline): AdminRoutes {
         querystring: filterSchema,
         response: { 200: listSchema(statusSchema) },
       },
-      handler: async ({ query }) => ({ data: await cacheStatus(pipeline, query) }),
+      handler: async ({ query }) => ({ data: await cacheStatus(services, embedders, query) }),
     });
 
     app.route({
@@ -94,7 +95,7 @@ export function cacheRoutes(pipeline: Pipeline): AdminRoutes {
         querystring: filterSchema,
         response: { 200: reviewSchema },
       },
-      handler: ({ query }) => reviewReport(ledger, query),
+      handler: ({ query }) => reviewReport(services, query),
     });
 
     app.route({
@@ -106,7 +107,7 @@ export function cacheRoutes(pipeline: Pipeline): AdminRoutes {
         response: { 200: listSchema(sampleSchema) },
       },
       onRequest: refuseReaders('see prompts or answers'),
-      handler: async ({ query: { limit, ...filter } }) => ({ data: await drawSamples(ledger, filter, limit) }),
+      handler: async ({ query: { limit, ...filter } }) => ({ data: await drawSamples(services, filter, limit) }),
     });
 
     app.route({

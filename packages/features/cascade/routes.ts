@@ -1,16 +1,11 @@
 import { z } from 'zod';
-import { each, listSchema } from '../../../packages/base/route-schemas.ts';
-import { Parameters, type Queryable } from '../../../packages/database/sql.ts';
-import {
-  type AdminRoutes,
-  type ReportSources,
-  readReport,
-  reportValidator,
-} from '../../../packages/features/admin-api.ts';
-import { economicsOf } from '../../../packages/features/cascade/economics.ts';
-import { IS_CALL } from '../../../packages/ledger/reports/calls.ts';
-import { type Selection, selectionSql } from '../../../packages/ledger/reports/selection.ts';
-import { aliasQuerySchema } from '../../../packages/ledger/reports/targets.ts';
+import { each, listSchema } from '../../base/route-schemas.ts';
+import { Parameters, type Queryable } from '../../database/sql.ts';
+import { IS_CALL } from '../../ledger/reports/calls.ts';
+import { type Selection, selectionSql } from '../../ledger/reports/selection.ts';
+import { aliasQuerySchema } from '../../ledger/reports/targets.ts';
+import { type AdminRoutes, type ReportSources, readReport, reportValidator } from '../admin-api.ts';
+import { economicsOf } from './economics.ts';
 
 interface Sums {
   model: string;

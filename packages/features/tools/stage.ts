@@ -1,0 +1,36 @@
+import type { Handler, ModelCall, Services, Stage } from '../../pipeline/call.ts';
+import { headerText } from '../../pipeline/callers/labels.ts';
+import { newOutcome, type Outcome, type ServedBy } from '../../pipeline/outcome.ts';
+import { errorAnswer } from '../../pipeline/refusals.ts';
+import { streamedAnswer, wholeAnswer } from './answer.ts';
+import { converse } from './loop.ts';
+import type { McpServers } from './mcp.ts';
+import { TOOLS_HEADER, toolsToOffer } from './offer.ts';
+import { ToolRunner } from './runner.ts';
+
+/** Offers the model the tools that `x-tollgate-tools` names, and runs them. Failover and metering sit beneath. */
+export function toolLoop(services: Services, servers: McpServers): Stage {
+  async function run(call: ModelCall, next: Handler, names: string[]): Promise<Outcome> {
+    const runner = new ToolRunner(services, call, await toolsToOffer(services, servers, call, names));
+    const trail: string[] = [];
+    const notes: Record<string, string> = {};
+    let servedBy: ServedBy | undefined;
+    const takeTurn: Handler = async (turn) => {
+      const outcome = await next(turn);
+      trail.push(...outcome.trail);
+      Object.assign(notes, outcome.notes);
+      servedBy = outcome.servedBy ?? servedBy;
+      return outcome;
+    };
+    const conversation = converse(services, takeTurn, call, runner);
+    const answering = (call.request.stream ? streamedAnswer : wholeAnswer)(call.request, conversation);
+    const answer = await answering.catch((thrown) => errorAnswer(services, call, thrown));
+    if (runner.ran.length > 0) notes['x-tollgate-tools-run'] = runner.ran.join(',');
+    return { ...newOutcome(call.meter, answer, trail, servedBy), notes };
+  }
+
+  return (call, next) => {
+    const names = headerText(call.incoming.headers, TOOLS_HEADER)?.match(/[^,\s]+/g);
+    return names ? run(call, next, names) : next(call);
+  };
+}

@@ -1,0 +1,86 @@
+import type { CallLabels, Ending, MeteredUsage } from '../../contracts/calls.ts';
+import type { CommandOf, Demand } from '../../contracts/commands.ts';
+import type { Allowance, Refusal } from '../../contracts/replies.ts';
+import { costMicros } from '../../pricing/cost.ts';
+
+/** A request's own bounds on its number of model calls and on their cost. */
+export type Caps = NonNullable<CommandOf<'Reserve'>['caps']>;
+
+export type Allowances = Partial<Record<'requests' | 'tokens', Allowance>>;
+
+export interface HoldRequest {
+  labels: CallLabels;
+  demand: Demand;
+  leaseMs: number;
+  caps?: Caps;
+  /** Gives the demand with its input counted closely, for a cell that the cheap bound does not fit. */
+  recount(): Promise<Demand>;
+}
+
+/** An attempt's hold in one cell. */
+export interface CellHold {
+  cell: string;
+  id: string;
+}
+
+/** The money set aside for one attempt. Exactly one of `Meter.settle` and `Meter.release` ends it. */
+export interface Hold {
+  labels: CallLabels;
+  demand: Demand;
+  /** The most output that the provider may be asked for. */
+  outputLimit: number;
+  /** The tenant's cell comes first. */
+  cells: CellHold[];
+  /** Undefined for an unreserved call, which was let in while the log was down and is recorded once it returns. */
+  lease: Lease | undefined;
+}
+
+interface Lease {
+  heldMicros: number;
+  /** The organisation's observed limit that would have refused the call. */
+  wouldRefuse: string | undefined;
+  renewal: NodeJS.Timeout;
+}
+
+/** A refusal is already in the ledger. */
+export type Reservation = { outcome: 'admitted'; hold: Hold } | { outcome: 'refused'; refusal: Refusal };
+
+export interface AttemptResult {
+  ending: Ending;
+  /** Without it, a billed attempt costs its whole hold. */
+  used: MeteredUsage | undefined;
+  providerMs: number;
+}
+
+/** What one attempt cost. */
+export interface Charge extends AttemptResult {
+  isBilled: boolean;
+  costMicros: number;
+  /** The call only assisted the request, and had no part in its answer. */
+  isAuxiliary: boolean;
+}
+
+export function worstCaseOf({ demand, outputLimit }: Hold): MeteredUsage {
+  return {
+    usage: { inputTokens: demand.inputTokens, outputTokens: outputLimit * demand.choices },
+    rates: { input: demand.inputRate, output: demand.outputRate },
+    estimated: true,
+  };
+}
+
+/** What the cell will charge for a billed attempt. */
+export function costOfAttempt(hold: Hold, used: MeteredUsage | undefined): number {
+  const heldMicros = hold.lease?.heldMicros;
+  if (used === undefined && heldMicros !== undefined) return heldMicros;
+  const { usage, rates, estimated } = used ?? worstCaseOf(hold);
+  return Math.min(costMicros(usage, rates), (estimated ? heldMicros : undefined) ?? Infinity);
+}
+
+export function totalsOf(charges: readonly Charge[]): { modelCalls: number; costMicros: number } {
+  const totals = { modelCalls: 0, costMicros: 0 };
+  for (const charge of charges) {
+    totals.modelCalls += Number(charge.isBilled);
+    totals.costMicros += charge.costMicros;
+  }
+  return totals;
+}

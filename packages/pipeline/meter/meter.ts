@@ -1,0 +1,259 @@
+import { gatewayError } from '../../base/errors.ts';
+import { succeedsWithin } from '../../base/waiting.ts';
+import type { Cells } from '../../cell-client/cells.ts';
+import type { CellClient } from '../../cell-client/client.ts';
+import type { CallLabels, Ending, MeteredUsage } from '../../contracts/calls.ts';
+import { ORGANISATION_CELL, tenantCell } from '../../contracts/cell-ids.ts';
+import type { Draft } from '../../contracts/commands.ts';
+import type { Grant, Refusal, Refused } from '../../contracts/replies.ts';
+import { LogUnavailableError } from '../../log/log.ts';
+import type { Caller } from '../callers/caller.ts';
+import { errorOfRefusal, logUnavailable } from '../refusals.ts';
+import {
+  type Allowances,
+  type AttemptResult,
+  type Caps,
+  type CellHold,
+  type Charge,
+  costOfAttempt,
+  type Hold,
+  type HoldRequest,
+  type Reservation,
+  totalsOf,
+  worstCaseOf,
+} from './hold.ts';
+
+/** Besides the first ask, there is one after a close count, and one after a clock that was behind. */
+const MAX_ASKS = 3;
+
+/** A lease is renewed this many times in its length, so that one lost renewal does not end it. */
+const RENEWALS_PER_LEASE = 3;
+
+/**
+ * Keeps the books of one request: it reserves money before each attempt, renews the hold, settles or releases it, and
+ * records what needs no hold. It alone decides what happens while the log is down.
+ */
+export class Meter {
+  /** What the limits on calls and tokens had left at the latest reservation. */
+  readonly allowances: Allowances = {};
+  readonly #cells: Pick<Cells, 'client' | 'directory'>;
+  readonly #client: CellClient;
+  readonly #caller: Caller;
+  readonly #charges: Charge[];
+  readonly #isAuxiliary: boolean;
+  /** Whether the ledger has, or will have, a row that explains how the request ended. */
+  #isRecorded = false;
+
+  /** With `parent`, it meters a call that only assists that request, such as the embedding of its question. */
+  constructor(cells: Pick<Cells, 'client' | 'directory'>, caller: Caller, parent?: Meter) {
+    this.#cells = cells;
+    this.#client = cells.client;
+    this.#caller = caller;
+    this.#charges = parent === undefined ? [] : parent.#charges;
+    this.#isAuxiliary = parent !== undefined;
+  }
+
+  /** One for each attempt that has ended. The list grows until the request ends. */
+  get charges(): readonly Charge[] {
+    return this.#charges;
+  }
+
+  /** Takes a hold in the tenant's cell and, where it has limits, the organisation's. Throws if the log is down and the call may not go on. */
+  async reserve(request: HoldRequest): Promise<Reservation> {
+    const cells = [tenantCell(this.#caller.tenant)];
+    if (this.#cells.directory.organisation()?.settings.limits.length) cells.push(ORGANISATION_CELL);
+    const hold: Hold = {
+      labels: request.labels,
+      demand: request.demand,
+      outputLimit: request.demand.outputTokens,
+      cells: [],
+      lease: undefined,
+    };
+    const grants: Grant[] = [];
+    try {
+      for (const cell of cells) {
+        const reply = await this.#reserveIn(cell, request, hold, grants[0]?.outputLimit);
+        if (reply.outcome === 'refused') return await this.#refuse(hold, reply.refusal);
+        grants.push(reply);
+        hold.outputLimit = reply.outputLimit;
+      }
+    } catch (error) {
+      if (!(error instanceof LogUnavailableError)) throw error;
+      return this.#admitUnreserved(hold, cells);
+    }
+    return this.#startLease(hold, request.leaseMs, grants[0] as Grant, grants[1]);
+  }
+
+  /** Charges the attempt, and says whether its answer may complete. A settlement that is late is retried in the background. */
+  async settle(hold: Hold, result: AttemptResult): Promise<boolean> {
+    const { ending, used } = result;
+    this.#addCharge(result, true, costOfAttempt(hold, used));
+    if (hold.lease === undefined) return this.#recordUnreserved(hold, ending, used ?? worstCaseOf(hold));
+    const { wouldRefuse } = hold.lease;
+    const isDurable = await this.#endLease(hold, ({ cell, id }) =>
+      this.#client.tell<'Settle'>(cell, { type: 'Settle', id, ending, meter: used, wouldRefuse }),
+    );
+    return isDurable || this.#allowsLogDown;
+  }
+
+  /** Ends the hold of an attempt that the provider did not bill. */
+  async release(hold: Hold, result: AttemptResult): Promise<void> {
+    const { ending } = result;
+    this.#addCharge(result, false, 0);
+    if (hold.lease === undefined) this.#recordUnreserved(hold, ending, undefined);
+    else
+      await this.#endLease(hold, ({ cell, id }) => this.#client.tell<'Release'>(cell, { type: 'Release', id, ending }));
+  }
+
+  /** Records an answer that cost nothing. The cell checks the key again, so a stale directory gets nobody an answer. */
+  async record(labels: CallLabels, ending: Ending): Promise<void> {
+    const cell = tenantCell(labels.tenant);
+    const draft: Draft<'Record'> = { type: 'Record', id: this.#client.newId(), labels, ending };
+    try {
+      const reply = await this.#client.ask<'Record'>(cell, { ...draft, proof: this.#caller.proof });
+      this.#isRecorded = true;
+      if (reply.outcome === 'refused') throw errorOfRefusal(reply.refusal);
+    } catch (error) {
+      if (!(error instanceof LogUnavailableError && this.#mayGoOnWithoutLog())) throw error;
+      this.#isRecorded = true;
+      this.#client.post<'Record'>(cell, draft);
+    }
+  }
+
+  /** Records a refusal, unless the ledger already explains the request. */
+  recordRefusal(labels: CallLabels, errorCode: string): void {
+    const cell = tenantCell(labels.tenant);
+    if (this.#isRecorded || this.#client.isDown(cell)) return;
+    this.#client.post<'Record'>(cell, { type: 'Record', labels, ending: { status: 'refused', errorCode } });
+  }
+
+  /** Says that the caller gets nothing for the calls made so far, which only a refusal's own row can explain. */
+  expectRefusal(): void {
+    this.#isRecorded = false;
+  }
+
+  /** Puts a fact on record, such as a tool's run, and says whether the request may go on. */
+  async note(kind: string, details: Draft<'Note'>['details']): Promise<boolean> {
+    const cell = tenantCell(this.#caller.tenant);
+    const noted = this.#client.tell<'Note'>(cell, { type: 'Note', kind, details });
+    const isDurable = await succeedsWithin(noted, this.#client.isDown(cell) ? 0 : this.#client.waitMs);
+    return isDurable || this.#allowsLogDown;
+  }
+
+  /** The cell enforces a request's caps. This check ends a loop that `onLogDown: allow` lets run without the cell. */
+  checkCaps({ calls = Infinity, micros = Infinity }: Caps = {}): void {
+    const slack = this.#client.isDown(tenantCell(this.#caller.tenant)) ? 0 : 1;
+    const { modelCalls, costMicros } = totalsOf(this.#charges);
+    const cap = modelCalls >= calls + slack ? 'max-model-calls' : costMicros >= micros + slack ? 'max-cost' : undefined;
+    if (cap !== undefined) throw gatewayError('budget_exceeded', `This request has used up the limit "${cap}".`);
+  }
+
+  get #allowsLogDown(): boolean {
+    return this.#caller.tenantSettings.onLogDown === 'allow';
+  }
+
+  /** Throws for a suspended tenant, whom the cell would have refused. */
+  #mayGoOnWithoutLog(): boolean {
+    if (!this.#allowsLogDown || this.#client.isBacklogFull) return false;
+    if (this.#caller.tenantSettings.suspended) throw errorOfRefusal({ code: 'tenant_suspended' });
+    return true;
+  }
+
+  /** `outputTokens` is what an earlier cell granted, which this one need not exceed. */
+  async #reserveIn(
+    cell: string,
+    request: HoldRequest,
+    hold: Hold,
+    outputTokens: number | undefined,
+  ): Promise<Grant | Refused> {
+    const client = this.#client;
+    for (let asks = 0; asks < MAX_ASKS && !client.isDown(cell); asks++) {
+      const id = client.newId();
+      // It is listed before the reply comes, since a Reserve that is never answered may still take a hold.
+      hold.cells.push({ cell, id });
+      const reply = await client.ask<'Reserve'>(cell, {
+        type: 'Reserve',
+        id,
+        labels: hold.labels,
+        proof: this.#caller.proof,
+        demand: outputTokens === undefined ? hold.demand : { ...hold.demand, outputTokens },
+        leaseMs: request.leaseMs,
+        caps: cell === ORGANISATION_CELL ? undefined : request.caps,
+      });
+      if (reply.outcome === 'granted') return reply;
+      hold.cells.pop();
+      if (reply.outcome === 'recount') hold.demand = await request.recount();
+      else if (reply.refusal.code !== 'stale') return reply;
+      else {
+        // An earlier copy of a stale Reserve may have taken a hold, which has expired and been charged.
+        const ending: Ending = { status: 'refused', errorCode: 'budget_unavailable' };
+        client.post<'Release'>(cell, { type: 'Release', id, ending });
+      }
+    }
+    throw new LogUnavailableError(`${cell} does not answer`);
+  }
+
+  #startLease(hold: Hold, leaseMs: number, tenant: Grant, organisation: Grant | undefined): Reservation {
+    const client = this.#client;
+    this.#isRecorded = true;
+    this.allowances.requests = tenant.calls ?? this.allowances.requests;
+    this.allowances.tokens = tenant.tokens ?? this.allowances.tokens;
+    const renewal = setInterval(() => {
+      for (const { cell, id } of hold.cells) {
+        if (!client.isDown(cell)) client.post<'Extend'>(cell, { type: 'Extend', id, leaseMs });
+      }
+    }, leaseMs / RENEWALS_PER_LEASE);
+    hold.lease = { heldMicros: tenant.heldMicros, wouldRefuse: organisation?.wouldRefuse, renewal };
+    return { outcome: 'admitted', hold };
+  }
+
+  /** Says whether every cell's command became durable in time. */
+  #endLease({ cells, lease }: Hold, send: (held: CellHold) => Promise<void>): Promise<boolean> {
+    clearInterval(lease?.renewal);
+    const isHopeless = this.#allowsLogDown && cells.some(({ cell }) => this.#client.isDown(cell));
+    return succeedsWithin(Promise.all(cells.map(send)), isHopeless ? 0 : this.#client.waitMs);
+  }
+
+  async #refuse(hold: Hold, refusal: Refusal): Promise<Reservation> {
+    const { limit } = refusal;
+    this.#isRecorded = true;
+    if (limit !== undefined && limit.unit !== 'micros') {
+      const remaining = Math.max(0, limit.limit - limit.spent - limit.held);
+      const allowance = { limit: limit.limit, remaining, resetMs: refusal.retryAfterMs };
+      this.allowances[limit.unit === 'calls' ? 'requests' : 'tokens'] = allowance;
+    }
+    if (hold.cells.length > 0) await succeedsWithin(this.#undo(hold, refusal.code, limit?.id), this.#client.waitMs);
+    return { outcome: 'refused', refusal };
+  }
+
+  #undo({ cells }: Hold, errorCode: string, limitId?: string): Promise<unknown> {
+    const ending: Ending = { status: 'refused', errorCode };
+    return Promise.all(
+      cells.map(({ cell, id }) => this.#client.tell<'Release'>(cell, { type: 'Release', id, ending, limitId })),
+    );
+  }
+
+  #admitUnreserved(hold: Hold, cells: string[]): Reservation {
+    const mayGoOn = this.#mayGoOnWithoutLog();
+    this.#isRecorded = true;
+    if (!mayGoOn) {
+      // An unanswered Reserve may still arrive, and must not leave a hold.
+      this.#undo(hold, 'budget_unavailable').catch(() => {});
+      throw logUnavailable();
+    }
+    hold.cells = cells.map((cell, index) => hold.cells[index] ?? { cell, id: this.#client.newId() });
+    return { outcome: 'admitted', hold };
+  }
+
+  #recordUnreserved({ cells, labels }: Hold, ending: Ending, used: MeteredUsage | undefined): true {
+    for (const { cell, id } of cells) {
+      // `post` may drop a command, and a call that was let in must never be lost. Admission stops when the backlog is full.
+      this.#client.tell<'Record'>(cell, { type: 'Record', id, labels, ending, meter: used }).catch(() => {});
+    }
+    return true;
+  }
+
+  #addCharge({ ending, used, providerMs }: AttemptResult, isBilled: boolean, costMicros: number): void {
+    this.#charges.push({ ending, used, providerMs, isBilled, costMicros, isAuxiliary: this.#isAuxiliary });
+  }
+}

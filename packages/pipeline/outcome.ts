@@ -1,0 +1,74 @@
+import type { CallError } from '../base/errors.ts';
+import type { Bytes } from '../dialects/wire.ts';
+import type { Allowances, Charge } from './meter/hold.ts';
+import type { Meter } from './meter/meter.ts';
+import type { Target } from './resolve/routes.ts';
+
+/** A stream that ends in an error event throws nothing: `failed` says so once it has ended. */
+export interface AnswerStream extends AsyncIterable<Bytes> {
+  readonly failed: boolean;
+}
+
+/** An answer in the caller's dialect. A whole one is already settled. */
+export type Answer = { body: Bytes } | { stream: AnswerStream };
+
+/** The target that answered, or whose error is final. */
+export interface ServedBy {
+  target: Target;
+  /** What was left out or changed to suit the target. */
+  adjustments?: readonly string[];
+  /** The output limit that the target was sent, if it is not the caller's own. */
+  outputLimit?: number;
+}
+
+export interface CacheResult {
+  status: 'miss' | 'hit' | 'semantic-hit';
+  entry?: string;
+  ageSeconds?: number;
+  similarity?: number;
+}
+
+/** How a call ended. A stage never changes the one that it is given: it returns a copy. */
+export interface Outcome {
+  readonly answer: Answer | { error: CallError };
+  /** Each target that was tried, with its result. While a stream runs, this list and the charges can still grow. */
+  readonly trail: readonly string[];
+  /** The charges of the whole request so far. */
+  readonly charges: readonly Charge[];
+  readonly allowances: Allowances;
+  readonly servedBy: ServedBy | undefined;
+  readonly cache: CacheResult | undefined;
+  /** What features tell the caller, by the name of its response header. Nothing reads it but the edge. */
+  readonly notes: Readonly<Record<string, string>> | undefined;
+}
+
+export function newOutcome(
+  meter: Meter,
+  answer: Outcome['answer'],
+  trail: readonly string[] = [],
+  servedBy?: ServedBy,
+): Outcome {
+  const { charges, allowances } = meter;
+  return { answer, trail, charges, allowances, servedBy, cache: undefined, notes: undefined };
+}
+
+export function withNotes(outcome: Outcome, notes: Outcome['notes']): Outcome {
+  return { ...outcome, notes: { ...outcome.notes, ...notes } };
+}
+
+/** A stream of other chunks, which has failed if `source` has. */
+export function derivedStream(source: Pick<AnswerStream, 'failed'>, chunks: () => AsyncIterator<Bytes>): AnswerStream {
+  return {
+    get failed(): boolean {
+      return source.failed;
+    },
+    [Symbol.asyncIterator]: chunks,
+  };
+}
+
+/** A whole stream whose chunks are already known. */
+export function streamOf(chunks: Bytes[], source = { failed: false }): AnswerStream {
+  return derivedStream(source, async function* () {
+    yield* chunks;
+  });
+}

@@ -1,0 +1,31 @@
+import { createStore } from '@xstate/store';
+import type { Clock } from '../../base/clock.ts';
+import type { Config } from '../../config/schema/config.ts';
+import { type Routes, routesOf } from './routes.ts';
+
+/** The configuration in force, which a reload replaces. */
+export interface LiveConfig {
+  readonly config: Config;
+  readonly routes: Routes;
+  /** Throws, and changes nothing, if a target cannot be priced. */
+  replace(config: Config): void;
+  /** Calls `listener` whenever a reload changes the selected value. */
+  watch<Value>(select: (config: Config) => Value, listener: (value: Value) => void): void;
+}
+
+export function liveConfig(first: Config, clock: Clock): LiveConfig {
+  const store = createStore({
+    context: routesOf(first, clock),
+    on: { replaced: (_old, { routes }: { routes: Routes }) => routes },
+  });
+  return {
+    get config(): Config {
+      return store.getSnapshot().context.config;
+    },
+    get routes(): Routes {
+      return store.getSnapshot().context;
+    },
+    replace: (config) => store.trigger.replaced({ routes: routesOf(config, clock) }),
+    watch: (select, listener) => void store.select(({ config }) => select(config)).subscribe(listener),
+  };
+}
