@@ -49,7 +49,7 @@ function importsOf(file: string, source: string): string[] {
 function mayImport(file: string, imported: string): boolean {
   const [area, name] = file.split('/');
   const [toArea, toName] = imported.split('/');
-  if (toArea === 'kafkajs') return /^packages\/(?:log\/kafka|kafka|producer)\//.test(file);
+  if (toArea === 'kafkajs') return /^packages\/(?:kafka|producer)\//.test(file);
   if (toArea === 'test' || toArea === 'infra') return false;
   if (toArea === 'services') return area === 'services' && SERVICES.indexOf(toName) >= SERVICES.indexOf(name);
   if (toArea === 'packages') return area === 'services' || PACKAGES.indexOf(toName) >= PACKAGES.indexOf(name);
@@ -83,6 +83,7 @@ describe('The layout', () => {
     ['packages/log/a.ts', "import '../../test/support/a.ts';"],
     ['services/decider/a.ts', "await import('../ingress/a.ts')"],
     ['services/worker/a.ts', "import {\n  Kafka,\n} from 'kafkajs';"],
+    ['packages/log/kafka/a.ts', "import type { Broker } from 'kafkajs';"],
     ['packages/cells/a.ts', "import { createHash } from 'node:crypto';"],
     ['packages/cells/a.ts', 'const now = Date.now();'],
     ['packages/cells/a.ts', 'const now = new Date();'],

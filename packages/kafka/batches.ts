@@ -28,10 +28,19 @@ const MAX_VARINT_SCALE = 2 ** 63;
 const ZERO_BYTES = 2;
 const NO_HEADERS: ReadonlyMap<string, string> = new Map();
 
+export interface TopicPartition {
+  topic: string;
+  partition: number;
+}
+
 export interface OutgoingRecord {
   key: string;
   value: string;
   headers?: Record<string, string>;
+}
+
+export interface OutgoingBatch extends TopicPartition {
+  records: OutgoingRecord[];
 }
 
 export interface KafkaRecord {
@@ -56,9 +65,7 @@ export interface Batch {
 }
 
 /** One partition's part of a fetch. */
-export interface StoredBatches {
-  topic: string;
-  partition: number;
+export interface StoredBatches extends TopicPartition {
   aborted: { producerId: bigint; firstOffset: number }[];
   /** The batches as they are stored. The last may be cut off. */
   bytes: Buffer;

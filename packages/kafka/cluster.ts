@@ -1,21 +1,18 @@
 import { setMaxListeners } from 'node:events';
 import type { Logger } from '../base/logger.ts';
 import { pause, within } from '../base/waiting.ts';
+import type { OutgoingBatch, TopicPartition } from './batches.ts';
 import { METADATA_MAX_AGE_MS } from './client.ts';
-import { type BrokerCall, type Connection, ConnectionPool } from './connection.ts';
+import { type BrokerCall, ConnectionPool } from './connection.ts';
 import type { Metadata, TopicMetadata } from './internals.ts';
 import type { KafkaConnection } from './options.ts';
+import { produceOne } from './produce.ts';
 
 const RETRY_PAUSE_MS = 100;
 /** How long one broker may keep the metadata waiting before the next is asked too. */
 const HEDGE_AFTER_MS = 300;
 /** A request this late makes us ask, as often, whether its broker still leads. */
 const STALL_CHECK_MS = 750;
-
-export interface TopicPartition {
-  topic: string;
-  partition: number;
-}
 
 function addressOf({ brokers }: Metadata, nodeId: number): string | undefined {
   const broker = brokers.find((candidate) => candidate.nodeId === nodeId);
@@ -26,7 +23,7 @@ export function noLeaderError({ topic, partition }: TopicPartition): Error {
   return new Error(`Partition ${partition} of ${topic} has no leader`);
 }
 
-/** The metadata cache: it knows the brokers, and which of them leads each partition of some topics. */
+/** Caches the metadata of some topics, and sends each request to the broker that it is for. */
 export class Cluster {
   readonly logger: Logger;
   metadata: Metadata = { brokers: [], controllerId: -1, topicMetadata: [] };
@@ -35,6 +32,7 @@ export class Cluster {
   readonly #closing = new AbortController();
   readonly #metadataPool: ConnectionPool;
   readonly #controllerPool: ConnectionPool;
+  readonly #producePools: ConnectionPool[] = [];
   readonly #asking = new Map<string, Promise<Metadata>>();
   readonly #refresher = setInterval(() => this.refreshSoon(), METADATA_MAX_AGE_MS).unref();
   #leaders = new Map<string, (string | undefined)[]>();
@@ -114,25 +112,16 @@ export class Cluster {
     }
   }
 
+  /** Calls the one leader of some partitions, and gives up on a silent one as soon as any of them has another leader. */
   async callLeader<Answer>(
     pool: ConnectionPool,
-    place: TopicPartition,
-    call: BrokerCall<Answer>,
-    expectedMs = 0,
-  ): Promise<Answer> {
-    const leader = this.leaderOf(place);
-    if (leader === undefined) throw noLeaderError(place);
-    return this.callWhileLeader(pool.to(leader), [place], call, expectedMs);
-  }
-
-  /** Calls the leader of some partitions, and gives up on a silent one as soon as any of them has another leader. */
-  async callWhileLeader<Answer>(
-    connection: Connection,
     places: TopicPartition[],
     call: BrokerCall<Answer>,
     expectedMs = 0,
   ): Promise<Answer> {
-    const { address } = connection;
+    const address = this.leaderOf(places[0] as TopicPartition);
+    if (address === undefined) throw noLeaderError(places[0] as TopicPartition);
+    const connection = pool.to(address);
     let isAnswered = false;
     const checkLeader = async (): Promise<void> => {
       await this.refresh().catch(() => {});
@@ -148,6 +137,13 @@ export class Cluster {
       isAnswered = true;
       clearTimeout(timer);
     }
+  }
+
+  /** Makes one attempt to append a batch. Each partition number has its own connections, so none waits for another. */
+  produce(batch: OutgoingBatch): Promise<void> {
+    const pool = this.#producePools[batch.partition] ?? this.openPool();
+    this.#producePools[batch.partition] = pool;
+    return this.callLeader(pool, [batch], (broker) => produceOne(broker, batch));
   }
 
   async callController<Answer>(call: BrokerCall<Answer>, metadata = this.metadata): Promise<Answer> {

@@ -5,8 +5,8 @@ import { describeSlow } from '../../test/support/tiers.ts';
 import { until } from '../../test/support/waiting.ts';
 import { PartitionReader, recordsOf } from './partition-reader.ts';
 import { persist } from './persist.ts';
-import { createTopicWriter } from './produce.ts';
 import { TopicTail } from './tail.ts';
+import { TopicWriter } from './topic-writer.ts';
 import { AutoCreatingCluster } from './topics.ts';
 
 const VALUES = ['value-0', 'value-1', 'value-2'];
@@ -15,7 +15,7 @@ const VALUES = ['value-0', 'value-1', 'value-2'];
 class DamagingCluster extends AutoCreatingCluster {
   isDamaging = true;
 
-  override callWhileLeader(connection, places, call, expectedMs) {
+  override callLeader(pool, places, call, expectedMs) {
     const damage = (payload: Buffer) => {
       if (this.isDamaging && payload.includes(VALUES[1])) payload.write('V', payload.indexOf(VALUES[1]));
       return payload;
@@ -25,7 +25,7 @@ class DamagingCluster extends AutoCreatingCluster {
         broker.connectionPool.send({ request, response: { decode: (payload) => response.decode(damage(payload)) } });
       return call({ connectionPool: { send } });
     };
-    return super.callWhileLeader(connection, places, callDamaged, expectedMs);
+    return super.callLeader(pool, places, callDamaged, expectedMs);
   }
 }
 
@@ -41,7 +41,7 @@ describeSlow(KAFKA)('A damaged batch from a broker', () => {
     values = [];
     cluster = new DamagingCluster({ brokers: kafkaBrokers.split(',') }, [topic], logger);
     await persist(cluster, 'Finding the topic', cluster.closed, () => cluster.refresh());
-    const writer = createTopicWriter(cluster, topic);
+    const writer = new TopicWriter(cluster, topic);
     for (const value of VALUES) await writer.write({ key: 'key', value });
   });
   afterEach(() => cluster.close());

@@ -1,7 +1,6 @@
 import { messageOf } from '../base/errors.ts';
-import { type Batch, decodeBatch, type StoredBatches, splitBatches } from './batches.ts';
+import { type Batch, decodeBatch, type StoredBatches, splitBatches, type TopicPartition } from './batches.ts';
 import { MAX_FETCH_BYTES, MAX_FETCH_BYTES_PER_PARTITION } from './client.ts';
-import type { TopicPartition } from './cluster.ts';
 import { Decoder, errorFromCode, fetchRequest, type RawBroker } from './internals.ts';
 
 const CONSUMER_REPLICA_ID = -1;

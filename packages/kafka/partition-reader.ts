@@ -1,7 +1,7 @@
 import { messageOf } from '../base/errors.ts';
-import { type Batch, decodeBatch, type KafkaRecord } from './batches.ts';
+import { type Batch, decodeBatch, type KafkaRecord, type TopicPartition } from './batches.ts';
 import { LONG_POLL_MS } from './client.ts';
-import type { Cluster, TopicPartition } from './cluster.ts';
+import type { Cluster } from './cluster.ts';
 import type { BrokerCall, ConnectionPool } from './connection.ts';
 import { batchesOf, EARLIEST, fetchFrom, LATEST, offsetAt, READ_COMMITTED, READ_UNCOMMITTED } from './fetch.ts';
 import type { RawBroker } from './internals.ts';
@@ -83,7 +83,7 @@ export class PartitionReader {
   #persist<Answer>(call: BrokerCall<Answer>, expectedMs = 0): Promise<Answer> {
     const activity = `Reading partition ${this.#place.partition} of ${this.#place.topic}`;
     return persist(this.#cluster, activity, this.#closed, () =>
-      this.#cluster.callLeader(this.#pool, this.#place, call, expectedMs),
+      this.#cluster.callLeader(this.#pool, [this.#place], call, expectedMs),
     );
   }
 }

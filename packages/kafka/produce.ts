@@ -1,15 +1,8 @@
-import { encodeBatch, type OutgoingRecord } from './batches.ts';
+import { encodeBatch, type OutgoingBatch } from './batches.ts';
 import { ALL_IN_SYNC_REPLICAS, REQUEST_TIMEOUT_MS } from './client.ts';
-import type { Cluster, TopicPartition } from './cluster.ts';
-import type { ConnectionPool } from './connection.ts';
 import { Encoder, errorFromCode, PRODUCE_API, produceResponse, type RawBroker } from './internals.ts';
-import { TopicWriter, type WriterClient } from './topic-writer.ts';
 
 const PRODUCE_VERSION = 7;
-
-export interface OutgoingBatch extends TopicPartition {
-  records: OutgoingRecord[];
-}
 
 /** The offset of a batch's first record, and the broker's time under `LogAppendTime`. */
 export interface Acknowledgement {
@@ -48,21 +41,4 @@ export async function produce(broker: RawBroker, batches: OutgoingBatch[]): Prom
 export async function produceOne(broker: RawBroker, batch: OutgoingBatch): Promise<void> {
   const [outcome] = await produce(broker, [batch]);
   if (outcome instanceof Error) throw outcome;
-}
-
-/** A writer with a connection for each partition, so that no partition waits for another's acknowledgement. */
-export function createTopicWriter(cluster: Cluster, topicName: string): TopicWriter {
-  const pools: ConnectionPool[] = [];
-  const client: WriterClient = {
-    logger: cluster.logger,
-    closed: cluster.closed,
-    refreshSoon: () => cluster.refreshSoon(),
-    partitionCount: (topic) => cluster.partitionCount(topic),
-    produce: (topic, partition, records) => {
-      const batch = { topic, partition, records };
-      pools[partition] ??= cluster.openPool();
-      return cluster.callLeader(pools[partition], batch, (broker) => produceOne(broker, batch));
-    },
-  };
-  return new TopicWriter(client, topicName);
 }

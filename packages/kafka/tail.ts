@@ -1,6 +1,7 @@
 import { Outage } from '../base/outage.ts';
+import type { TopicPartition } from './batches.ts';
 import { LONG_POLL_MS } from './client.ts';
-import { type Cluster, noLeaderError, type TopicPartition } from './cluster.ts';
+import { type Cluster, noLeaderError } from './cluster.ts';
 import type { ConnectionPool } from './connection.ts';
 import { consecutiveRecordsOf, fetchFrom, NoSuchOffsetError, type TextRecord } from './fetch.ts';
 
@@ -91,7 +92,7 @@ export class TopicTail {
     const poll: Poll = {};
     this.#polls.set(leader, poll);
     for (const cursor of cursors) cursor.isBusy = true;
-    const results = await this.#fetch(leader, cursors).catch((error: Error) => error);
+    const results = await this.#fetch(cursors).catch((error: Error) => error);
     clearTimeout(poll.interruption);
     this.#polls.delete(leader);
     for (const cursor of cursors) cursor.isBusy = false;
@@ -100,9 +101,9 @@ export class TopicTail {
     this.#dispatch();
   }
 
-  async #fetch(leader: string, cursors: Cursor[]): Promise<PollResult[]> {
-    const answers = await this.#cluster.callWhileLeader(
-      this.#pool.to(leader),
+  async #fetch(cursors: Cursor[]): Promise<PollResult[]> {
+    const answers = await this.#cluster.callLeader(
+      this.#pool,
       cursors,
       (broker) => fetchFrom(broker, this.#topic, cursors, LONG_POLL_MS),
       LONG_POLL_MS,

@@ -1,5 +1,5 @@
 import kafkajs from 'kafkajs';
-import type { OutgoingRecord } from './batches.ts';
+import type { OutgoingBatch, OutgoingRecord } from './batches.ts';
 import { protocolErrorOf } from './client.ts';
 import { persist, type Retrying } from './persist.ts';
 
@@ -10,12 +10,12 @@ const TOO_LARGE_ERRORS = ['MESSAGE_TOO_LARGE', 'RECORD_LIST_TOO_LARGE'];
 
 export class RecordTooLargeError extends Error {}
 
-/** How a writer reaches Kafka. The gateway has its own client, and `tollgate/producer` has kafkajs's. */
+/** How a writer reaches Kafka. The gateway has a `Cluster`, and `tollgate/producer` has kafkajs's. */
 export interface WriterClient extends Retrying {
   readonly closed: AbortSignal;
   partitionCount(topic: string): number;
   /** Makes one attempt to append a batch with `acks=all`. */
-  produce(topic: string, partition: number, records: OutgoingRecord[]): Promise<unknown>;
+  produce(batch: OutgoingBatch): Promise<unknown>;
 }
 
 interface Pending {
@@ -96,7 +96,7 @@ export class TopicWriter {
   async #tryToProduce(partition: number, batch: Pending[]): Promise<boolean> {
     const records = batch.filter(({ signal }) => !signal?.aborted).map(({ record }) => record);
     try {
-      if (records.length > 0) await this.#client.produce(this.#topic, partition, records);
+      if (records.length > 0) await this.#client.produce({ topic: this.#topic, partition, records });
       return true;
     } catch (error) {
       if (TOO_LARGE_ERRORS.includes(protocolErrorOf(error) ?? '')) return false;

@@ -5,7 +5,7 @@ import { messageOf } from '../base/errors.ts';
 import type { Logger } from '../base/logger.ts';
 import { Outage } from '../base/outage.ts';
 import { pause } from '../base/waiting.ts';
-import type { OutgoingRecord } from '../kafka/batches.ts';
+import type { OutgoingBatch } from '../kafka/batches.ts';
 import {
   ALL_IN_SYNC_REPLICAS,
   DisposableClient,
@@ -79,7 +79,7 @@ export class ProducerClient implements WriterClient {
     for (let failure: unknown; this.#writing === undefined; ) {
       const client = this.#newClient();
       try {
-        const cluster = await this.#connect(client);
+        const cluster = await this.#connect(client, [this.#options.topic, this.#options.results]);
         await this.#moveOffsets(cluster, partitionsOf(cluster, this.#options.results), { fromBeginning: false });
         this.#writing = cluster;
       } catch (error) {
@@ -100,7 +100,7 @@ export class ProducerClient implements WriterClient {
     this.#writing.refreshMetadata().catch(() => {});
   }
 
-  async produce(topic: string, partition: number, messages: OutgoingRecord[]): Promise<void> {
+  async produce({ topic, partition, records: messages }: OutgoingBatch): Promise<void> {
     const [nodeId = ''] = Object.keys(this.#writing.findLeaderForPartitions(topic, [partition]));
     const leader = await this.#writing.findBroker({ nodeId });
     const topicData = [{ topic, partitions: [{ partition, messages }] }];
@@ -125,9 +125,9 @@ export class ProducerClient implements WriterClient {
   }
 
   /** Creates a missing topic with the broker's defaults, and then fails, so that its caller tries again. */
-  async #connect(client: DisposableClient): Promise<Cluster> {
+  async #connect(client: DisposableClient, topics: string[]): Promise<Cluster> {
     const cluster = await client.connect();
-    for (const topic of [this.#options.topic, this.#options.results]) {
+    for (const topic of topics) {
       await cluster.addTargetTopic(topic).catch(async (error) => {
         const isMissing = protocolErrorOf(error) === 'UNKNOWN_TOPIC_OR_PARTITION';
         throw new Error(`${topic}: ${isMissing ? await this.#createTopic(client, topic) : messageOf(error)}`);
@@ -174,7 +174,7 @@ export class ProducerClient implements WriterClient {
   /** Keeps a long poll at each leader, until one fails or the leaders change. */
   async #read(client: DisposableClient, onFetched: () => void): Promise<void> {
     const { results } = this.#options;
-    const cluster = await this.#connect(client);
+    const cluster = await this.#connect(client, [results]);
     const findLeaders = () => cluster.findLeaderForPartitions(results, partitionsOf(cluster, results));
     const leaders = findLeaders();
     const polls = Object.entries(leaders).map(async ([nodeId, partitions]) => {

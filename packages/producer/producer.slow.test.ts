@@ -1,5 +1,6 @@
+import net from 'node:net';
 import kafkajs from 'kafkajs';
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it, vi } from 'vitest';
 import { freePorts } from '../../infra/local/host.ts';
 import { startProcess } from '../../test/support/processes.ts';
 import { freshTopicPrefix, KAFKA, kafkaBrokers } from '../../test/support/services.ts';
@@ -70,6 +71,23 @@ describeSlow(KAFKA)('The producer', { concurrent: true }, () => {
     await expect(connecting).rejects.toThrow(
       new RegExp(`^Cannot use ${topics.topic} and ${topics.results}: .*ECONNREFUSED`),
     );
+  });
+
+  it('publishes and reads again after its connections are cut', { concurrent: false }, async (test) => {
+    const topics = freshTopics();
+    const connect = vi.spyOn(net, 'connect');
+    const producer = await Producer.connect({ brokers, ...topics });
+    test.onTestFinished(() => producer.close());
+    const first = producer.request({}, { customId: 'first' });
+    await publishResult(topics.results, 'first');
+    await first;
+    const sockets = connect.mock.results.map(({ value }) => value);
+    connect.mockRestore();
+    for (const socket of sockets) socket.destroy(new Error('The connection was cut'));
+    const second = producer.request({}, { customId: 'second' });
+    await until('the request', async () => Number((await admin.fetchTopicOffsets(topics.topic))[0].offset) >= 2);
+    await publishResult(topics.results, 'second');
+    expect(await second).toMatchObject({ custom_id: 'second' });
   });
 
   it('loads no library but kafkajs, and lets the process end once it is closed', async () => {

@@ -2,8 +2,7 @@ import type { Logger } from '../../packages/base/logger.ts';
 import { type MemberPartitions, sharePartitions } from '../../packages/kafka/assignment.ts';
 import { GroupMember } from '../../packages/kafka/group-member.ts';
 import { persist } from '../../packages/kafka/persist.ts';
-import { createTopicWriter } from '../../packages/kafka/produce.ts';
-import type { TopicWriter } from '../../packages/kafka/topic-writer.ts';
+import { TopicWriter } from '../../packages/kafka/topic-writer.ts';
 import { AutoCreatingCluster } from '../../packages/kafka/topics.ts';
 import type { KafkaOptions } from '../../packages/log/kafka/options.ts';
 import { PartitionAssignment, type RecordHandler } from './partition-assignment.ts';
@@ -50,7 +49,7 @@ export class IntakeConsumer {
     logger: Logger,
   ) {
     const cluster = new AutoCreatingCluster(kafka, [topic, results], logger);
-    this.results = createTopicWriter(cluster, results);
+    this.results = new TopicWriter(cluster, results);
     this.#cluster = cluster;
     this.#topic = topic;
     this.#resultsTopic = results;

@@ -1,7 +1,8 @@
 import { messageOf } from '../../packages/base/errors.ts';
 import { pause } from '../../packages/base/waiting.ts';
 import { SOURCE_HEADER, sourceText, type TopicSource } from '../../packages/contracts/batch.ts';
-import type { Cluster, TopicPartition } from '../../packages/kafka/cluster.ts';
+import type { TopicPartition } from '../../packages/kafka/batches.ts';
+import type { Cluster } from '../../packages/kafka/cluster.ts';
 import type { GroupMember } from '../../packages/kafka/group-member.ts';
 import { type ConsumedRecord, PartitionReader, recordsOf } from '../../packages/kafka/partition-reader.ts';
 import { persist } from '../../packages/kafka/persist.ts';

@@ -1,7 +1,7 @@
 import type { Admin } from 'kafkajs';
 import { type LocalKafka, startKafka } from '../../infra/local/kafka.ts';
 import { type LocalPostgres, startPostgres } from '../../infra/local/postgres.ts';
-import { createKafka } from '../../packages/log/kafka/client.ts';
+import { createKafka } from '../../packages/kafka/client.ts';
 import { openKafkaLog } from '../../packages/log/kafka/index.ts';
 import type { Log } from '../../packages/log/log.ts';
 import { type GatewayProcess, spawnGateway } from '../support/gateway.ts';

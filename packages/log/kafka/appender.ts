@@ -1,6 +1,7 @@
 import { messageOf } from '../../base/errors.ts';
 import { Outage } from '../../base/outage.ts';
-import { noLeaderError, type TopicPartition } from '../../kafka/cluster.ts';
+import type { TopicPartition } from '../../kafka/batches.ts';
+import { noLeaderError } from '../../kafka/cluster.ts';
 import type { Connection, ConnectionPool } from '../../kafka/connection.ts';
 import { type Acknowledgement, produce } from '../../kafka/produce.ts';
 import { AppendQueue, type Backlog } from '../append-queue.ts';
@@ -90,7 +91,8 @@ export class Appender {
       return { topic, partition, records: this.queue.take(backlog) };
     });
     try {
-      const outcomes = await this.#cluster.callWhileLeader(connection, batches, (broker) => produce(broker, batches));
+      const { pool } = this.#destinationOf(backlogs[0] as Backlog);
+      const outcomes = await this.#cluster.callLeader(pool, batches, (broker) => produce(broker, batches));
       for (const [index, outcome] of outcomes.entries()) this.#settle(backlogs[index] as Backlog, outcome);
     } catch (error) {
       void this.#retry(backlogs, error);

@@ -1,6 +1,7 @@
 import { messageOf } from '../../base/errors.ts';
 import type { Logger } from '../../base/logger.ts';
-import { Cluster, type TopicPartition } from '../../kafka/cluster.ts';
+import type { TopicPartition } from '../../kafka/batches.ts';
+import { Cluster } from '../../kafka/cluster.ts';
 import type { BrokerCall } from '../../kafka/connection.ts';
 import { consecutiveRecordsOf, EARLIEST, fetchFrom, LATEST, NoSuchOffsetError, offsetAt } from '../../kafka/fetch.ts';
 import { produceOne } from '../../kafka/produce.ts';
@@ -65,7 +66,7 @@ export class LogCluster extends Cluster {
   async #request<Answer>(place: TopicPartition, call: BrokerCall<Answer>): Promise<Answer> {
     const isMissing = (error: unknown): boolean => error instanceof NoSuchOffsetError;
     try {
-      return await this.retry(RETRY_LIMIT_MS, () => this.callLeader(this.#pool, place, call), isMissing);
+      return await this.retry(RETRY_LIMIT_MS, () => this.callLeader(this.#pool, [place], call), isMissing);
     } catch (error) {
       if (isMissing(error)) throw new MissingOffsetError(messageOf(error));
       throw new LogUnavailableError(

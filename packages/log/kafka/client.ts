@@ -1,1 +1,0 @@
-export { createKafka } from '../../kafka/client.ts';
