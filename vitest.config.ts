@@ -4,35 +4,41 @@ import { TEST_ENGINE_ARGS } from './test/support/engine.ts';
 import { LongestFirst } from './test/support/sequencer.ts';
 
 const ROOTS = '{packages,services,infra,test}';
+const LEDGER_SETUP = 'test/support/ledger-setup.ts';
+
+const shared = {
+  testTimeout: 60_000,
+  hookTimeout: 120_000,
+  execArgv: TEST_ENGINE_ARGS,
+  // Node loads the build as it is, without vitest's transform.
+  server: { deps: { external: [/\/dist\//] } },
+};
 
 export default defineConfig({
   test: {
     sequence: { sequencer: LongestFirst },
-    testTimeout: 60_000,
-    hookTimeout: 120_000,
-    server: { deps: { external: [/\/dist\//] } },
-    execArgv: TEST_ENGINE_ARGS,
     // Tests spend much of their time waiting for leases and elections, so no core is kept spare.
     maxWorkers: Math.min(availableParallelism() + 1, 8),
     projects: [
       {
-        extends: true,
         test: {
+          ...shared,
           name: 'quick',
           include: [`${ROOTS}/**/*.test.ts`],
           exclude: ['**/*.slow.test.ts'],
+          env: { TOLLGATE_TEST_TIER: 'quick' },
+          globalSetup: [LEDGER_SETUP],
           // Loading the gateway again for each file would take longer than most files' tests.
           isolate: false,
-          env: { TOLLGATE_TEST_TIER: 'quick' },
         },
       },
       {
-        extends: true,
         test: {
+          ...shared,
           name: 'slow',
           include: [`${ROOTS}/**/*.{slow,both}.test.ts`],
           env: { TOLLGATE_TEST_TIER: 'slow' },
-          globalSetup: ['test/support/services-setup.ts'],
+          globalSetup: [LEDGER_SETUP, 'test/support/services-setup.ts'],
           sequence: { groupOrder: 1 },
         },
       },

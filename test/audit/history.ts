@@ -1,8 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ask, configOf } from '../support/cases.ts';
-import { type Cluster, type GatewayProcess, spawnGateway } from '../support/gateway.ts';
+import { type Cluster, type Gateway, GatewayProcess, spawnGateway, startGateway } from '../support/gateway.ts';
 import { answer, failWith, type MockProvider, stall, usage } from '../support/mock-provider.ts';
+import { isSlowTier } from '../support/tiers.ts';
 import { times, until } from '../support/waiting.ts';
 
 export const CASES = {
@@ -13,25 +14,35 @@ export const CASES = {
   stalled: {},
 };
 
-/** A gateway whose history has answers, streams, refusals, failovers, estimates, an adjustment and two crashes. */
-export async function gatewayWithHistory(mock: MockProvider, cluster?: Cluster): Promise<GatewayProcess> {
+async function crashDuringCall(gateway: GatewayProcess, mock: MockProvider): Promise<void> {
+  const before = mock.seen('stalled').length;
+  const cutOff = ask(gateway, 'stalled', { max_tokens: 50 }).catch(() => {});
+  await until('the stalled call', () => mock.seen('stalled').length > before);
+  await gateway.kill();
+  await cutOff;
+  await gateway.restart();
+}
+
+/**
+ * A gateway whose history has answers, streams, refusals, failovers, estimates and an adjustment.
+ * In the slow tier it is a process, and has also crashed twice.
+ */
+export async function gatewayWithHistory(mock: MockProvider, cluster?: Cluster): Promise<Gateway> {
   mock.on('flaky', failWith(503));
   mock.on('unmetered', answer({ usage: usage(0, 0) }));
   mock.on('stalled', stall);
-  const gateway = await spawnGateway({ config: { ...configOf(mock, CASES), holdLease: '1s' }, cluster });
+  const start = isSlowTier ? spawnGateway : startGateway;
+  const gateway = await start({ config: { ...configOf(mock, CASES), holdLease: '1s' }, cluster });
   for (let round = 1; round <= 2; round++) {
     for (const name of ['steady', 'capped', 'flaky', 'unmetered']) {
       const call = (index: number) =>
         ask(gateway, name, { max_tokens: 100, stream: index % 2 === 0, user: `ü${index}` });
       await times(5, call, 1);
     }
-    const cutOff = ask(gateway, 'stalled', { max_tokens: 50 }).catch(() => {});
-    await until('the stalled call', () => mock.seen('stalled').length === round);
-    await gateway.kill();
-    await cutOff;
-    await gateway.restart();
+    if (gateway instanceof GatewayProcess) await crashDuringCall(gateway, mock);
   }
-  await until('both holds to expire', async () => (await gateway.calls({ tenant: 'stalled' })).length === 2);
+  const crashes = mock.seen('stalled').length;
+  await until('the holds to expire', async () => (await gateway.calls({ tenant: 'stalled' })).length === crashes);
   const adjustment = { tenant: 'steady', at: new Date().toISOString(), usd: -0.000_123, reason: 'a wrong price' };
   await gateway.admin('/admin/adjustments', { body: adjustment });
   return gateway;
@@ -39,7 +50,7 @@ export async function gatewayWithHistory(mock: MockProvider, cluster?: Cluster):
 
 /** Runs `tollgate audit …` into a file of the gateway's folder. */
 export async function saved(
-  gateway: GatewayProcess,
+  gateway: Gateway,
   command: 'export' | 'checkpoint',
 ): Promise<{ path: string; text: string }> {
   const { code, stdout, stderr } = await gateway.cli('audit', command);

@@ -3,14 +3,13 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { verify } from '../../services/cli/audit/verify.ts';
 import { ask, keyOf } from '../support/cases.ts';
-import { tollgate } from '../support/gateway.ts';
+import { runCommand } from '../support/command.ts';
 import { startMockProvider } from '../support/mock-provider.ts';
 import { startProcess } from '../support/processes.ts';
 import { describePython } from '../support/python.ts';
-import { describeQuick } from '../support/tiers.ts';
 import { gatewayWithHistory, saved } from './history.ts';
 
 const CHECKER = fileURLToPath(new URL('../python/check_export.py', import.meta.url));
@@ -23,7 +22,7 @@ beforeAll(async () => {
   exported = await saved(gateway, 'export');
   lines = exported.text.trimEnd().split('\n');
 });
-afterAll(() => Promise.all([gateway?.kill(), mock?.close()]));
+afterAll(() => Promise.all([gateway?.close(), mock?.close()]));
 
 function written(content) {
   const path = join(gateway.folder, 'tampered.jsonl');
@@ -85,12 +84,13 @@ const TAMPERINGS = {
   ],
 };
 
-describeQuick('audit verify', () => {
+// This runs in both tiers, whose histories differ.
+describe('audit verify', () => {
   it('accepts an export, also against an earlier checkpoint, and it holds no prompt or key', async () => {
     await ask(gateway, 'steady');
     const later = (await gateway.cli('audit', 'export')).stdout;
     expect(later.length).toBeGreaterThan(exported.text.length);
-    const result = await tollgate(['audit', 'verify', written(later), '--checkpoint', checkpoint.path]);
+    const result = await runCommand(['audit', 'verify', written(later), '--checkpoint', checkpoint.path]);
     expect(result).toMatchObject({ code: 0, stdout: expect.stringMatching(/^OK/) });
     for (const secret of [keyOf('steady'), 'Say hello']) expect(later).not.toContain(secret);
   });
@@ -103,7 +103,7 @@ describeQuick('audit verify', () => {
   it.each(Object.keys(TAMPERINGS))('exits 1 and names the place of %s', async (name) => {
     const [tampered, message, needsCheckpoint] = TAMPERINGS[name]();
     const options = needsCheckpoint ? ['--checkpoint', checkpoint.path] : [];
-    const result = await tollgate(['audit', 'verify', written(tampered), ...options]);
+    const result = await runCommand(['audit', 'verify', written(tampered), ...options]);
     expect(result).toMatchObject({ code: 1, stderr: expect.stringMatching(message) });
   });
 
@@ -135,7 +135,7 @@ describePython('a checker written from the manual alone', () => {
 
   it('accepts the export, and finds the spend that replay finds', async () => {
     const { data } = JSON.parse(
-      (await tollgate(['audit', 'replay', exported.path, '--by', 'tenant', '--format', 'json'])).stdout,
+      (await runCommand(['audit', 'replay', exported.path, '--by', 'tenant', '--format', 'json'])).stdout,
     );
     const { code, stdout } = await check(exported.path);
     expect(code).toBe(0);

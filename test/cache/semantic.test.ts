@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import type { CaseClient } from '../support/case-client.ts';
 import { type Case, configOf } from '../support/cases.ts';
-import { tollgate } from '../support/gateway.ts';
+import { runCommand } from '../support/command.ts';
 import { failWith } from '../support/mock-provider.ts';
 import { tempFolder } from '../support/processes.ts';
 import { Scene } from '../support/scene.ts';
@@ -164,7 +164,7 @@ describe('The semantic cache', () => {
       }),
     );
     const env = { TOLLGATE_URL: gateway.url, TOLLGATE_ADMIN_KEY: gateway.adminKey };
-    const review = await tollgate(['cache', 'review', '--model', name], { env, input: 'y\r\nperhaps\ns\nNo\n' });
+    const review = await runCommand(['cache', 'review', '--model', name], { env, input: 'y\r\nperhaps\ns\nNo\n' });
     expect(review.stderr).toContain(PARAPHRASE);
     expect(review.stdout).toBe(
       'False hits: 1 of 2 reviewed, 50.0% (95% interval 9.5% to 90.5%). Waiting for review: 1.\n',
@@ -184,7 +184,7 @@ describe('The semantic cache', () => {
     });
     const file = join(tempFolder(), 'tollgate.json');
     writeFileSync(file, JSON.stringify(config));
-    const { code, stdout, stderr } = await tollgate(['check', '--config', file]);
+    const { code, stdout, stderr } = await runCommand(['check', '--config', file]);
     expect(code).toBe(1);
     expect(stdout + stderr).toMatch(/unknown model alias "nowhere".*cannot get embeddings/s);
   });

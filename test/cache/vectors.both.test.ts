@@ -5,6 +5,7 @@ import { MAX_SCANNED_VECTORS, Vectors } from '../../packages/features/cache/sema
 import { ENTRY_TABLES, SEMANTIC_TABLES } from '../../packages/features/cache/tables.ts';
 import { type Ledger, openLedger } from '../../packages/ledger/index.ts';
 import { plant, SyntheticVectors } from '../bench/semantic-vectors.ts';
+import { copyPreparedLedger } from '../ledger/prepared.ts';
 import { tempFolder } from '../support/processes.ts';
 import { describeDatabases, freshDatabase, PGVECTOR } from '../support/services.ts';
 import { until } from '../support/waiting.ts';
@@ -21,7 +22,9 @@ function defineTests(kind: string): void {
 
   beforeAll(async () => {
     const databaseUrl = kind === 'PostgreSQL' ? await freshDatabase() : undefined;
-    ledger = await openLedger({ databaseUrl, dataDir: tempFolder(), logId: 'test', logger });
+    const dataDir = tempFolder();
+    if (databaseUrl === undefined) await copyPreparedLedger(dataDir);
+    ledger = await openLedger({ databaseUrl, dataDir, logId: 'test', logger });
     await until('the ledger', () => ledger.ready, 100_000);
     sql = ledger.withMigrations([ENTRY_TABLES, SEMANTIC_TABLES]);
   });

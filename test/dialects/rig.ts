@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach } from 'vitest';
 import { keyOf, STANDARD_PRICE } from '../support/cases.ts';
-import { type Gateway, type GatewayOptions, spawnGateway, startGateway } from '../support/gateway.ts';
+import { type Gateway, type GatewayOptions, startGateway } from '../support/gateway.ts';
 import type { Reply } from '../support/gateway-client.ts';
 import { KINDS, type Kind, Vendors } from '../support/vendors/server.ts';
 import { until } from '../support/waiting.ts';
@@ -54,7 +54,7 @@ export class Rig {
   constructor(setup: Setup = {}) {
     beforeAll(async () => {
       this.vendors = await Vendors.start();
-      this.gateway = await (setup.clock ? spawnGateway : startGateway)({
+      this.gateway = await startGateway({
         config: this.#configOf(setup),
         clock: setup.clock?.(),
       });

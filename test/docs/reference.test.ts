@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { ERROR_STATUSES } from '../../packages/base/errors.ts';
 import { configSchema } from '../../packages/config/schema/config.ts';
-import { tollgate } from '../support/gateway.ts';
+import { runCommand } from '../support/command.ts';
 import { PAGES, ROOT, textOf } from './pages.ts';
 
 const manual = PAGES.map(textOf).join('\n');
@@ -48,7 +48,7 @@ describe('The manual', () => {
   });
 
   it('lists every command', async () => {
-    const commands = (await tollgate(['--help'])).stdout.match(/(?<=^ {2})(?!help)[a-z]+/gm) ?? [];
+    const commands = (await runCommand(['--help'])).stdout.match(/(?<=^ {2})(?!help)[a-z]+/gm) ?? [];
     expect(commands).toContain('serve');
     expect(commands.filter((name) => !textOf('docs/configuration.md').includes(`\`${name}\``))).toEqual([]);
   });

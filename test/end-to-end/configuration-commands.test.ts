@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { z } from 'zod';
-import { spawnGateway, tollgate } from '../support/gateway.ts';
+import { runCommand } from '../support/command.ts';
+import { startGateway } from '../support/gateway.ts';
 import { tempFolder } from '../support/processes.ts';
 
 function folderWith(files) {
@@ -17,7 +18,7 @@ const yamlBlocksOf = (page) => [...readFileSync(page, 'utf8').matchAll(/```yaml\
 describe('tollgate check', () => {
   test('exits 1 with the file, line and cause of each problem', async () => {
     const cwd = folderWith({ 'bad.yaml': 'holdLease: 5\ntennants: {}\n' });
-    const { code, stderr } = await tollgate(['check', '--config', 'bad.yaml'], { cwd });
+    const { code, stderr } = await runCommand(['check', '--config', 'bad.yaml'], { cwd });
     expect(code).toBe(1);
     expect(stderr).toMatch(/bad.yaml:1: holdLease: must be a duration.*\nbad.yaml:2: tennants: .*"tenants"\?\n$/);
   });
@@ -28,26 +29,29 @@ describe('tollgate check', () => {
       models: { m: { targets: [{ provider: 'p', model: 'gpt-4o' }] } },
     };
     const cwd = folderWith({ 'tollgate.yaml': JSON.stringify(config) });
-    expect(await tollgate(['check'], { cwd })).toMatchObject({ code: 0, stderr: expect.stringContaining('floating') });
+    expect(await runCommand(['check'], { cwd })).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining('floating'),
+    });
   });
 
   test('passes the example in the page on prices', async () => {
     const cwd = folderWith({ 'tollgate.yaml': yamlBlocksOf('docs/prices.md')[0] });
-    expect(await tollgate(['check'], { cwd, env: { OPENAI_API_KEY: 'k' } })).toMatchObject({ code: 0, stderr: '' });
+    expect(await runCommand(['check'], { cwd, env: { OPENAI_API_KEY: 'k' } })).toMatchObject({ code: 0, stderr: '' });
   });
 });
 
 describe('tollgate init', () => {
   const initialised = async () => {
     const cwd = tempFolder();
-    expect((await tollgate(['init'], { cwd })).code).toBe(0);
+    expect((await runCommand(['init'], { cwd })).code).toBe(0);
     return { cwd, read: (name) => readFileSync(join(cwd, name), 'utf8') };
   };
 
   test('writes a configuration that answers a call with its key', async () => {
     const { cwd, read } = await initialised();
     expect(statSync(join(cwd, 'tollgate.key')).mode & 0o077).toBe(0);
-    const gateway = await spawnGateway({ args: ['--config', join(cwd, 'tollgate.yaml')] });
+    const gateway = await startGateway({ folder: cwd });
     try {
       const answer = await fetch(`${gateway.url}/v1/chat/completions`, {
         method: 'POST',
@@ -57,7 +61,7 @@ describe('tollgate init', () => {
       expect(answer.status).toBe(200);
       expect(Number(answer.headers.get('x-tollgate-cost-micros'))).toBeGreaterThan(0);
     } finally {
-      await gateway.kill();
+      await gateway.close();
     }
   });
 
@@ -66,7 +70,7 @@ describe('tollgate init', () => {
     const uncommented = read('tollgate.yaml').replace(/^( +)# /gm, '$1');
     writeFileSync(join(cwd, 'all.yaml'), uncommented);
     const env = { OPENAI_API_KEY: 'a', ANTHROPIC_API_KEY: 'b' };
-    const checked = await tollgate(['check', '--config', 'all.yaml'], { cwd, env });
+    const checked = await runCommand(['check', '--config', 'all.yaml'], { cwd, env });
     expect(checked).toMatchObject({ code: 0, stderr: '', stdout: expect.stringContaining('3 providers, 2 models') });
 
     const schema = z.fromJSONSchema(JSON.parse(read('tollgate.schema.json')));
@@ -76,11 +80,11 @@ describe('tollgate init', () => {
 
   test('never overwrites a configuration', async () => {
     const cwd = folderWith({ 'tollgate.yaml': 'mine' });
-    expect(await tollgate(['init'], { cwd })).toMatchObject({
+    expect(await runCommand(['init'], { cwd })).toMatchObject({
       code: 1,
       stderr: expect.stringContaining('already exists'),
     });
-    expect((await tollgate(['init', '--schema-only'], { cwd })).code).toBe(0);
+    expect((await runCommand(['init', '--schema-only'], { cwd })).code).toBe(0);
     expect(readFileSync(join(cwd, 'tollgate.yaml'), 'utf8')).toBe('mine');
   });
 });
@@ -89,19 +93,19 @@ describe('tollgate import litellm', () => {
   test('prints what the docs show, and that passes check', async () => {
     const [litellm, expected] = yamlBlocksOf('docs/litellm.md');
     const cwd = folderWith({ 'config.yaml': litellm });
-    const { code, stdout, stderr } = await tollgate(['import', 'litellm', 'config.yaml'], { cwd });
+    const { code, stdout, stderr } = await runCommand(['import', 'litellm', 'config.yaml'], { cwd });
     expect(code).toBe(0);
     expect(parse(stdout)).toEqual(parse(expected));
     expect(stdout.match(/^#.*/gm)).toEqual(expected.match(/^#.*/gm));
     expect(stderr).toContain('success_callback: not carried over');
     writeFileSync(join(cwd, 'tollgate.yaml'), stdout);
     const env = { OPENAI_API_KEY: 'a', ANTHROPIC_API_KEY: 'b', LITELLM_MASTER_KEY: 'c' };
-    expect((await tollgate(['check'], { cwd, env })).code).toBe(0);
+    expect((await runCommand(['check'], { cwd, env })).code).toBe(0);
   });
 
   test('refuses a file of another kind', async () => {
     const cwd = folderWith({ 'config.yaml': 'providers: {}' });
-    const refused = await tollgate(['import', 'litellm', 'config.yaml'], { cwd });
+    const refused = await runCommand(['import', 'litellm', 'config.yaml'], { cwd });
     expect(refused).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('no model_list') });
   });
 });

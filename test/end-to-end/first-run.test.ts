@@ -2,10 +2,14 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { CHAT, chatBody } from '../support/cases.ts';
+import { runCommand } from '../support/command.ts';
 import { type GatewayProcess, spawnGateway, tollgate } from '../support/gateway.ts';
 import { startProcess, tempFolder } from '../support/processes.ts';
 import { textOf } from '../support/streams.ts';
+import { lacks, program } from '../support/tiers.ts';
 import { until } from '../support/waiting.ts';
+
+const lacksCurl = lacks('The request that a first run prints', program('curl'));
 
 describe('A first run, with no configuration file and no variables', () => {
   let gateway: GatewayProcess;
@@ -18,7 +22,7 @@ describe('A first run, with no configuration file and no variables', () => {
   });
   afterAll(() => gateway?.kill());
 
-  it('prints a request that works when it is pasted into a shell', async () => {
+  it.skipIf(lacksCurl)('prints a request that works when it is pasted into a shell', async () => {
     expect(request).toContain(gateway.url);
     expect(request).toContain('demo');
     const { stdout } = await startProcess('sh', ['-c', request]).finished;
@@ -35,7 +39,7 @@ describe('A first run, with no configuration file and no variables', () => {
     expect([401, 403]).toContain((await gateway.send('/admin/spend', { key })).status);
     const { code, stdout, stderr } = await gateway.cli('spend', '--by', 'model', '--format', 'json');
     expect(code, stderr).toBe(0);
-    expect(JSON.parse(stdout).data).toMatchObject([{ model: 'demo', calls: 2 }]);
+    expect(JSON.parse(stdout).data).toMatchObject([{ model: 'demo', calls: lacksCurl ? 1 : 2 }]);
   });
 
   it('refuses a second process on the same data folder, and says why', async () => {
@@ -58,7 +62,7 @@ describe('A broken configuration file', () => {
   function run(text: string, ...args: string[]) {
     const cwd = tempFolder();
     writeFileSync(join(cwd, 'tollgate.yaml'), text);
-    return tollgate(args, { cwd });
+    return runCommand(args, { cwd });
   }
 
   it.each([

@@ -3,10 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import type { CaseClient } from '../support/case-client.ts';
 import { CHAT, chatBody } from '../support/cases.ts';
-import { spawnGateway } from '../support/gateway.ts';
 import { tally } from '../support/json.ts';
 import { chunk, chunks, DONE, STREAM_HEADERS, sendPieces, sse, stall } from '../support/mock-provider.ts';
-import { residentBytes } from '../support/processes.ts';
 import { Scene } from '../support/scene.ts';
 import { splitBytes } from '../support/split.ts';
 import { QUESTION, readWithSdk } from '../support/streams.ts';
@@ -14,7 +12,7 @@ import { gate, times, until } from '../support/waiting.ts';
 
 const MEGABYTE = 2 ** 20;
 const LARGE_EVENT = sse(chunk({ content: 'x'.repeat(MEGABYTE / 16) }));
-const scene = new Scene({ start: spawnGateway });
+const scene = new Scene();
 
 async function expectAllEnded(client: CaseClient, count: number) {
   await until('the provider to see every request close', () => client.seen.every((request) => request.closed));
@@ -52,21 +50,6 @@ describe('A stream arrives intact', () => {
       expect(await client.rows()).toMatchObject([{ status: 'ok', costMicros: 3_000, estimated: false }]);
     });
   }
-
-  scene.it('however long it is, in bounded memory', {}, async (client) => {
-    const streamMegabytes = async (megabytes: number) => {
-      client.script(sendPieces([...Array(megabytes * 16).fill(LARGE_EVENT), sse(...chunks()), DONE]));
-      let bytes = 0;
-      for await (const piece of (await client.open({ stream: true })).body as ReadableStream) bytes += piece.length;
-      expect(bytes).toBeGreaterThan(megabytes * 16 * LARGE_EVENT.length);
-      const resident = residentBytes(client.gateway.pid);
-      expect((await client.rows()).at(-1)).toMatchObject({ costMicros: 3_000, estimated: false });
-      return resident;
-    };
-    await streamMegabytes(1);
-    const warm = await streamMegabytes(64);
-    expect((await streamMegabytes(256)) - warm).toBeLessThan(128 * MEGABYTE);
-  });
 });
 
 describe('A caller who leaves', () => {

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { ask, configOf } from '../support/cases.ts';
 import { testClock } from '../support/clock.ts';
-import { ADMIN_KEY, type Gateway, startGateway, tollgate } from '../support/gateway.ts';
+import { runCommand } from '../support/command.ts';
+import { ADMIN_KEY, type Gateway, startGateway } from '../support/gateway.ts';
 import { type MockProvider, startMockProvider } from '../support/mock-provider.ts';
 import { tempFolder } from '../support/processes.ts';
 import { times } from '../support/waiting.ts';
@@ -96,7 +97,7 @@ it('rebuilds the ledger while calls go on, and loses none', async () => {
 
 it('finds the admin key in the data folder, and says what is wrong otherwise', async () => {
   const folder = tempFolder();
-  const run = (args, env = {}) => tollgate(args, { env: { TOLLGATE_URL: gateway.url, ...env } });
+  const run = (args, env = {}) => runCommand(args, { env: { TOLLGATE_URL: gateway.url, ...env } });
   expect((await run(['spend', '--data-dir', folder])).stderr).toMatch(/No admin key.*--data-dir/);
   await writeFile(join(folder, 'admin-key'), `${ADMIN_KEY}\n`);
   expect((await run(['ledger', 'status', '--data-dir', folder])).stdout).toContain('up to date');

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { cp, mkdtemp, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -10,15 +11,16 @@ function ignore(): void {}
 
 /** Gives a data folder an empty embedded ledger, with no tables and no log id, which saves PGlite's first start. */
 export async function copyPreparedLedger(dataDir: string): Promise<void> {
-  await stat(PREPARED).catch(prepare);
+  await prepareLedger();
   await cp(PREPARED, join(dataDir, 'ledger'), { recursive: true });
 }
 
-async function prepare(): Promise<void> {
+export async function prepareLedger(): Promise<void> {
+  if (existsSync(PREPARED)) return;
   const folder = await mkdtemp(`${PREPARED}-`);
   const driver = new EmbeddedDriver(folder, { debug: ignore, info: ignore, warn: ignore, error: ignore });
   await driver.open().finally(() => driver.close());
-  // Another test file may have prepared one meanwhile.
+  // Another process may have prepared one meanwhile.
   await rename(join(folder, 'ledger'), PREPARED).catch(() => stat(PREPARED));
   await rm(folder, { recursive: true });
 }

@@ -3,7 +3,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { chatBody, FREE_INPUT, keyOf } from '../support/cases.ts';
-import { ADMIN_KEY, type Gateway, startGateway, tollgate } from '../support/gateway.ts';
+import { runCommand } from '../support/command.ts';
+import { ADMIN_KEY, type Gateway, startGateway } from '../support/gateway.ts';
 import type { Json } from '../support/json.ts';
 import { answer, failWith, type MockProvider, sendJson, startMockProvider, usage } from '../support/mock-provider.ts';
 import { providerAt } from './support.ts';
@@ -70,7 +71,7 @@ describe('tollgate eval', () => {
       lines.map((line) => (typeof line === 'string' ? line : JSON.stringify(line))).join('\n'),
     );
     const env = { TOLLGATE_URL: gateway.url, TOLLGATE_ADMIN_KEY: ADMIN_KEY, TOLLGATE_API_KEY: key };
-    return tollgate(['eval', 'suite.jsonl', ...args.split(' ')], { cwd: gateway.folder, env });
+    return runCommand(['eval', 'suite.jsonl', ...args.split(' ')], { cwd: gateway.folder, env });
   }
 
   it('finds that a useful signal beats random escalation, and meters its calls', async () => {

@@ -1,6 +1,7 @@
 import { afterAll, expect, it } from 'vitest';
 import { CHAT, chatBody } from '../support/cases.ts';
-import { spawnGateway, tollgate } from '../support/gateway.ts';
+import { runCommand } from '../support/command.ts';
+import { spawnGateway } from '../support/gateway.ts';
 import { parseIfJson } from '../support/json.ts';
 import { failWith } from '../support/mock-provider.ts';
 import { Scene } from '../support/scene.ts';
@@ -55,7 +56,7 @@ scene.it("logs a failure under its request id, without the provider's text", {},
 
 it('refuses to start with a setting that it cannot follow', async () => {
   const env = { ...collector.env, OTEL_EXPORTER_OTLP_PROTOCOL: 'grpc' };
-  expect(await tollgate(['serve', '--port', '0'], { env })).toMatchObject({
+  expect(await runCommand(['serve', '--port', '0'], { env })).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('OTEL_EXPORTER_OTLP_PROTOCOL must be one of http/protobuf, http/json'),
   });

@@ -3,7 +3,8 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { FREE_INPUT, keyOf } from '../support/cases.ts';
-import { MAIN, tollgate } from '../support/gateway.ts';
+import { runCommand } from '../support/command.ts';
+import { MAIN } from '../support/gateway.ts';
 import { tally } from '../support/json.ts';
 import { after, answer, failWith, inTurn, listen } from '../support/mock-provider.ts';
 import { startProcess, tempFolder } from '../support/processes.ts';
@@ -18,18 +19,19 @@ describe('tollgate batch', () => {
     const cwd = tempFolder();
     const output = join(cwd, 'out.jsonl');
     writeFileSync(join(cwd, 'in.jsonl'), Array.isArray(input) ? input.join('\n') : input);
-    const start = (args: string[] = [], env = {}) =>
-      startProcess(process.execPath, [MAIN, 'batch', 'in.jsonl', '--output', 'out.jsonl', ...args], {
-        cwd,
-        env: { TOLLGATE_URL: scene.gateway.url, TOLLGATE_API_KEY: keyOf(name), ...env },
-      });
+    const command = ['batch', 'in.jsonl', '--output', 'out.jsonl'];
+    const variables = { TOLLGATE_URL: scene.gateway.url, TOLLGATE_API_KEY: keyOf(name) };
+    const start = (args: string[]) =>
+      startProcess(process.execPath, [MAIN, ...command, ...args], { cwd, env: variables });
+    const run = (args: string[] = [], env = {}) =>
+      runCommand([...command, ...args], { cwd, env: { ...variables, ...env } });
     const results = () =>
       readFileSync(output, 'utf8')
         .trim()
         .split('\n')
         .map((line) => JSON.parse(line));
     const statuses = () => tally(results().map(({ response, error }) => response?.status_code ?? error.code));
-    return { output, start, results, statuses, run: (args?: string[], env?: object) => start(args, env).finished };
+    return { output, start, results, statuses, run };
   }
 
   const linesFor = (name: string, count: number, fields = {}) =>
@@ -145,18 +147,18 @@ describe('The configuration of intakes', () => {
   }
 
   it('needs Kafka', async () => {
-    const { code, stderr } = await tollgate(['serve', '--port', '0'], folderWith([intake]));
+    const { code, stderr } = await runCommand(['serve', '--port', '0'], folderWith([intake]));
     expect([code, stderr]).toEqual([1, expect.stringContaining('TOLLGATE_KAFKA_BROKERS is not set')]);
   });
 
   it("must name a key, and none of the gateway's topics", async () => {
-    const { stderr } = await tollgate(['check'], folderWith([{ ...intake, key: 'ap', results: 'tollgate.events' }]));
+    const { stderr } = await runCommand(['check'], folderWith([{ ...intake, key: 'ap', results: 'tollgate.events' }]));
     expect(stderr).toContain('unknown key "ap"');
     expect(stderr).toContain("gateway's own topics");
   });
 
   it('must not read a topic twice, or its own results', async () => {
-    const { stderr } = await tollgate(['check'], folderWith([intake, { ...intake, results: 'in' }]));
+    const { stderr } = await runCommand(['check'], folderWith([intake, { ...intake, results: 'in' }]));
     expect(stderr).toContain('already read');
     expect(stderr).toContain('results would be read as requests');
   });

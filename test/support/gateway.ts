@@ -1,16 +1,17 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { pino } from 'pino';
 import type { Gateway as Created } from '../../services/gateway/index.ts';
 import { copyPreparedLedger } from '../ledger/prepared.ts';
 import type { TestClock } from './clock.ts';
+import { MAIN, runCommand } from './command.ts';
 import { ENGINE_ARGS } from './engine.ts';
 import { GatewayClient } from './gateway-client.ts';
 import { type Finished, type Running, type RunOptions, startProcess, tempFolder } from './processes.ts';
 import { until } from './waiting.ts';
 
-export const MAIN = fileURLToPath(new URL('../../dist/services/cli/main.js', import.meta.url));
+export { MAIN };
+
 export const ADMIN_KEY = 'test-admin-key-0123456789abcdef';
 const DATA_FOLDER = '.tollgate';
 const START_TIMEOUT_MS = 110_000;
@@ -28,6 +29,8 @@ export interface GatewayOptions {
   config?: object | string;
   /** Undefined removes a variable, such as TOLLGATE_ADMIN_KEY. */
   env?: RunOptions['env'];
+  /** A folder that already holds its `tollgate.yaml`. By default it gets a new one. */
+  folder?: string;
   dataDir?: string;
   cluster?: Cluster;
   roles?: string[];
@@ -41,7 +44,7 @@ export interface ProcessOptions extends GatewayOptions {
   nodeArgs?: string[];
 }
 
-/** Runs the built command to its end, by default in an empty folder. */
+/** Runs the built command to its end as a process, by default in an empty folder. */
 export function tollgate(args: string[], options: RunOptions = {}): Promise<Finished> {
   return startProcess(process.execPath, [...ENGINE_ARGS, MAIN, ...args], {
     ...options,
@@ -88,9 +91,11 @@ export abstract class Gateway extends GatewayClient {
   /** Stops it if it is running, and starts it on the same data. Its `url` changes. */
   abstract restart(): Promise<void>;
 
+  protected abstract runCommand(args: string[], options: RunOptions): Promise<Finished>;
+
   /** Runs another command against this gateway. */
   cli(...args: string[]): Promise<Finished> {
-    return tollgate(args, { cwd: this.folder, env: { ...this.env, TOLLGATE_URL: this.url } });
+    return this.runCommand(args, { cwd: this.folder, env: { ...this.env, TOLLGATE_URL: this.url } });
   }
 
   /** Only writes the file: follow it with `reload()` or `restart()`. */
@@ -118,6 +123,7 @@ export abstract class Gateway extends GatewayClient {
 
 /** The built `createGateway` on a loopback port, in the test's own process. */
 class InProcessGateway extends Gateway {
+  protected readonly runCommand = runCommand;
   #created: Created | undefined;
   #output = '';
 
@@ -163,6 +169,7 @@ class InProcessGateway extends Gateway {
 
 /** `tollgate serve` as a process, which ends with the test's process at the latest. */
 export class GatewayProcess extends Gateway {
+  protected readonly runCommand = tollgate;
   #running: Running;
   #earlierOutput = '';
 
@@ -230,9 +237,10 @@ export class GatewayProcess extends Gateway {
 }
 
 async function prepareFolder(options: GatewayOptions): Promise<string> {
-  const folder = tempFolder();
+  const folder = options.folder ?? tempFolder();
   const hasOwnLedger = options.dataDir ?? options.cluster ?? options.env?.TOLLGATE_DATABASE_URL;
-  if (options.config !== undefined && !hasOwnLedger) await copyPreparedLedger(join(folder, DATA_FOLDER));
+  if ((options.config ?? options.folder) !== undefined && !hasOwnLedger)
+    await copyPreparedLedger(join(folder, DATA_FOLDER));
   return folder;
 }
 

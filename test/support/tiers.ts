@@ -28,9 +28,9 @@ export function lacks(title: string, ...needs: Need[]): boolean {
   return true;
 }
 
-/** A `describe` for the part of a `.both.test.ts` file that `npm test` runs. */
+/** A `describe` for the part of a `.both.test.ts` file that `npm test` runs. In other files it is plain `describe`. */
 export const describeQuick: Describe = (...args) => {
-  if (!isSlowTier) describe(...(args as Parameters<typeof describe>));
+  if (!isSlowTier || !isInBothTiers()) describe(...(args as Parameters<typeof describe>));
 };
 
 /** Makes a `describe` for suites of the slow tier, which are skipped where a need is not met. */
@@ -41,8 +41,12 @@ export function describeSlow(...needs: Need[]): Describe {
   };
 }
 
+function isInBothTiers(): boolean {
+  return expect.getState().testPath?.endsWith('.both.test.ts') === true;
+}
+
 /** A slow suite in a file that only the quick tier loads would never run. */
 function assertRunsInSlowTier(title: string): void {
-  if (expect.getState().testPath?.endsWith('.both.test.ts')) return;
+  if (isInBothTiers()) return;
   throw new Error(`"${title}" is in the slow tier, so its file's name must end in .slow.test.ts or .both.test.ts`);
 }

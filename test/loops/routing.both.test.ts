@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, beforeEach, expect, it } from 'vitest';
 import { CHAT, chatBody, FREE_INPUT, keyOf, outcomeOf } from '../support/cases.ts';
 import { type Gateway, startGateway } from '../support/gateway.ts';
 import type { Json } from '../support/json.ts';
@@ -12,6 +12,7 @@ import {
   sendPieces,
   startMockProvider,
 } from '../support/mock-provider.ts';
+import { describeQuick, describeSlow } from '../support/tiers.ts';
 import { times } from '../support/waiting.ts';
 import { providerAt } from './support.ts';
 
@@ -141,7 +142,7 @@ async function pinOf(model: string, id: string): Promise<Record<string, string>>
   return { 'x-tollgate-pin': data.find(({ target }: Json) => target === id).pin };
 }
 
-describe('a routing rule', () => {
+describeQuick('a routing rule', () => {
   const BEHAVIOURS: Script[] = [
     healthy,
     answer({ finishReason: 'length' }),
@@ -229,7 +230,7 @@ describe('a routing rule', () => {
   });
 });
 
-describe('routing by need', () => {
+describeQuick('routing by need', () => {
   const saying = (content: unknown, max_tokens: number | null = 100) => ({
     messages: [{ role: 'user', content }],
     max_tokens,
@@ -271,7 +272,7 @@ describe('routing by need', () => {
   });
 });
 
-describe('a classifier', () => {
+describeQuick('a classifier', () => {
   it.each([
     [{ target: 'eu/m' }, 'eu/m', 'eu/m'],
     [{ target: null }, 'unlabelled/m', 'no-choice'],
@@ -288,21 +289,28 @@ describe('a classifier', () => {
   });
 });
 
-describe('a canary', () => {
-  const round = (count: number, header = 'x-tollgate-session') =>
-    times(count, (index) => servedBy('canary', { [header]: `s${index}` }), 32);
+function round(count: number, header = 'x-tollgate-session'): Promise<string[]> {
+  return times(count, (index) => servedBy('canary', { [header]: `s${index}` }), 32);
+}
 
-  it('gets 10% of 5,000 sessions, and a session leaves its target only while that fails', async () => {
-    const first = await round(5_000);
-    const canaries = first.filter((served) => served === 'eu/new').length;
-    console.log(`The canary got ${canaries} of 5,000 sessions`);
-    expect(new Set(first)).toEqual(new Set(['us/old', 'eu/new']));
-    expect(Math.abs(canaries - 500)).toBeLessThan(3 * Math.sqrt(5_000 * 0.1 * 0.9));
-    behave = (place) => (place === 'eu' ? failWith(503) : healthy);
-    expect(new Set(await round(100))).toEqual(new Set(['us/old']));
-    reset();
-    expect(await round(5_000)).toEqual(first);
-  }, 240_000);
+async function expectCanaryShare(sessions: number): Promise<void> {
+  const first = await round(sessions);
+  const canaries = first.filter((served) => served === 'eu/new').length;
+  expect(new Set(first)).toEqual(new Set(['us/old', 'eu/new']));
+  expect(Math.abs(canaries - sessions / 10)).toBeLessThan(3 * Math.sqrt(sessions * 0.1 * 0.9));
+  behave = (place) => (place === 'eu' ? failWith(503) : healthy);
+  expect(new Set(await round(100))).toEqual(new Set(['us/old']));
+  reset();
+  expect(await round(sessions)).toEqual(first);
+}
+
+describeSlow()('a canary', { timeout: 240_000 }, () => {
+  it('gets 10% of 5,000 sessions, and a session leaves its target only while that fails', () =>
+    expectCanaryShare(5_000));
+});
+
+describeQuick('a canary', () => {
+  it('gets 10% of 200 sessions, and a session leaves its target only while that fails', () => expectCanaryShare(200));
 
   it('keeps a user that names no session', async () => {
     const first = await round(100, 'x-tollgate-user');
@@ -334,7 +342,7 @@ describe('a canary', () => {
   });
 });
 
-describe('retiresAt', () => {
+describeQuick('retiresAt', () => {
   it('takes a target out, unless it is the last, and lists the keys that still call it', async () => {
     expect(await servedBy('retiring')).toBe('us/going');
     expect(await servedBy('retiring', {}, {}, 'europe')).toBe('eu/next');
