@@ -3,7 +3,7 @@ import { tenantCell } from '../../packages/contracts/cell-ids.ts';
 import { INTAKE_PROOF } from '../../packages/contracts/commands.ts';
 import type { LimitRow } from '../../packages/contracts/limits.ts';
 import type { Services } from '../../packages/pipeline/call.ts';
-import { isPersonal, type Obstacle } from './obstacles.ts';
+import { isNarrowLimit, type RetryableRefusal } from './retryable-refusals.ts';
 import type { Scheduler } from './scheduler.ts';
 
 const READ_INTERVAL_MS = 2_000;
@@ -33,9 +33,10 @@ export class BudgetWatch {
     });
   }
 
-  /** Changes with the settings of the intake's key, its tenant and the organisation. */
+  /** This text changes with the settings of the intake's key, its tenant and the organisation. */
   get settingsVersion(): string {
-    const [{ directory }, { tenant, key }] = [this.#services, this.#config];
+    const { directory } = this.#services;
+    const { tenant, key } = this.#config;
     return [directory.tenant(tenant), directory.key(tenant, key), directory.organisation()]
       .map((entry) => entry?.version)
       .join();
@@ -48,17 +49,17 @@ export class BudgetWatch {
 
   /** A credit, or a late correction, frees money and changes no setting. */
   async #readFigures(): Promise<void> {
-    const isShared = ({ kind, limit }: Obstacle): boolean => kind === 'budget' && !isPersonal(limit);
-    if (this.#isReading || !this.#scheduler.obstacles.some(isShared)) return;
+    const isShared = ({ kind, limit }: RetryableRefusal): boolean => kind === 'budget' && !isNarrowLimit(limit);
+    if (this.#isReading || !this.#scheduler.refusals.some(isShared)) return;
     const { tenant, key } = this.#config;
     const query = { kind: 'limits', labels: { requestId: 'intake', tenant, key }, proof: INTAKE_PROOF } as const;
-    const waiting = new Set(this.#scheduler.obstacles.filter(isShared));
+    const waiting = new Set(this.#scheduler.refusals.filter(isShared));
     this.#isReading = true;
     const reply = await this.#services.client.read<'limits'>(tenantCell(tenant), query).catch(() => undefined);
     this.#isReading = false;
     if (reply?.outcome !== 'figures') return;
     const hasGrown = (before: LimitRow | undefined): boolean =>
       reply.figures.some((row) => row.id === before?.id && row.scope === before.scope && leftOf(row) > leftOf(before));
-    this.#scheduler.wake((obstacle) => waiting.has(obstacle) && hasGrown(obstacle.limit));
+    this.#scheduler.wake((refusal) => waiting.has(refusal) && hasGrown(refusal.limit));
   }
 }

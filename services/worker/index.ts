@@ -20,7 +20,7 @@ export interface WorkerOptions {
 export interface Worker {
   /** Every intake has joined its group. */
   readonly ready: boolean;
-  /** For each intake's topic, how far this process's share of it is behind. */
+  /** For each intake's topic, how far this process is behind on its partitions. */
   lags(): Promise<[topic: string, records: number][]>;
   /** Replaces the intakes that changed. The old ones drain meanwhile. */
   reconfigure(config: Config): Promise<void>;

@@ -16,12 +16,12 @@ import type { Pipeline } from '../../packages/pipeline/pipeline.ts';
 import { asCallError } from '../../packages/pipeline/refusals.ts';
 import { BudgetWatch } from './budget-watch.ts';
 import { IntakeConsumer } from './consumer.ts';
-import { type Obstacle, obstacleOf } from './obstacles.ts';
 import { type BadLine, type RequestLine, readRequestLine } from './request-line.ts';
-import { ResultSlip, requestHeaders } from './results.ts';
+import { ResultPublisher, requestHeaders } from './results.ts';
+import { type RetryableRefusal, retryableRefusalOf } from './retryable-refusals.ts';
 import { type Attempt, type Job, Scheduler } from './scheduler.ts';
 
-/** For cancelled calls to settle, after the drain's time is up. */
+/** How long cancelled calls may take to settle, after the drain's time is up. */
 const CANCEL_WAIT_MS = 5_000;
 
 /** A whole response, with what the scheduler needs to know about it. */
@@ -40,7 +40,7 @@ export interface IntakeParts {
   logger: Logger;
 }
 
-function read({ value, decodeError }: ConsumedRecord, headers: HeaderValues | undefined): RequestLine | BadLine {
+function readRecord({ value, decodeError }: ConsumedRecord, headers: HeaderValues | undefined): RequestLine | BadLine {
   if (decodeError !== undefined) {
     return {
       customId: null,
@@ -65,7 +65,7 @@ export class Intake {
   readonly #calls = new Set<Cancellation>();
 
   constructor({ services, pipeline, kafka, logger }: IntakeParts, config: IntakeConfig) {
-    const onPause = ({ kind, code, limit }: Obstacle): void =>
+    const onPause = ({ kind, code, limit }: RetryableRefusal): void =>
       logger[kind === 'rate' ? 'debug' : 'warn'](
         { topic: config.topic, code, limit: limit?.id },
         'an intake is waiting',
@@ -76,7 +76,7 @@ export class Intake {
     this.#scheduler = new Scheduler({ concurrency: config.concurrency, onPause });
     this.#watch = new BudgetWatch(services, config, this.#scheduler);
     const handler = {
-      room: (withdrawn: AbortSignal) => this.#scheduler.room(withdrawn),
+      waitForRoom: (withdrawn: AbortSignal) => this.#scheduler.waitForRoom(withdrawn),
       handle: (record: ConsumedRecord, source: TopicSource, withdrawn: AbortSignal) =>
         this.#scheduler.run(this.#jobOf(record, source), withdrawn),
     };
@@ -91,7 +91,7 @@ export class Intake {
     return this.#consumer.lag();
   }
 
-  /** A new configuration may have lifted any obstacle. */
+  /** A new configuration may have lifted any refusal. */
   wake(): void {
     this.#scheduler.wake(() => true);
   }
@@ -109,31 +109,33 @@ export class Intake {
 
   #jobOf(record: ConsumedRecord, source: TopicSource): Job {
     const sent = requestHeaders(record.headers);
-    const [line, headers] = [read(record, sent), sent ?? {}];
-    const slip = new ResultSlip(this.#consumer.results, source, headers);
+    const line = readRecord(record, sent);
+    const headers = sent ?? {};
+    const publisher = new ResultPublisher(this.#consumer.results, source, headers);
     if ('code' in line) {
       return {
         model: '',
         sizeBytes: 0,
-        attempt: async () => ({ isSuccess: false, publish: () => slip.unreadable(line) }),
+        attempt: async () => ({ isSuccess: false, publish: () => publisher.publishError(line) }),
       };
     }
-    return { model: line.model, sizeBytes: line.body.length, attempt: () => this.#attempt(line, headers, slip) };
+    return { model: line.model, sizeBytes: line.body.length, attempt: () => this.#attempt(line, headers, publisher) };
   }
 
-  async #attempt(line: RequestLine, headers: HeaderValues, slip: ResultSlip): Promise<Attempt> {
-    const [cancellation, version] = [new Cancellation(), this.#watch.settingsVersion];
+  async #attempt(line: RequestLine, headers: HeaderValues, publisher: ResultPublisher): Promise<Attempt> {
+    const cancellation = new Cancellation();
+    const version = this.#watch.settingsVersion;
     this.#calls.add(cancellation);
-    const { outgoing, error, modelCalls } = await this.#call(line, headers, slip.requestId, cancellation);
+    const { outgoing, error, modelCalls } = await this.#call(line, headers, publisher.requestId, cancellation);
     this.#calls.delete(cancellation);
     const isSuccess = error === undefined;
     if (!isSuccess && cancellation.isCancelled) throw new Error('The call was cancelled');
     // Another attempt would run the gateway's tools again.
     const mayHaveRunTools = 'x-tollgate-tools' in headers && modelCalls > 0;
-    const obstacle = mayHaveRunTools ? undefined : this.#obstacleOf(error);
+    const refusal = mayHaveRunTools ? undefined : this.#retryableRefusalOf(error);
     // The change that would have ended the wait came while the refusal was on its way.
-    if (obstacle?.kind === 'budget' && version !== this.#watch.settingsVersion) obstacle.retryAfterMs = 0;
-    return { isSuccess, obstacle, publish: () => slip.answered(line, outgoing) };
+    if (refusal?.kind === 'budget' && version !== this.#watch.settingsVersion) refusal.retryAfterMs = 0;
+    return { isSuccess, refusal, publish: () => publisher.publishAnswer(line, outgoing) };
   }
 
   async #call(
@@ -146,7 +148,7 @@ export class Intake {
     const operation = OPERATIONS[line.url];
     try {
       const caller = intakeCaller(services, this.config.tenant, this.config.key);
-      if (line.refusal !== undefined) throw line.refusal;
+      if (line.validationError !== undefined) throw line.validationError;
       const outcome = await this.#pipeline.handle({
         requestId,
         operation,
@@ -156,7 +158,7 @@ export class Intake {
         cancellation,
       });
       return {
-        // The body is whole, since a line that asks for a stream has a refusal.
+        // The body is whole, since a line that asks for a stream is not valid.
         outgoing: outgoingOf(operation, outcome) as Answered['outgoing'],
         error: 'error' in outcome.answer ? outcome.answer.error : undefined,
         modelCalls: totalsOf(outcome.charges).modelCalls,
@@ -168,12 +170,12 @@ export class Intake {
     }
   }
 
-  #obstacleOf(error: CallError | undefined): Obstacle | undefined {
+  #retryableRefusalOf(error: CallError | undefined): RetryableRefusal | undefined {
     if (error === undefined) return undefined;
     const { tenant, key, onBudgetExceeded } = this.config;
     // A key that is yet to be made, or to reach this process, must not turn the whole backlog into errors.
     if (!this.#services.directory.key(tenant, key)?.settings) return { kind: 'budget', code: error.code };
-    const obstacle = obstacleOf(error);
-    return obstacle?.kind === 'budget' && onBudgetExceeded === 'fail' ? undefined : obstacle;
+    const refusal = retryableRefusalOf(error);
+    return refusal?.kind === 'budget' && onBudgetExceeded === 'fail' ? undefined : refusal;
   }
 }

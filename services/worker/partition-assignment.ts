@@ -18,7 +18,7 @@ const LOOK_BACK_MS = 60_000;
 /** What works on an intake's records. */
 export interface RecordHandler {
   /** Resolves when it can take another record, or on the signal. */
-  room(withdrawn: AbortSignal): Promise<void>;
+  waitForRoom(withdrawn: AbortSignal): Promise<void>;
   /** True once the record's result is published, and false if it was left alone after the signal. */
   handle(record: ConsumedRecord, source: TopicSource, withdrawn: AbortSignal): Promise<boolean>;
 }
@@ -147,7 +147,7 @@ export class PartitionAssignment {
     const { handler } = this.#parts;
     const { signal } = this.#withdrawn;
     const { offset } = record;
-    await handler.room(signal);
+    await handler.waitForRoom(signal);
     signal.throwIfAborted();
     const running: Promise<void> = handler
       .handle(record, { ...this.#place, offset }, signal)

@@ -20,10 +20,10 @@ export interface RequestLine {
   url: BatchUrl;
   /** A copy of the bytes as they were written. */
   body: Buffer;
-  /** Only to tell one alias's records from another's. */
+  /** The scheduler queues each model's records apart. */
   model: string;
-  /** Set if the request must not be sent. */
-  refusal?: CallError;
+  /** The error that the line gets in place of a call. */
+  validationError?: CallError;
 }
 
 export interface BadLine extends Omit<RecordError, 'source'> {
@@ -55,7 +55,7 @@ function parse(bytes: Buffer): JsonNode | string {
   }
 }
 
-function refusalOf(root: JsonNode, url: unknown, sizeBytes: number): CallError | undefined {
+function validate(root: JsonNode, url: unknown, sizeBytes: number): CallError | undefined {
   const method = root.get('method').value ?? 'POST';
   if (typeof url !== 'string' || !Object.hasOwn(BATCH_URLS, url)) {
     return gatewayError('not_found', `\`url\` must be one of ${Object.keys(BATCH_URLS).join(', ')}.`, { param: 'url' });
@@ -78,18 +78,20 @@ export function readRequestLine(bytes: Buffer): RequestLine | BadLine {
     message,
   });
   if (!isRecord(root.value)) return invalid(null, 'The record must be an object with `custom_id` and `body`.');
-  const [id, body] = [root.get('custom_id'), root.get('body')];
+  const id = root.get('custom_id');
+  const body = root.get('body');
   const customId: unknown = id.present && JSON.parse(String(bytesOf(id)));
   if (!isCustomId(customId))
     return invalid(null, `\`custom_id\` must be a string of 1 to ${MAX_CUSTOM_ID_LENGTH} characters.`);
   if (!isRecord(body.value)) return invalid(customId, '`body` must be an object: the request as HTTP would carry it.');
-  const [url, bodyBytes] = [root.get('url').value ?? DEFAULT_BATCH_URL, bytesOf(body)];
-  const refusal = refusalOf(root, url, bodyBytes.length);
+  const url = root.get('url').value ?? DEFAULT_BATCH_URL;
+  const bodyBytes = bytesOf(body);
+  const validationError = validate(root, url, bodyBytes.length);
   return {
     customId,
-    url: refusal?.details.param === 'url' ? DEFAULT_BATCH_URL : (url as BatchUrl),
+    url: validationError?.details.param === 'url' ? DEFAULT_BATCH_URL : (url as BatchUrl),
     body: bodyBytes,
     model: cleanLabel(body.get('model').asString() ?? ''),
-    refusal,
+    validationError,
   };
 }

@@ -15,47 +15,50 @@ import { RecordTooLargeError, type TopicWriter } from '../../packages/kafka/topi
 import type { BadLine, RequestLine } from './request-line.ts';
 
 const OWN_PREFIX = 'x-tollgate-';
-const PASSED_IN = ['traceparent', 'tracestate', 'cache-control', 'anthropic-version', 'anthropic-beta'];
-const MIRRORED = ['x-tollgate-user', 'x-tollgate-session', 'x-tollgate-run', 'x-tollgate-tags', 'traceparent'];
+const PASSED_TO_PIPELINE = ['traceparent', 'tracestate', 'cache-control', 'anthropic-version', 'anthropic-beta'];
+const COPIED_TO_RESULT = ['x-tollgate-user', 'x-tollgate-session', 'x-tollgate-run', 'x-tollgate-tags', 'traceparent'];
 const MAX_HEADERS_LENGTH = 16 * 1024;
 
 type HeaderValues = Record<string, string>;
 
 /** A record's headers that mean something to the pipeline, or undefined if they are longer than HTTP's may be. */
 export function requestHeaders(headers: ReadonlyMap<string, string>): HeaderValues | undefined {
-  const kept = [...headers].filter(([name]) => name.startsWith(OWN_PREFIX) || PASSED_IN.includes(name));
+  const kept = [...headers].filter(([name]) => name.startsWith(OWN_PREFIX) || PASSED_TO_PIPELINE.includes(name));
   return kept.flat().join('').length > MAX_HEADERS_LENGTH ? undefined : Object.fromEntries(kept);
 }
 
 /** Publishes the result of one record. */
-export class ResultSlip {
-  /** The same on a repeat. */
+export class ResultPublisher {
+  /** The id comes from the record's offset, so it is the same when the record is served again. */
   readonly requestId: string;
   readonly #writer: TopicWriter;
   readonly #source: TopicSource;
-  readonly #mirrored: [string, string][];
+  readonly #copiedHeaders: [string, string][];
 
   constructor(writer: TopicWriter, source: TopicSource, sent: HeaderValues) {
     this.requestId = `req_${hash('sha256', sourceText(source)).slice(0, 32)}`;
     this.#writer = writer;
     this.#source = source;
-    this.#mirrored = Object.entries(sent).filter(([name]) => MIRRORED.includes(name));
+    this.#copiedHeaders = Object.entries(sent).filter(([name]) => COPIED_TO_RESULT.includes(name));
   }
 
   /** Every result has a key, since a compacted topic takes no other. */
-  unreadable({ customId, code, message }: BadLine): Promise<void> {
+  publishError({ customId, code, message }: BadLine): Promise<void> {
     const line = errorLine(customId, { code, message, source: this.#source });
     return this.#writer.writeUntilAccepted(this.#record(customId ?? sourceText(this.#source), line, []));
   }
 
-  async answered(request: RequestLine, answer: { status: number; headers: HeaderValues; body: Bytes }): Promise<void> {
+  async publishAnswer(
+    request: RequestLine,
+    answer: { status: number; headers: HeaderValues; body: Bytes },
+  ): Promise<void> {
     const { customId } = request;
     const headers = Object.entries(answer.headers).filter(
       ([name]) => name.startsWith(OWN_PREFIX) || name === 'retry-after',
     );
     const line = responseLine(customId, answer.status, this.requestId, answer.body);
     try {
-      await this.#writer.write(this.#record(customId, line, [...this.#mirrored, ...headers]));
+      await this.#writer.write(this.#record(customId, line, [...this.#copiedHeaders, ...headers]));
     } catch (error) {
       if (!(error instanceof RecordTooLargeError)) throw error;
       const message = `The result has ${Buffer.byteLength(line)} bytes, more than the results topic takes. The call was made and is billed. Raise the topic's max.message.bytes, or ask for less.`;

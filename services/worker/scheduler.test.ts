@@ -1,14 +1,14 @@
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
-import { type Obstacle, obstacleOf } from './obstacles.ts';
+import { type RetryableRefusal, retryableRefusalOf } from './retryable-refusals.ts';
 import { Scheduler } from './scheduler.ts';
 
-const OUTAGE: Obstacle = { kind: 'outage', code: 'no_provider_available' };
+const OUTAGE: RetryableRefusal = { kind: 'outage', code: 'no_provider_available' };
 const never = new AbortController().signal;
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
 
-function jobOf(model: string, meets: () => Obstacle | undefined, sizeBytes = 1) {
+function jobOf(model: string, meets: () => RetryableRefusal | undefined, sizeBytes = 1) {
   const job = {
     model,
     sizeBytes,
@@ -16,10 +16,10 @@ function jobOf(model: string, meets: () => Obstacle | undefined, sizeBytes = 1) 
     isPublished: false,
     attempt: async () => {
       job.attempts++;
-      const obstacle = meets();
+      const refusal = meets();
       return {
-        isSuccess: obstacle === undefined,
-        obstacle,
+        isSuccess: refusal === undefined,
+        refusal,
         publish: async () => void Object.assign(job, { isPublished: true }),
       };
     },
@@ -29,8 +29,8 @@ function jobOf(model: string, meets: () => Obstacle | undefined, sizeBytes = 1) 
 
 it('probes a long outage rarely, holds up no other model, and loses nothing', async () => {
   const scheduler = new Scheduler({ concurrency: 8 });
-  let obstacle: Obstacle | undefined = OUTAGE;
-  const jobs = Array.from({ length: 50 }, () => jobOf('down', () => obstacle));
+  let refusal: RetryableRefusal | undefined = OUTAGE;
+  const jobs = Array.from({ length: 50 }, () => jobOf('down', () => refusal));
   for (const job of jobs) void scheduler.run(job, never);
   await vi.advanceTimersByTimeAsync(600_000);
   expect(jobs.reduce((sum, { attempts }) => sum + attempts, 0)).toBeLessThan(8 + 45);
@@ -41,7 +41,7 @@ it('probes a long outage rarely, holds up no other model, and loses nothing', as
       never,
     ),
   ).toBe(true);
-  obstacle = undefined;
+  refusal = undefined;
   await vi.advanceTimersByTimeAsync(15_000);
   expect(jobs.every(({ isPublished }) => isPublished)).toBe(true);
 });
@@ -79,7 +79,11 @@ it.each([
   const [scheduler, withdrawn] = [new Scheduler({ concurrency: 2 }), new AbortController()];
   const held: Promise<boolean>[] = [];
   const feeding = (async () => {
-    for (await scheduler.room(withdrawn.signal); !withdrawn.signal.aborted; await scheduler.room(withdrawn.signal)) {
+    for (
+      await scheduler.waitForRoom(withdrawn.signal);
+      !withdrawn.signal.aborted;
+      await scheduler.waitForRoom(withdrawn.signal)
+    ) {
       held.push(
         scheduler.run(
           jobOf('down', () => OUTAGE, sizeBytes),
@@ -100,5 +104,5 @@ it.each([
   [400, 'constructor'],
   [429, 'exceeds_limit'],
 ])('does not wait for %i %s', (status, code) => {
-  expect(obstacleOf({ status, code, details: {} })).toBeUndefined();
+  expect(retryableRefusalOf({ status, code, details: {} })).toBeUndefined();
 });

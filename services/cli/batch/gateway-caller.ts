@@ -3,12 +3,12 @@ import { messageOf, OperatorError } from '../../../packages/base/errors.ts';
 import { JsonNode } from '../../../packages/base/json/node.ts';
 import type { LimitRow } from '../../../packages/contracts/limits.ts';
 import { type HeaderMap, MAX_BODY_BYTES } from '../../../packages/dialects/wire.ts';
-import { type Obstacle, obstacleOf } from '../../worker/obstacles.ts';
+import { type RetryableRefusal, retryableRefusalOf } from '../../worker/retryable-refusals.ts';
 import { gatewayUrl } from '../admin-client.ts';
 
 /** Longer than any chain of targets takes to time out. */
 const ANSWER_WAIT_MS = 3_600_000;
-const GREETING_WAIT_MS = 30_000;
+const ACCESS_CHECK_WAIT_MS = 30_000;
 /** A budget that resets this soon is waited for. */
 const MAX_RESET_WAIT_MS = 60_000;
 /** What a proxy in front of the gateway answers while it restarts. */
@@ -22,18 +22,22 @@ export interface Reply {
   headers: HeaderMap;
   /** An error's code and message. */
   cause: string;
-  obstacle?: Obstacle;
+  refusal?: RetryableRefusal;
 }
 
-function obstacleIn(status: number, error: JsonNode | undefined, retryAfter: number): Obstacle | undefined {
+function retryableRefusalIn(
+  status: number,
+  error: JsonNode | undefined,
+  retryAfter: number,
+): RetryableRefusal | undefined {
   const code = error?.get('code').asString();
   if (code === undefined)
     return PROXY_FAILURES.includes(status) ? { kind: 'outage', code: `http_${status}` } : undefined;
   const limit = error?.get('limit').optional()?.value as LimitRow | undefined;
-  const obstacle = obstacleOf({ status, code, details: { limit, retryAfterSeconds: retryAfter || undefined } });
-  if (obstacle?.kind !== 'budget') return obstacle;
+  const refusal = retryableRefusalOf({ status, code, details: { limit, retryAfterSeconds: retryAfter || undefined } });
+  if (refusal?.kind !== 'budget') return refusal;
   // With nothing spent, a new window would be no roomier.
-  return limit?.spent && (obstacle.retryAfterMs ?? Infinity) <= MAX_RESET_WAIT_MS ? obstacle : undefined;
+  return limit?.spent && (refusal.retryAfterMs ?? Infinity) <= MAX_RESET_WAIT_MS ? refusal : undefined;
 }
 
 /** Makes model calls over HTTP, with the key in TOLLGATE_API_KEY. */
@@ -50,8 +54,8 @@ export class GatewayCaller {
   }
 
   /** A wrong address or key would otherwise fail every line. */
-  async greet(): Promise<void> {
-    const { status } = await this.#send('/v1/models', undefined, GREETING_WAIT_MS);
+  async checkAccess(): Promise<void> {
+    const { status } = await this.#send('/v1/models', undefined, ACCESS_CHECK_WAIT_MS);
     if (status === 401) throw new OperatorError('The gateway refused the key. Check TOLLGATE_API_KEY.');
     if (status !== 200 && status < 500) {
       throw new OperatorError(
@@ -86,7 +90,7 @@ export class GatewayCaller {
         headers,
         costMicros: Number(headers['x-tollgate-cost-micros']) || 0,
         cause: ['code', 'message'].flatMap((name) => error?.get(name).asString() ?? []).join(': '),
-        obstacle: obstacleIn(status, error, Number(headers['retry-after'])),
+        refusal: retryableRefusalIn(status, error, Number(headers['retry-after'])),
       };
     } catch (error) {
       throw new OperatorError(`Cannot reach the gateway at ${this.#url}: ${messageOf(error)}. Check TOLLGATE_URL.`);

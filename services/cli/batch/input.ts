@@ -6,10 +6,10 @@ import { type BadLine, type RequestLine, readRequestLine } from '../../worker/re
 /** A line has room for the largest body and what surrounds it. */
 export const MAX_LINE_BYTES = MAX_BODY_BYTES + 64 * 1024;
 
-/** Their ids are held in memory. */
+/** The requests' ids are held in memory. */
 const MAX_REQUESTS = 5_000_000;
 
-export interface Survey {
+export interface InputSummary {
   /** The line on which each id first stands. */
   firstLines: Map<string, number>;
   recordCount: number;
@@ -31,9 +31,11 @@ async function* parsedLines(path: string): AsyncGenerator<InputRecord> {
 }
 
 /** Reads the file once before any money is spent. Throws if it has records and none is a request. */
-export async function survey(path: string): Promise<Survey> {
+export async function summariseInput(path: string): Promise<InputSummary> {
   const firstLines = new Map<string, number>();
-  let [recordCount, requestCount, firstFault] = [0, 0, ''];
+  let recordCount = 0;
+  let requestCount = 0;
+  let firstFault = '';
   for await (const { line, request } of parsedLines(path)) {
     if (++recordCount > MAX_REQUESTS) throw new OperatorError(`${path}: has more than ${MAX_REQUESTS} lines; split it`);
     if (request.customId !== null && !firstLines.has(request.customId)) firstLines.set(request.customId, line);
@@ -45,7 +47,7 @@ export async function survey(path: string): Promise<Survey> {
 }
 
 /** A repeated id is a bad record, since a rerun could not tell which of its lines had succeeded. */
-export async function* recordsOf(path: string, { firstLines }: Survey): AsyncGenerator<InputRecord> {
+export async function* recordsOf(path: string, { firstLines }: InputSummary): AsyncGenerator<InputRecord> {
   for await (const { line, request } of parsedLines(path)) {
     const first = request.customId === null ? line : (firstLines.get(request.customId) ?? line);
     const message = `The custom_id ${JSON.stringify(request.customId)} is already on line ${first}.`;

@@ -4,7 +4,7 @@ import { isRecord, JsonNode } from '../../../packages/base/json/node.ts';
 import { type Line, linesOf } from '../../../packages/base/lines.ts';
 import { fileFault } from '../../../packages/base/text-file.ts';
 import type { BatchResult } from '../../../packages/contracts/batch.ts';
-import { MAX_LINE_BYTES, type Survey } from './input.ts';
+import { type InputSummary, MAX_LINE_BYTES } from './input.ts';
 
 /** An answer in another dialect may be larger than the provider's. */
 const MAX_RESULT_BYTES = 2 * MAX_LINE_BYTES;
@@ -21,14 +21,14 @@ function resultOf({ bytes }: Line): BatchResult | undefined {
     : undefined;
 }
 
-/** What a crash in the middle of a write leaves. */
+/** Whether the line is what a crash in the middle of a write leaves. */
 function isTorn({ bytes }: Line): boolean {
   const text = String(bytes);
   return LINE_START.startsWith(text.slice(0, LINE_START.length)) && JsonNode.tryParse(text) === undefined;
 }
 
 /** The earlier results to keep: all but the failures that this run will try again. Fills `succeeded`. */
-async function* keptLines(path: string, { firstLines }: Survey, succeeded: Set<string>): AsyncGenerator<Buffer> {
+async function* keptLines(path: string, { firstLines }: InputSummary, succeeded: Set<string>): AsyncGenerator<Buffer> {
   for await (const line of linesOf(path, MAX_RESULT_BYTES)) {
     const result = resultOf(line);
     if (result === undefined && !isTorn(line)) {
@@ -44,7 +44,7 @@ async function* keptLines(path: string, { firstLines }: Survey, succeeded: Set<s
   }
 }
 
-/** Written aside and renamed, so that a crash loses no result that was paid for. */
+/** The new file is written aside and renamed, so that a crash loses no result that was paid for. */
 async function rewrite(path: string, mode: number, lines: AsyncIterable<Buffer>): Promise<void> {
   const draft = `${path}.${process.pid}.new`;
   const descriptor = openSync(draft, 'wx', mode);
@@ -60,7 +60,7 @@ async function rewrite(path: string, mode: number, lines: AsyncIterable<Buffer>)
 
 /** The results file. After any number of runs, it has one line for each request. */
 export class Output {
-  /** In earlier runs. */
+  /** The ids that succeeded in earlier runs. */
   readonly succeeded: ReadonlySet<string>;
   readonly #path: string;
   readonly #descriptor: number;
@@ -71,14 +71,15 @@ export class Output {
     this.#descriptor = openSync(path, 'a');
   }
 
-  static async open(path: string, inputPath: string, survey: Survey): Promise<Output> {
+  static async open(path: string, inputPath: string, input: InputSummary): Promise<Output> {
     const succeeded = new Set<string>();
     try {
-      const [existing, input] = [statSync(path, { throwIfNoEntry: false }), statSync(inputPath)];
-      if (existing?.ino === input.ino && existing.dev === input.dev)
+      const existing = statSync(path, { throwIfNoEntry: false });
+      const inputFile = statSync(inputPath);
+      if (existing?.ino === inputFile.ino && existing.dev === inputFile.dev)
         throw new Error('is the input; name another --output');
       if (existing?.isFile() === false) throw new Error('must be a file, since a rerun reads it');
-      if (existing) await rewrite(realpathSync(path), existing.mode, keptLines(path, survey, succeeded));
+      if (existing) await rewrite(realpathSync(path), existing.mode, keptLines(path, input, succeeded));
       return new Output(path, succeeded);
     } catch (error) {
       throw error instanceof OperatorError ? error : fileFault(path, error);

@@ -3,9 +3,9 @@ import { errorBody } from '../../../packages/dialects/index.ts';
 import type { RequestLine } from '../../worker/request-line.ts';
 import { type Attempt, Scheduler } from '../../worker/scheduler.ts';
 import { GatewayCaller, type Reply } from './gateway-caller.ts';
-import { type InputRecord, recordsOf, survey } from './input.ts';
+import { type InputRecord, recordsOf, summariseInput } from './input.ts';
 import { isSuccess, Output } from './output.ts';
-import { Progress } from './progress.ts';
+import { ProgressReporter } from './progress-reporter.ts';
 
 const INTERRUPTED = 130;
 /** npm passes on a Ctrl-C that this process has already had. */
@@ -19,12 +19,12 @@ export interface BatchOptions {
 }
 
 /** One pass over the input. */
-class Run {
+class BatchRun {
   readonly #file: string;
   readonly #caller: GatewayCaller;
   readonly #output: Output;
   readonly #scheduler: Scheduler;
-  readonly #progress: Progress;
+  readonly #progress: ProgressReporter;
   readonly #stopped = new AbortController();
   readonly #running = new Set<Promise<unknown>>();
   #fault: unknown;
@@ -34,12 +34,12 @@ class Run {
     this.#file = file;
     this.#caller = caller;
     this.#output = output;
-    this.#scheduler = new Scheduler({ concurrency: options.concurrency, patienceMs: options.maxWait * 1_000 });
-    this.#progress = new Progress(total, () => this.#scheduler.obstacles);
+    this.#scheduler = new Scheduler({ concurrency: options.concurrency, maxOutageMs: options.maxWait * 1_000 });
+    this.#progress = new ProgressReporter(total, () => this.#scheduler.refusals);
   }
 
   /** Gives the exit code. */
-  async through(records: AsyncIterable<InputRecord>): Promise<number> {
+  async process(records: AsyncIterable<InputRecord>): Promise<number> {
     await this.#feed(records).catch((error) => this.#fail(error));
     await Promise.all(this.#running);
     this.#progress.end();
@@ -51,7 +51,7 @@ class Run {
   interrupt(): void {
     if (this.#interruptedAt === undefined) {
       this.#interruptedAt = performance.now();
-      this.#progress.say('Finishing the calls that are running. Interrupt again to abandon them.');
+      this.#progress.print('Finishing the calls that are running. Interrupt again to abandon them.');
       this.#stopped.abort();
     } else if (performance.now() - this.#interruptedAt > ECHOED_SIGNAL_MS) process.exit(INTERRUPTED);
   }
@@ -64,13 +64,13 @@ class Run {
   async #feed(records: AsyncIterable<InputRecord>): Promise<void> {
     const { signal } = this.#stopped;
     for await (const record of records) {
-      await this.#scheduler.room(signal);
+      await this.#scheduler.waitForRoom(signal);
       if (signal.aborted) return;
-      this.#take(record);
+      this.#handleRecord(record);
     }
   }
 
-  #take({ line, request }: InputRecord): void {
+  #handleRecord({ line, request }: InputRecord): void {
     const place = `${this.#file}:${line}`;
     if (request.customId !== null && this.#output.succeeded.has(request.customId)) {
       this.#progress.skipped++;
@@ -79,11 +79,13 @@ class Run {
       this.#output.write(
         errorLine(customId, { code, message: `Line ${line}: ${message}`, source: { file: this.#file, line } }),
       );
-      this.#progress.fail(place, message);
-    } else if (request.refusal !== undefined) {
-      const { customId, url, refusal } = request;
-      this.#output.write(responseLine(customId, refusal.status, '', errorBody(BATCH_URLS[url], refusal)));
-      this.#progress.fail(place, refusal.message);
+      this.#progress.reportFailure(place, message);
+    } else if (request.validationError !== undefined) {
+      const { customId, url, validationError } = request;
+      this.#output.write(
+        responseLine(customId, validationError.status, '', errorBody(BATCH_URLS[url], validationError)),
+      );
+      this.#progress.reportFailure(place, validationError.message);
     } else {
       const job = {
         model: request.model,
@@ -105,13 +107,13 @@ class Run {
       this.#progress.costMicros += reply.costMicros;
       return {
         isSuccess: isSuccess(reply.status),
-        obstacle: reply.obstacle,
+        refusal: reply.refusal,
         publish: async () => this.#publish(place, request, reply),
       };
     } catch (error) {
       return {
         isSuccess: false,
-        obstacle: { kind: 'outage', code: 'unreachable' },
+        refusal: { kind: 'outage', code: 'unreachable' },
         publish: async () => this.#fail(error),
       };
     }
@@ -120,7 +122,7 @@ class Run {
   #publish(place: string, { customId }: RequestLine, { status, requestId, body, cause }: Reply): void {
     this.#output.write(responseLine(customId, status, requestId, body));
     if (isSuccess(status)) this.#progress.succeeded++;
-    else this.#progress.fail(place, `${JSON.stringify(customId)} was answered ${status} ${cause}`.trim());
+    else this.#progress.reportFailure(place, `${JSON.stringify(customId)} was answered ${status} ${cause}`.trim());
   }
 }
 
@@ -128,12 +130,12 @@ class Run {
 export async function runBatch(file: string, options: BatchOptions): Promise<number> {
   const caller = new GatewayCaller(options.header);
   try {
-    const surveyed = await survey(file);
-    await caller.greet();
-    const output = await Output.open(options.output, file, surveyed);
-    const run = new Run(file, caller, output, surveyed.recordCount, options);
+    const input = await summariseInput(file);
+    await caller.checkAccess();
+    const output = await Output.open(options.output, file, input);
+    const run = new BatchRun(file, caller, output, input.recordCount, options);
     for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => run.interrupt());
-    return await run.through(recordsOf(file, surveyed)).finally(() => output.close());
+    return await run.process(recordsOf(file, input)).finally(() => output.close());
   } finally {
     await caller.close();
   }

@@ -7,7 +7,7 @@ import { meets } from './expectation.ts';
 import type { Case } from './suite.ts';
 
 /** How long a provider's rate limit is waited out. */
-const PATIENCE_MS = 60_000;
+const MAX_OUTAGE_MS = 60_000;
 
 /** These errors would fail every later case too, and say nothing about a model. */
 const FATAL_CODES = [
@@ -63,7 +63,7 @@ async function attempt(caller: GatewayCaller, testCase: Case, keep: (trial: Tria
   const mayWait = reply.status === 429 && reply.headers['x-tollgate-tools-run'] === undefined;
   return {
     isSuccess: reply.status === 200,
-    obstacle: mayWait ? reply.obstacle : undefined,
+    refusal: mayWait ? reply.refusal : undefined,
     publish: async () => keep(trialOf(testCase, reply)),
   };
 }
@@ -71,12 +71,12 @@ async function attempt(caller: GatewayCaller, testCase: Case, keep: (trial: Tria
 /** Sends every case through the gateway with these headers. The trials are in the order of the cases. */
 export async function runTrials(cases: Case[], headers: Record<string, string>, concurrency: number): Promise<Trial[]> {
   const caller = new GatewayCaller({ ...headers, 'cache-control': 'no-cache, no-store' });
-  const scheduler = new Scheduler({ concurrency, patienceMs: PATIENCE_MS });
+  const scheduler = new Scheduler({ concurrency, maxOutageMs: MAX_OUTAGE_MS });
   const stopped = new AbortController();
   const trials: Trial[] = [];
   const runs: Promise<unknown>[] = [];
   for (const [index, testCase] of cases.entries()) {
-    await scheduler.room(stopped.signal);
+    await scheduler.waitForRoom(stopped.signal);
     if (stopped.signal.aborted) break;
     const keep = (trial: Trial): void => {
       trials[index] = trial;

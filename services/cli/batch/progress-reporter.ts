@@ -1,5 +1,5 @@
 import { cleanLabel } from '../../../packages/base/text.ts';
-import type { Obstacle } from '../../worker/obstacles.ts';
+import type { RetryableRefusal } from '../../worker/retryable-refusals.ts';
 
 const REDRAW_MS = 250;
 /** Where standard error is a file, each report is a new line. */
@@ -8,7 +8,7 @@ const MAX_NAMED_FAILURES = 100;
 const CLEAR_LINE = '\r\x1b[K';
 
 /** Counts results, and reports on standard error. */
-export class Progress {
+export class ProgressReporter {
   succeeded = 0;
   failed = 0;
   skipped = 0;
@@ -18,25 +18,25 @@ export class Progress {
   readonly #isTerminal = process.stderr.isTTY;
   readonly #timer: NodeJS.Timeout;
 
-  constructor(total: number, obstacles: () => Obstacle[]) {
+  constructor(total: number, refusals: () => RetryableRefusal[]) {
     this.#total = total;
-    this.#timer = setInterval(() => this.#report(obstacles()), this.#isTerminal ? REDRAW_MS : LOG_INTERVAL_MS);
+    this.#timer = setInterval(() => this.#report(refusals()), this.#isTerminal ? REDRAW_MS : LOG_INTERVAL_MS);
   }
 
   /** `place` is `FILE:LINE`. */
-  fail(place: string, cause: string): void {
+  reportFailure(place: string, cause: string): void {
     this.failed++;
-    if (this.failed <= MAX_NAMED_FAILURES) this.say(`${place}: ${cleanLabel(cause)}`);
-    if (this.failed === MAX_NAMED_FAILURES + 1) this.say('Further failures are only in the output file.');
+    if (this.failed <= MAX_NAMED_FAILURES) this.print(`${place}: ${cleanLabel(cause)}`);
+    if (this.failed === MAX_NAMED_FAILURES + 1) this.print('Further failures are only in the output file.');
   }
 
-  say(text: string): void {
+  print(text: string): void {
     process.stderr.write(`${this.#isTerminal ? CLEAR_LINE : ''}${text}\n`);
   }
 
   end(): void {
     clearInterval(this.#timer);
-    this.say(this.#summary());
+    this.print(this.#summary());
   }
 
   #summary(): string {
@@ -46,9 +46,9 @@ export class Progress {
     return `${succeeded + failed + skipped}/${this.#total}: ${counts}, ${perSecond.toFixed(1)}/s, $${(costMicros / 1e6).toFixed(6)}`;
   }
 
-  #report([obstacle]: Obstacle[]): void {
-    const text = this.#summary() + (obstacle ? `, waiting (${obstacle.code})` : '');
+  #report([refusal]: RetryableRefusal[]): void {
+    const text = this.#summary() + (refusal ? `, waiting (${refusal.code})` : '');
     if (this.#isTerminal) process.stderr.write(CLEAR_LINE + text.slice(0, (process.stderr.columns || Infinity) - 1));
-    else this.say(text);
+    else this.print(text);
   }
 }

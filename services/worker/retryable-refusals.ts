@@ -2,7 +2,7 @@ import { ERROR_STATUSES, type ErrorCode, type ErrorDetails } from '../../package
 import type { LimitRow } from '../../packages/contracts/limits.ts';
 
 /** A refusal that time, or an operator, will lift. */
-export interface Obstacle {
+export interface RetryableRefusal {
   kind: 'rate' | 'outage' | 'budget';
   code: string;
   /** The least wait that can help. */
@@ -10,7 +10,7 @@ export interface Obstacle {
   limit?: LimitRow;
 }
 
-const KINDS: Partial<Record<ErrorCode, Obstacle['kind']>> = {
+const KINDS: Partial<Record<ErrorCode, RetryableRefusal['kind']>> = {
   rate_limited: 'rate',
   overloaded: 'rate',
   provider_rate_limited: 'outage',
@@ -23,16 +23,20 @@ const KINDS: Partial<Record<ErrorCode, Obstacle['kind']>> = {
   tenant_suspended: 'budget',
 };
 
-/** More than the whole limit, or over a limit that counts this request alone. */
+/** The request needs more than the whole limit, or is over a limit that counts it alone. */
 function neverFits({ limit, needed = 0 }: ErrorDetails): boolean {
   if (limit === undefined) return false;
   return needed > limit.limit || limit.scope === 'request' || (limit.scope === 'run' && limit.subject === null);
 }
 
 /** Undefined if the error is the request's result. */
-export function obstacleOf(error: { status: number; code: string; details: ErrorDetails }): Obstacle | undefined {
+export function retryableRefusalOf(error: {
+  status: number;
+  code: string;
+  details: ErrorDetails;
+}): RetryableRefusal | undefined {
   const { status, code, details } = error;
-  // The status too, since a provider's own error may have any code.
+  // The status must match too, since a provider's own error may have any code.
   const kind = ERROR_STATUSES[code as ErrorCode] === status ? KINDS[code as ErrorCode] : undefined;
   if (kind === undefined || neverFits(details)) return undefined;
   const { limit, retryAfterSeconds } = details;
@@ -40,6 +44,6 @@ export function obstacleOf(error: { status: number; code: string; details: Error
 }
 
 /** One user's, session's or run's limit stands in the way of nobody else. */
-export function isPersonal(limit: LimitRow | undefined): limit is LimitRow {
+export function isNarrowLimit(limit: LimitRow | undefined): limit is LimitRow {
   return limit?.scope === 'user' || limit?.scope === 'session' || limit?.scope === 'run';
 }
