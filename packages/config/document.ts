@@ -16,7 +16,7 @@ import { fileError, isRecord, type Path, type PlacedProblem, type Problem } from
 
 const MAX_DEPTH = 64;
 const MAX_ALIASES = 10_000;
-/** After aliases are expanded. */
+/** A file may hold this many values once its YAML aliases are expanded. */
 const MAX_VALUES = 1_000_000;
 
 /** A parsed YAML or JSON file that remembers where its values stand. */

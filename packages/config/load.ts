@@ -9,7 +9,7 @@ import { validate } from './validate.ts';
 
 export interface LoadedConfig {
   config: Config;
-  /** Each is `file:line: path: cause`. */
+  /** Each warning reads `file:line: path: cause`. */
   warnings: string[];
 }
 

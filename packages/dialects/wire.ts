@@ -26,7 +26,7 @@ export interface CallerRequest {
   /** The caller's own, for each choice. */
   outputLimit?: number;
   choices: number;
-  /** From the body, not yet cleaned. */
+  /** The user that the body names, not yet cleaned. */
   user?: string;
   /** Names state that one provider keeps, such as `previous_response_id`. */
   providerState?: string;
@@ -107,7 +107,7 @@ export interface StreamRelay {
   /** The provider's last event has been seen. */
   readonly complete: boolean;
   readonly failure: AnswerError | undefined;
-  /** So far. */
+  /** What the stream has said about itself so far. */
   readonly facts: AnswerFacts;
   /** An estimate of the output so far, for a stream that broke. */
   readonly outputTokensSeen: number;
@@ -128,7 +128,7 @@ export interface Exchange {
   readonly minOutputTokens: number;
   /** What was left out or changed to suit the target, as short header-safe names. Complete after `request`. */
   readonly adjustments?: readonly string[];
-  /** For a local tokenizer: every text that the model will read, and a bound on all the rest. */
+  /** Gives a local tokenizer every text that the model will read, and a bound on all the rest. */
   countable(): { texts: string[]; otherTokens: number };
   /** Undefined where the provider has no count endpoint. */
   countExchange(): CountExchange | undefined;

@@ -24,8 +24,12 @@ export type Phase = (typeof PHASES)[number];
 /** What one route does. The pipeline and the features learn everything that differs between routes from here. */
 export interface Operation {
   dialect: DialectName;
-  /** A count is answered for free, with no hold and no row in the ledger. */
-  kind: 'chat' | 'embeddings' | 'count';
+  /** What it does, in the words of OpenTelemetry's conventions where they have one. */
+  activity: string;
+  /** The model replies to a conversation, so its answer can call tools, be judged, and outgrow a context. */
+  isConversation: boolean;
+  /** An operation that is not metered is free: it takes no hold, and leaves no row in the ledger. */
+  isMetered: boolean;
   /** The content type of a whole answer. */
   contentType: string;
   /** The phases whose stages apply to it. */
@@ -40,14 +44,16 @@ export interface Operation {
   withRedactedTexts(request: CallerRequest, redacted: string): CallerRequest;
 }
 
-function jsonOperation(dialect: DialectName, kind: Operation['kind']): Operation {
-  const options = { counting: kind === 'count' };
+/** By default, an operation is a metered conversation in JSON. */
+function jsonOperation(dialect: DialectName, options = { counting: false }): Operation {
   const read: Operation['read'] = (bytes, headers) => readRequest(dialect, bytes, headers, options);
   return {
     dialect,
-    kind,
+    activity: 'chat',
+    isConversation: true,
+    isMetered: true,
     contentType: 'application/json',
-    phases: kind === 'count' ? ['entry', 'content'] : PHASES,
+    phases: PHASES,
     read,
     demand: tokenDemand,
     textsToRedact: ({ body }) => body.bytes.toString(),
@@ -73,9 +79,20 @@ function embeddingsTexts({ body }: CallerRequest): string {
 
 /** Every operation, by its route's path. */
 export const OPERATIONS = {
-  '/v1/chat/completions': jsonOperation('chat', 'chat'),
-  '/v1/responses': jsonOperation('responses', 'chat'),
-  '/v1/embeddings': { ...jsonOperation('embeddings', 'embeddings'), textsToRedact: embeddingsTexts },
-  '/v1/messages': jsonOperation('messages', 'chat'),
-  '/v1/messages/count_tokens': jsonOperation('messages', 'count'),
+  '/v1/chat/completions': jsonOperation('chat'),
+  '/v1/responses': jsonOperation('responses'),
+  '/v1/embeddings': {
+    ...jsonOperation('embeddings'),
+    activity: 'embeddings',
+    isConversation: false,
+    textsToRedact: embeddingsTexts,
+  },
+  '/v1/messages': jsonOperation('messages'),
+  '/v1/messages/count_tokens': {
+    ...jsonOperation('messages', { counting: true }),
+    activity: 'count_tokens',
+    isConversation: false,
+    isMetered: false,
+    phases: ['entry', 'content'],
+  },
 } satisfies Record<string, Operation>;

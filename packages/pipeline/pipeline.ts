@@ -31,8 +31,9 @@ export class Pipeline {
     const failover = new Failover(services);
     const all: Stages[] = [...features, { admission: [callerCaps] }];
     for (const operation of Object.values(OPERATIONS)) {
-      const last: Handler =
-        operation.kind === 'count' ? (call) => countInput(services, call) : (call) => failover.handle(call);
+      const last: Handler = operation.isMetered
+        ? (call) => failover.handle(call)
+        : (call) => countInput(services, call);
       const stages = operation.phases.flatMap((phase) => all.flatMap((feature) => feature[phase] ?? []));
       this.#handlers.set(
         operation,
@@ -68,7 +69,7 @@ export class Pipeline {
     const { answer } = outcome;
     if ('body' in answer) report(200);
     else if ('error' in answer) {
-      if (operation.kind !== 'count') meter.recordRefusal(resolved.labels, answer.error.code);
+      if (operation.isMetered) meter.recordRefusal(resolved.labels, answer.error.code);
       report(answer.error.status, answer.error.code);
     } else {
       const stream = derivedStream(answer.stream, async function* () {

@@ -14,7 +14,7 @@ const VENDOR_OF_API: Partial<Record<string, string>> = {
   bedrock: 'aws',
 };
 
-/** Loaded on first use: it takes a tenth of a second, and a file that writes all its prices never needs it. */
+/** The catalogue is loaded on first use: that takes a tenth of a second, and a file with its own prices never needs it. */
 function findVendor(options: GenaiPrices.ProviderFindOptions): GenaiPrices.Provider | undefined {
   const library: typeof GenaiPrices = createRequire(import.meta.url)('@pydantic/genai-prices');
   return library.findProvider(options);

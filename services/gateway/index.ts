@@ -187,7 +187,8 @@ class Parts {
   }
 
   async #startLedger(log: Log): Promise<Ledger> {
-    const [logger, { dataDir }] = [this.#logger, this.#options];
+    const logger = this.#logger;
+    const { dataDir } = this.#options;
     const databaseUrl = this.#options.env.TOLLGATE_DATABASE_URL || undefined;
     const ledger = await openLedger({ databaseUrl, dataDir, logId: log.installation.logId, logger });
     this.#stops.push(() => ledger.close());

@@ -20,16 +20,16 @@ import { acceptWaitingConnections } from './waiting-connections.ts';
 
 const MAX_ADMIN_BODY_BYTES = 1024 * 1024;
 
-/** For a request to arrive whole. */
+/** A request has this long to arrive whole. */
 const REQUEST_TIMEOUT_MS = 300_000;
 
-/** Room for a burst of new connections. */
+/** The backlog has room for a burst of new connections. */
 const LISTEN_BACKLOG = 4_096;
 
 /** While draining, a caller that is just reusing a connection gets this long to send its request. */
 const REUSE_GRACE_MS = 100;
 
-/** For cancelled calls to settle. */
+/** Cancelled calls get this long to settle. */
 const CANCEL_WAIT_MS = 5_000;
 
 const statusSchema = z.object({ status: z.string() });

@@ -1,7 +1,7 @@
 import type { Server } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 
-/** For callers that never stop connecting. */
+/** Accepting ends after this long, even if callers never stop connecting. */
 const ACCEPT_LIMIT_MS = 10_000;
 
 /**

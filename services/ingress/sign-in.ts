@@ -10,7 +10,7 @@ const ROOT_ADMIN: Admin = { name: 'admin', role: 'admin' };
 
 const JWT = /^e[\w-]+\.[\w-]+\.[\w-]*$/;
 
-/** Loaded with the first token. */
+/** The code that verifies tokens is loaded when the first one comes. */
 let tokens: Promise<typeof import('./identity/token-caller.ts')> | undefined;
 
 /** `recordAs` is the id of a model call, under which a known key's refusal goes on record. */

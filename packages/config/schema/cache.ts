@@ -20,7 +20,7 @@ const semanticSchema = z.strictObject({
 export const cacheSchema = z.strictObject({
   /** Required: it is the consent to store content for that long. */
   ttl: duration('1ms', '365d'),
-  /** For the alias, over all tenants. The oldest entries go first. */
+  /** The bounds hold for the alias over all tenants, and the oldest entries go first. */
   maxEntries: numeric(z.int().min(1).max(10_000_000)).default(100_000),
   maxMegabytes: numeric(z.number().min(0.001).max(1_000_000)).default(512),
   /** How long a call waits for the store or the embedder before it counts as a miss. */

@@ -23,11 +23,11 @@ export const configSchema = z.strictObject({
   models: z.record(labelSchema.min(1), aliasSchema).default({}),
   tools: toolsSchema,
   routingRules: routingRulesSchema,
-  /** For one request, unless its alias says otherwise. */
+  /** One request may make this many model calls, unless its alias says otherwise. */
   maxModelCalls: maxModelCallsSchema.default(10),
   tenants: z.record(nameSchema, tenantSchema).default({}),
   limits: limitListSchema('organisation'),
-  /** Of the organisation's windows. */
+  /** The organisation's windows begin and end in this time zone. */
   timezone: timeZone.default('UTC'),
   admins: z
     .record(nameSchema, adminSchema)

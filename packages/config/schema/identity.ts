@@ -22,7 +22,7 @@ const issuerFieldsSchema = z.strictObject({
   /** Compared with `iss`, character for character. */
   issuer: text,
   audience: oneOrMore(text, 20),
-  /** Without it, the issuer's discovery document names it. */
+  /** Where the issuer publishes its keys. By default, its discovery document says where. */
   jwksUrl: endpointUrl.optional(),
   algorithms: z
     .array(z.enum(ALGORITHMS))

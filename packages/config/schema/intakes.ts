@@ -14,7 +14,7 @@ const intakeSchema = z.strictObject({
   results: topicSchema,
   tenant: nameSchema,
   key: nameSchema,
-  /** In each worker process. */
+  /** Each worker process runs this many of the intake's requests at once. */
   concurrency: numeric(z.int().min(1).max(MAX_CONCURRENCY)).default(32),
   onBudgetExceeded: z.enum(['wait', 'fail']).default('wait'),
 });

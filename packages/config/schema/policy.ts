@@ -9,7 +9,7 @@ import { duration, flag } from './values.ts';
 
 export const DETECTORS = ['email', 'phone', 'card', 'iban', 'apiKey'] as const;
 
-/** From the mildest to the strictest. */
+/** The actions are listed from the mildest to the strictest. */
 export const ACTIONS = ['swap', 'mask', 'block'] as const;
 
 const CHECKS = ['input', 'output'] as const;

@@ -27,5 +27,5 @@ export const routingRulesSchema = z
   .refine((rules) => Object.keys(rules).length <= MAX_RULES, `must have at most ${MAX_RULES} rules`)
   .default({});
 
-/** For one request. */
+/** This bounds the model calls of one request. */
 export const maxModelCallsSchema = numeric(z.int().min(1).max(1_000));

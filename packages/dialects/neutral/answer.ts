@@ -35,6 +35,6 @@ export interface StreamDecoder {
   readonly finish: Finish | undefined;
   /** Nothing more will come, not even usage. May stay false in a format that has no last event. */
   readonly complete: boolean;
-  /** So far. */
+  /** What the stream has said about itself so far. */
   readonly facts: AnswerFacts;
 }

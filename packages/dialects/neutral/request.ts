@@ -11,7 +11,7 @@ export interface Signature {
 
 export interface TextPart {
   type: 'text';
-  /** May be blank. */
+  /** The text may be blank. */
   text: string;
   cache?: CacheMarker;
 }
@@ -39,7 +39,7 @@ export interface ReasoningPart {
 
 export interface ToolCallPart {
   type: 'toolCall';
-  /** As the caller or the provider gave it: see `portableToolId`. */
+  /** The id is kept as the caller or the provider gave it: see `portableToolId`. */
   id: string;
   name: string;
   /** What the model wrote, which may be empty or broken: see `argumentsObject`. */
@@ -82,7 +82,7 @@ export type ToolChoice = 'auto' | 'none' | 'required' | { name: string };
 export type OutputFormat =
   { type: 'json' } | { type: 'schema'; schema: RawJson; name?: string; description?: string; strict?: boolean };
 
-/** As the caller put it. `thinkingBudget` and `reasoningEffort` convert between the two measures. */
+/** The caller's wish for reasoning. `thinkingBudget` and `reasoningEffort` convert between its two measures. */
 export interface Reasoning {
   enabled: boolean;
   /** `minimal`, `low`, `medium`, `high`, `xhigh` or `max`. */
@@ -112,6 +112,6 @@ export interface NeutralRequest {
   user?: string;
   /** `flex` or `priority`; absent for the standard tier. */
   serviceTier?: string;
-  /** From `anthropic-beta`. */
+  /** The flags of the `anthropic-beta` header. */
   betas: string[];
 }

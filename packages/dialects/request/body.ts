@@ -41,7 +41,7 @@ function parseObject(text: string): JsonNode {
 /** A request's JSON. It is read as Latin-1, which costs one plain copy and makes offsets count bytes. */
 export class RequestBody {
   readonly bytes: Buffer;
-  /** For structure, numbers and offsets. Its strings are right only where they are ASCII. */
+  /** Use this view for structure, numbers and offsets. Its strings are right only where they are ASCII. */
   readonly latin1View: JsonNode;
   readonly contentSummary = new ContentSummary();
   /** Asks for a token count, not an answer. */

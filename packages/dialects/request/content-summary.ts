@@ -1,9 +1,9 @@
 import type { JsonNode } from '../../base/json/node.ts';
 import type { PriceFactors } from '../../pricing/price-sheet.ts';
 
-/** For what the request does not show: a file by URL or id, a provider-run tool, a stored conversation. */
+/** This much is held for a part that the request does not show, such as a file by URL or a provider-run tool. */
 const UNSEEN_PART_TOKENS = 20_000;
-/** For one stored item of a Responses conversation. */
+/** This much is held for one stored item of a Responses conversation. */
 const REFERENCED_ITEM_TOKENS = 4_000;
 /** A page costs up to about 3,000 tokens, and rarely takes fewer bytes than that. */
 const MAX_DOCUMENT_TOKENS = 400_000;

@@ -10,7 +10,7 @@ export function portableToolId(id: string): string {
   return PORTABLE_ID.test(id) ? id : `call_${createHash('sha256').update(id).digest('hex').slice(0, 32)}`;
 }
 
-/** For a call or an answer that the provider gave no id. */
+/** Makes an id for a call or an answer that the provider gave none. */
 export function freshId(prefix: string): string {
   return `${prefix}${randomBytes(12).toString('hex')}`;
 }

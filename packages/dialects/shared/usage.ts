@@ -20,7 +20,7 @@ export function reportedUsage(counts: Usage): Usage | undefined {
 
 const CHARACTERS_PER_TOKEN = 4;
 
-/** For one piece of a stream, which is at least a token unless it is empty. */
+/** Estimates one piece of a stream, which is at least a token unless it is empty. */
 export function estimatedTokens(length: number): number {
   return Math.ceil(length / CHARACTERS_PER_TOKEN);
 }

@@ -2,7 +2,7 @@ import { Parameters, type Queryable } from '../../database/sql.ts';
 import type { Ledger } from '../../ledger/index.ts';
 import { hasTable } from './tables.ts';
 
-/** For one statement, so that the embedded ledger's one connection is soon free again. */
+/** One statement deletes this many rows, so that the embedded ledger's one connection is soon free again. */
 const DELETE_BATCH = 2_000;
 
 const COLUMNS = { tenant: 'tenant', user: 'user_id', model: 'model', entry: 'id' } as const;

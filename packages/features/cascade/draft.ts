@@ -48,12 +48,12 @@ function replayed(request: CallerRequest, { answer: { parts, finish, facts } }: 
   return { stream: streamOf([text]) };
 }
 
-/** An accepted draft, in the form that the caller asked for. `asked` is what the cheap target was sent. */
-export function draftAnswer(request: CallerRequest, asked: CallerRequest, draft: Turn): Answer {
+/** An accepted draft, in the form that the caller asked for. */
+export function draftAnswer(request: CallerRequest, { minLogprob }: CascadeConfig, draft: Turn): Answer {
   const { answer, body } = draft;
   if (request.stream) return replayed(request, draft);
-  const wasTranslated = asked.dialect !== request.dialect;
+  const wasTranslated = minLogprob !== undefined && !chatDialect(request.dialect).hasLogprobs;
   if (wasTranslated) return { body: writeAnswer(request, answer) };
-  const isAsAsked = asked === request || request.body.latin1View.get('logprobs').value === true;
+  const isAsAsked = minLogprob === undefined || request.body.latin1View.get('logprobs').value === true;
   return { body: isAsAsked ? body : withoutLogprobs(body) };
 }

@@ -2,7 +2,7 @@
 export interface CascadeTotals {
   drafts: number;
   escalations: number;
-  /** Of one call, on average; undefined if there was none to measure. */
+  /** Each cost is the average of one call, and undefined if there was none to measure. */
   draftMicros: number | undefined;
   strongMicros: number | undefined;
 }

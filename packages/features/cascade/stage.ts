@@ -32,7 +32,7 @@ function whySkipped(call: ModelCall, { scorer }: CascadeConfig): string | undefi
   const { request, targets } = call;
   if (targets.every(isCheap)) return 'only-cheap-targets';
   if (!targets[0]?.target.cheap) return 'routed-past';
-  if (request.choices > 1 || call.incoming.operation.kind !== 'chat') return 'not-one-answer';
+  if (request.choices > 1 || !call.incoming.operation.isConversation) return 'not-one-answer';
   return scorer === undefined || mayReach(call, scorer) ? undefined : 'scorer-not-allowed';
 }
 
@@ -50,7 +50,7 @@ async function tryDraft(services: Services, next: Handler, call: ModelCall, conf
     const turn = wholeTurn(request, outcome.answer.body, outcome.servedBy?.target);
     const signal = await signalAgainst(services, call, config, turn);
     return signal === undefined
-      ? { outcome: { ...outcome, answer: draftAnswer(call.request, request, turn) } }
+      ? { outcome: { ...outcome, answer: draftAnswer(call.request, config, turn) } }
       : { outcome, signal };
   } catch (thrown) {
     if (leavesOthersOpen(call, thrown)) return { outcome, signal: NO_DRAFT };

@@ -42,7 +42,7 @@ class RequestPolicy {
     const call = { ...(await this.#redact(original)), restoreArguments };
     this.#request = call.request;
     const answering = this.#checkWithGuardrail(call, next);
-    const isKept = this.#policy.retention?.content && call.incoming.operation.kind !== 'count';
+    const isKept = this.#policy.retention?.content && call.incoming.operation.isMetered;
     const outcome = await (isKept ? captured(this.#services, contents, call, this.#policy, answering) : answering);
     return withNotes({ ...outcome, answer: this.#restore(call.request, outcome.answer) }, this.#notes());
   }
@@ -91,7 +91,7 @@ class RequestPolicy {
       return newOutcome(call.meter, errorAnswer(this.#services, call, thrown));
     }
     const outcome = await next(call);
-    if ('error' in outcome.answer || call.incoming.operation.kind !== 'chat') return outcome;
+    if ('error' in outcome.answer || !call.incoming.operation.isConversation) return outcome;
     const answer = await guardrail.checkOutput(outcome.answer).catch((thrown) => {
       call.meter.expectRefusal();
       return errorAnswer(this.#services, call, thrown);

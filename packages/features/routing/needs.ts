@@ -12,9 +12,9 @@ const NEEDS = ['images', 'documents', 'tools'] as const;
 type Fit = { target: Target; doubtful?: boolean } | { misfit: string };
 
 interface InputCount {
-  /** With a ceiling for media and framing. */
+  /** The upper bound includes a ceiling for media and framing. */
   most: number;
-  /** Known only from the target's own tokenizer. */
+  /** The lower bound is known only from the target's own tokenizer. */
   least?: number;
 }
 
@@ -58,7 +58,7 @@ async function fitOf(services: Services, call: ModelCall, target: Target): Promi
   const lacking = NEEDS.find((need) => call.request.needs[need] && supports?.[need] === false);
   if (lacking !== undefined) return { misfit: `${target.id} takes no ${lacking}` };
   // An embeddings model's context is for each input, not for the request.
-  if (contextTokens === undefined || call.incoming.operation.kind !== 'chat') return { target };
+  if (contextTokens === undefined || !call.incoming.operation.isConversation) return { target };
   return contextFit(services, call, target, contextTokens).catch((error) => {
     if (!(error instanceof UnsupportedError)) throw error;
     return { misfit: `${target.id}: ${error.message}` };

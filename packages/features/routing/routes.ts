@@ -8,7 +8,7 @@ import { type AdminRoutes, readReport, reportValidator } from '../admin-api.ts';
 import { pinFor } from './pinning.ts';
 import { queryRetirements, retirementSchema } from './retirements.ts';
 
-/** Long enough for a slow evaluation suite. */
+/** A pin lasts long enough for a slow evaluation suite. */
 const PIN_LIFE_MS = 6 * 3_600_000;
 
 const pinsSchema = z.object({

@@ -15,7 +15,7 @@ import { type Dispatcher, fetch, type RequestInit } from 'undici';
 import { MAX_RESULT_BYTES, type ToolConfig } from '../../config/schema/tools.ts';
 import type { Invocation, ToolOutput } from './tool.ts';
 
-/** Room for a result's escapes, and for its copy as structured content. */
+/** A message needs room for a result's escapes, and for its copy as structured content. */
 const MAX_MESSAGE_BYTES = 8 * MAX_RESULT_BYTES;
 const MAX_LIST_PAGES = 20;
 const LIST_KEPT_MS = 60_000;

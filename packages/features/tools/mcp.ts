@@ -7,7 +7,7 @@ import type { McpConnection } from './mcp-connection.ts';
 import type { GatewayTool } from './tool.ts';
 
 const MAX_CONNECTIONS = 256;
-/** Longer than any tool's timeout. */
+/** A connection is closed after this much idle time, which is longer than any tool's timeout. */
 const IDLE_MS = 600_000;
 const NAME_HASH_LENGTH = 8;
 

@@ -35,8 +35,8 @@ export async function toolsToOffer(
   names: string[],
 ): Promise<Map<string, GatewayTool>> {
   const entries = [...new Set(names)].map((name) => [name, configOf(call, name)] as const);
-  const { kind } = call.incoming.operation;
-  if (kind !== 'chat') throw refusal(`does not apply to ${kind}`);
+  const { activity, isConversation } = call.incoming.operation;
+  if (!isConversation) throw refusal(`does not apply to ${activity}`);
   if (call.request.choices > 1) throw refusal('needs a request for one answer, so n must be 1');
   const lists = entries.map(async ([name, config]) =>
     config.url === undefined ? servers.toolsOf(call, name, config) : httpTool(services, call, name, config, config.url),

@@ -12,7 +12,7 @@ export interface Invocation {
 export interface ToolOutput {
   text: string;
   isError: boolean;
-  /** Not all of it was read. */
+  /** The tool's answer was too long to read whole. */
   isCut?: boolean;
 }
 

@@ -3,7 +3,7 @@ import type { ProviderFailure } from '../../dialects/wire.ts';
 
 /** Why an attempt gave no answer. */
 export interface Failure {
-  /** For the trail: the provider's status, or a word such as `timeout`. */
+  /** What the trail shows: the provider's status, or a word such as `timeout`. */
   outcome: string;
   detail?: string;
   retryAfterMs?: number;

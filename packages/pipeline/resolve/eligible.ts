@@ -49,7 +49,7 @@ export function mayReachTool(call: Origin, { region }: Destination): boolean {
   return region === undefined ? rulesOn(call).length === 0 : mayReach(call, { region });
 }
 
-/** Those of the targets that may see the request. */
+/** Keeps the targets that may see the request. */
 export function reachable(call: Origin, targets: Target[]): Target[] {
   const rules = rulesOn(call);
   const { regions } = call.incoming.caller.keySettings;

@@ -13,7 +13,7 @@ export function familyOf(model: string): Family {
   return OTHER_VENDOR.test(model) ? 'other' : 'claude';
 }
 
-/** Of the signatures on the model's reasoning. */
+/** Names the issuer of the signatures on the model's reasoning. */
 export function issuerOf(family: Family): string {
   return family === 'claude' ? ANTHROPIC : `bedrock-${family}`;
 }

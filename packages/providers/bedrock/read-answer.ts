@@ -14,7 +14,7 @@ const FINISH_REASONS = new Map<string, FinishReason>([
   ['malformed_tool_use', 'filtered'],
 ]);
 
-/** Of a whole answer, or of a stream's `messageStop` event. */
+/** Reads a whole answer, or a stream's `messageStop` event. */
 export function readFinish(body: JsonNode): Finish {
   return {
     reason: FINISH_REASONS.get(body.get('stopReason').asString() ?? '') ?? 'stop',

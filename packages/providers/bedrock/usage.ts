@@ -2,7 +2,7 @@ import type { JsonNode } from '../../base/json/node.ts';
 import { reportedUsage, tokensAt } from '../../dialects/shared/usage.ts';
 import type { AnswerFacts } from '../../dialects/wire.ts';
 
-/** Of a whole answer, or of a stream's `metadata` event. */
+/** Reads a whole answer, or a stream's `metadata` event. */
 export function readFacts(body: JsonNode): AnswerFacts {
   const usage = body.get('usage');
   const cacheReadTokens = tokensAt(usage.get('cacheReadInputTokens'));

@@ -98,7 +98,8 @@ export class MessageWriter {
     if (part.type === 'reasoning') return this.#reasoning(part);
     if (part.type === 'toolResult') return this.#result(part);
     if (part.type !== 'toolCall') return this.#contentBlocks(part);
-    const [toolUseId, input] = [portableToolId(part.id), argumentsObject(part.arguments)];
+    const toolUseId = portableToolId(part.id);
+    const input = argumentsObject(part.arguments);
     if (this.#options.toolsAsText) return [{ text: `Tool call ${toolUseId}: ${part.name}(${input})` }];
     return [{ toolUse: { toolUseId, name: part.name, input: embed(input) } }];
   }

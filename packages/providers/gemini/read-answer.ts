@@ -37,7 +37,7 @@ function readPart(part: JsonNode): AssistantPart | [] {
   return part.get('thought').value === true ? { type: 'reasoning', text, signature } : { type: 'text', text };
 }
 
-/** Of a whole answer or of one event of a stream, which have the same shape. */
+/** Reads a whole answer or one event of a stream, which have the same shape. */
 export function readParts(body: JsonNode): AssistantPart[] {
   if (body.get('error').present) throw reportedError(body);
   return candidateOf(body).get('content').get('parts').asArray().flatMap(readPart);

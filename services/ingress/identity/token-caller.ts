@@ -1,5 +1,4 @@
 import { cleanLabel } from '../../../packages/base/text.ts';
-import type { Directory } from '../../../packages/cell-client/directory.ts';
 import { acceptsProof } from '../../../packages/cells/access.ts';
 import { TOKEN_PROOF } from '../../../packages/contracts/commands.ts';
 import type { Services } from '../../../packages/pipeline/call.ts';
@@ -41,13 +40,13 @@ function modelsOf({ config, claims }: Verified, ofKey: string[] | undefined): st
 }
 
 function keySettingsOf(
-  directory: Directory,
+  { directory, clock }: Services,
   tenant: string,
   key: string | undefined,
 ): Caller['keySettings'] | undefined {
   if (key === undefined) return NO_KEY;
   const settings = directory.key(tenant, key)?.settings;
-  return settings && acceptsProof(settings, TOKEN_PROOF, Date.now()) ? settings : undefined;
+  return settings && acceptsProof(settings, TOKEN_PROOF, clock()) ? settings : undefined;
 }
 
 /** The caller that a JWT vouches for. */
@@ -55,9 +54,11 @@ export async function tokenCaller(services: Services, token: string): Promise<Ca
   const { directory } = services;
   const verified = await verifyToken(services, token);
   const { name, config, claims } = verified;
-  const [tenant, user] = [tenantOf(verified), textClaim(claims, config.claims.user)];
-  if (!directory.tenant(tenant)?.settings || !keySettingsOf(directory, tenant, config.key)) await directory.catchUp();
-  const [tenantSettings, ofKey] = [directory.tenant(tenant)?.settings, keySettingsOf(directory, tenant, config.key)];
+  const tenant = tenantOf(verified);
+  const user = textClaim(claims, config.claims.user);
+  if (!directory.tenant(tenant)?.settings || !keySettingsOf(services, tenant, config.key)) await directory.catchUp();
+  const tenantSettings = directory.tenant(tenant)?.settings;
+  const ofKey = keySettingsOf(services, tenant, config.key);
   if (!tenantSettings) throw tokenRefused(`is for the tenant "${cleanLabel(tenant)}", which does not exist`);
   if (!ofKey) throw tokenRefused(`uses the key "${config.key}", which is missing, revoked or expired`);
   const keySettings = { ...ofKey, models: modelsOf(verified, ofKey.models) };

@@ -18,7 +18,7 @@ export function tokenRefused(cause: string): CallError {
   return gatewayError('invalid_api_key', `The token ${cause}.`);
 }
 
-/** In the gateway's own words, since jose's may quote the token. */
+/** Gives the cause in the gateway's own words, since jose's may quote the token. */
 function causeOf(error: unknown): string {
   if (error instanceof errors.JWTExpired) return 'has expired';
   if (error instanceof errors.JWTClaimValidationFailed) {

@@ -7,7 +7,7 @@ import type { IngressContext } from '../context.ts';
 import { LIMITS_SCHEMA, MODEL_LIST_SCHEMA, MODEL_SCHEMA } from '../schemas.ts';
 import { signInCaller } from '../sign-in.ts';
 
-/** With the fields of both OpenAI's list and Anthropic's. */
+/** A row has the fields of both OpenAI's list and Anthropic's. */
 function modelRow(id: string): Record<string, string | number> {
   return {
     id,

@@ -20,9 +20,9 @@ export interface Payer {
 }
 
 interface Embeddings {
-  /** Each of length 1. */
+  /** Each vector has length 1. */
   vectors: number[][];
-  /** As the provider names it. */
+  /** The embedding model, as the provider names it. */
   model: string | undefined;
 }
 

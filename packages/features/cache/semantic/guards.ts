@@ -38,7 +38,8 @@ function formsOf(words: Word[]): Set<string> {
 }
 
 function areOpposed(one: Word[], other: Word[]): boolean {
-  const [first, second] = [formsOf(one), formsOf(other)];
+  const first = formsOf(one);
+  const second = formsOf(other);
   const only = (side: string[], here: Set<string>, there: Set<string>): boolean =>
     side.some((word) => here.has(word) && !there.has(word));
   const opposes = (here: Set<string>, there: Set<string>): boolean =>
@@ -62,7 +63,8 @@ function negatedIn(words: Word[]): string[] {
 
 /** "Tea but not coffee" and "coffee but not tea". */
 function movesNegation(one: Word[], other: Word[]): boolean {
-  const [stems, negated] = [new Set(other.map(({ stem }) => stem)), negatedIn(other)];
+  const stems = new Set(other.map(({ stem }) => stem));
+  const negated = negatedIn(other);
   return negatedIn(one).some((stem) => stems.has(stem) && !negated.includes(stem));
 }
 
@@ -89,7 +91,8 @@ function narrows(words: Word[], other: Word[]): boolean {
   if (extrasOf(other, words).size > 0) return false;
   const extras = extrasOf(words, other);
   return words.some((word, at) => {
-    const [before, after] = [words[at - 1], words[at + 1]];
+    const before = words[at - 1];
+    const after = words[at + 1];
     if (before === undefined || !extras.has(word.stem)) return false;
     return PREPOSITIONS.has(before.lower) || word.lower.endsWith('ly') || (after !== undefined && isContent(after));
   });
@@ -98,7 +101,8 @@ function narrows(words: Word[], other: Word[]): boolean {
 /** Each two subject words that a third stands between, with what kind of word that is. */
 function linksOf(words: Word[]): string[][] {
   return words.flatMap((first, at) => {
-    const [middle, last] = [words[at + 1], words[at + 2]];
+    const middle = words[at + 1];
+    const last = words[at + 2];
     if (!middle || !last || !isContent(first) || !isContent(last) || SYMMETRIC_LINKS.has(middle.lower)) return [];
     return [[first.stem, isContent(middle) ? middle.stem : '', last.stem]];
   });
@@ -132,17 +136,20 @@ function withoutArticles(words: Word[]): Word[] {
 
 /** The guard that keeps one question's answer from the other, if any does. */
 export function objectionTo(stored: string, asked: string): string | undefined {
-  const [known, given] = [factsOf(stored), factsOf(asked)];
+  const known = factsOf(stored);
+  const given = factsOf(asked);
   const fact = (['identifiers', 'dates', 'negations'] as const).find(
     (kind) => JSON.stringify(known[kind]) !== JSON.stringify(given[kind]),
   );
   if (fact !== undefined) return fact;
-  const [one, other] = [wordsOf(stored), wordsOf(asked)];
+  const one = wordsOf(stored);
+  const other = wordsOf(asked);
   if (movesNegation(one, other) || movesNegation(other, one)) return 'negations';
   if (namesDiffer(one, other)) return 'names';
   if (areOpposed(one, other)) return 'opposites';
   if (askDifferently(one, other)) return 'question word';
-  const [first, second] = [withoutArticles(one), withoutArticles(other)];
+  const first = withoutArticles(one);
+  const second = withoutArticles(other);
   if (swapsWord(first, second)) return 'swapped word';
   if (narrows(first, second) || narrows(second, first)) return 'qualifier';
   return swapsRoles(first, second) || swapsPrepositions(first, second) ? 'swapped roles' : undefined;

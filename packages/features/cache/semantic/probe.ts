@@ -23,7 +23,7 @@ const PAIRS: Record<string, [string, string][]> = {
   ],
 };
 
-/** Each pair in turn. */
+/** The texts of every pair, one after another. */
 export const PROBE_TEXTS = Object.values(PAIRS).flat(2);
 
 /** Why an embedder that gave these vectors for `PROBE_TEXTS` is unfit, if it is. */

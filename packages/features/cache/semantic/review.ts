@@ -22,7 +22,7 @@ export interface ReviewFilter {
 
 /** A semantic hit, or in shadow mode one that would have been. */
 export interface Sample {
-  /** The request's id. */
+  /** A sample's id is its request's. */
   id: string;
   at: string;
   tenant: string;
@@ -39,7 +39,7 @@ export interface ReviewReport {
   unreviewed: number;
   reviewed: number;
   falseHits: number;
-  /** With its 95% interval. Null before the first verdict. */
+  /** The rate comes with its 95% interval, and is null before the first verdict. */
   falseHitRate: Interval | null;
 }
 

@@ -23,7 +23,7 @@ export interface Point {
   scope: string;
   /** Names the embedder as it was when it made the vector. */
   space: string;
-  /** Of length 1, so that an inner product is a cosine. */
+  /** The vector has length 1, so that an inner product is a cosine. */
   vector: number[];
   question: string;
 }
@@ -59,7 +59,7 @@ export class Vectors {
     this.#dimensions = dimensions;
   }
 
-  /** Those of the point's scope that are at least this similar, nearest first. */
+  /** Finds the vectors of the point's scope that are at least this similar, nearest first. */
   async near({ scope, vector }: Pick<Point, 'scope' | 'vector'>, threshold: number): Promise<Neighbour[]> {
     const values = [scope, JSON.stringify(vector), threshold];
     const rows = await this.#sql.transaction(async (transaction) => [

@@ -22,7 +22,8 @@ export interface Finding extends Span {
 function unescaped(text: string): { view: string; offsets: Uint32Array } | undefined {
   if (!text.includes('\\')) return undefined;
   const offsets = new Uint32Array(text.length + 1);
-  let [length, copied] = [0, 0];
+  let length = 0;
+  let copied = 0;
   const keepThrough = (offset: number): void => {
     while (copied <= offset) offsets[length++] = copied++;
   };
@@ -93,7 +94,7 @@ function append(findings: Finding[], next: Finding): void {
   if (ACTIONS.indexOf(next.rule.action) > ACTIONS.indexOf(last.rule.action)) last.rule = next.rule;
 }
 
-/** In order and apart. It stops early once there are more than `most`. */
+/** The findings are in order, and do not overlap. The search stops once there are more than `most`. */
 export function* findAll(text: string, rules: Rule[], most: number): Work<Finding[]> {
   const findings: Finding[] = [];
   for (let from = 0; from < text.length && findings.length <= most; from += WINDOW_LENGTH) {

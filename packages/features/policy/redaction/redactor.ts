@@ -5,7 +5,7 @@ import { maskOf, type Vault } from './placeholders.ts';
 import type { Rule } from './rules.ts';
 import type { Work } from './work.ts';
 
-/** In one document. */
+/** One document may hold this many values to redact. */
 const MAX_FINDINGS = 100_000;
 
 /** Applies rules to the texts of one document. */

@@ -39,7 +39,7 @@ export function rulesOf(config: RedactionConfig): Rule[] {
   return rules;
 }
 
-/** For text that nobody gets back, and that no caller can be blamed for. */
+/** Makes every rule mask, for text that nobody gets back and that no caller can be blamed for. */
 export function masking(rules: Rule[]): Rule[] {
   return rules.map((rule) => ({ ...rule, action: 'mask' }));
 }

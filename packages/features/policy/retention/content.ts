@@ -11,7 +11,7 @@ import { inSlices } from '../redaction/work.ts';
 import { Backlog } from './backlog.ts';
 import { isErased } from './tables.ts';
 
-/** Of a request, and of an answer. */
+/** This many characters are stored of a request, and as many of its answer. */
 export const MAX_STORED_LENGTH = 1_000_000;
 
 const MEDIA_MASK = '[MEDIA]';

@@ -8,7 +8,7 @@ const LONGEST_PAUSE_MS = 60_000;
 const SHORTEST_PAUSE_MS = 3_000;
 const ROWS_AT_ONCE = 1_000;
 
-/** Longer than any call that was in flight at an erasure can last. */
+/** An erasure is remembered for longer than any call that was in flight at the time can last. */
 const KEEP_ERASURES_MS = 86_400_000;
 
 function tenantTtls({ directory }: Services): [tenant: string, ttlMs: number][] {

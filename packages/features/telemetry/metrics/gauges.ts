@@ -16,7 +16,7 @@ async function deciderLags({ log, parts }: FeatureContext): Promise<Sample[]> {
   return Promise.all(lags);
 }
 
-/** From the ledger's own positions, so that it still grows when no projector is running. */
+/** The lag comes from the ledger's own positions, so that it still grows when no projector is running. */
 async function projection({ log, services }: FeatureContext): Promise<{ lags: Sample[]; halted: number }> {
   const { ledger } = services;
   if (!ledger.ready) throw new Error('the ledger is down');

@@ -1,6 +1,6 @@
 import { within } from '../../../base/waiting.ts';
 
-/** Well inside Prometheus's default timeout of 10 s. */
+/** This wait is well inside Prometheus's default timeout of 10 s. */
 const WAIT_MS = 2_000;
 
 /** Anyone may scrape, so scrapes must not be a way to load the log or the ledger. */

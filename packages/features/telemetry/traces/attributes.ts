@@ -24,7 +24,7 @@ export function attemptAttributes(report: AttemptReport): Attributes {
   const { request, labels } = call;
   const usage = used?.usage;
   return {
-    'gen_ai.operation.name': call.incoming.operation.kind,
+    'gen_ai.operation.name': call.incoming.operation.activity,
     'gen_ai.provider.name': WELL_KNOWN[target.provider.api] ?? target.providerName,
     'gen_ai.conversation.id': labels.session,
     'gen_ai.request.model': target.target.model,

@@ -74,7 +74,7 @@ class Spans {
     if (request === undefined || request.nextAttemptId === '') return;
     this.#ids.preset = request.nextAttemptId;
     const span = this.#tracer.startSpan(
-      `${call.incoming.operation.kind} ${target.target.model}`,
+      `${call.incoming.operation.activity} ${target.target.model}`,
       { kind: SpanKind.CLIENT, startTime: report.startedAt, attributes: attemptAttributes(report) },
       trace.setSpan(ROOT_CONTEXT, request.span),
     );
