@@ -29,6 +29,8 @@ export async function loadAssets(): Promise<Map<string, Asset>> {
     ...(await filesIn(dirname(resolve('#dist/services/console/browser/main.js')))),
     ...(await filesIn(join(dirname(resolve('tollgate/package.json')), 'services/console/static'))),
     ...(await filesIn(dirname(resolve('@xstate/store')), 'vendor/')),
+    // This replaces the file of the same name, which only re-exports it.
+    ['dimensions.js', resolve('#dist/packages/ledger/reports/dimensions.js')],
     ['inter.woff2', resolve('@fontsource-variable/inter/files/inter-latin-wght-normal.woff2')],
   ];
   const assets = new Map<string, Asset>();

@@ -1,27 +1,23 @@
 import { getAll } from './api.ts';
+import { DIMENSIONS, TAG_PREFIX } from './dimensions.ts';
 import { box, fill, h, icon } from './dom.ts';
 import { change, linkWith, type Place } from './place.ts';
 import { optionsOf, select } from './ui/controls.ts';
 
-export const TAG = 'tag:';
-
-export const DIMENSIONS = new Map([
-  ['tenant', 'Tenant'],
-  ['model', 'Alias'],
-  ['provider', 'Provider'],
-  ['providerModel', 'Provider’s model'],
-  ['key', 'Key'],
-  ['user', 'User'],
-  ['session', 'Session'],
-  ['run', 'Run'],
-]);
+/** The titles of the dimensions that the console offers, in the order of its menu. */
+export const DIMENSION_TITLES = new Map(
+  Object.entries(DIMENSIONS)
+    .flatMap(([name, { menu }]) => (menu ? [{ name, ...menu }] : []))
+    .sort((one, other) => one.rank - other.rank)
+    .map(({ name, title }) => [name, title]),
+);
 
 export function dimensionLabel(dimension: string): string {
-  return DIMENSIONS.get(dimension) ?? `Tag ${dimension.slice(TAG.length)}`;
+  return DIMENSION_TITLES.get(dimension) ?? `Tag ${dimension.slice(TAG_PREFIX.length)}`;
 }
 
 export function isDimension(name: string): boolean {
-  return DIMENSIONS.has(name) || name.startsWith(TAG);
+  return DIMENSION_TITLES.has(name) || name.startsWith(TAG_PREFIX);
 }
 
 /** The parameters that name a dimension. An empty value selects the calls that named none. */

@@ -1,7 +1,8 @@
 import type { Call } from '../../../../packages/contracts/calls.ts';
 import { download, get, messageOf, type Page } from '../api.ts';
+import { TAG_PREFIX } from '../dimensions.ts';
 import { box, type Child, fill, h, icon } from '../dom.ts';
-import { DIMENSIONS, dimensionLabel, filterChips, filtersOf, isDimension, TAG, tenantPicker } from '../filters.ts';
+import { DIMENSION_TITLES, dimensionLabel, filterChips, filtersOf, isDimension, tenantPicker } from '../filters.ts';
 import { day, month } from '../format.ts';
 import { change, linkWith, type Place } from '../place.ts';
 import { boundsOf, describeRange, grainOf, periodsOf, rangeOf, rangePicker, rangeQuery } from '../range.ts';
@@ -25,10 +26,12 @@ function viewOf(query: Place['query']): View {
 }
 
 function groupPicker(by: string): Child {
-  const isTag = by.startsWith(TAG);
+  const isTag = by.startsWith(TAG_PREFIX);
   return [
-    select('Group by', [...DIMENSIONS, [TAG, 'Tag']], isTag ? TAG : by, (picked) => change({ by: picked })),
-    isTag && searchBox('Tag name', by.slice(TAG.length), (name = '') => change({ by: TAG + name })),
+    select('Group by', [...DIMENSION_TITLES, [TAG_PREFIX, 'Tag']], isTag ? TAG_PREFIX : by, (picked) =>
+      change({ by: picked }),
+    ),
+    isTag && searchBox('Tag name', by.slice(TAG_PREFIX.length), (name = '') => change({ by: TAG_PREFIX + name })),
   ];
 }
 
@@ -38,7 +41,9 @@ async function tagSuggestions({ range, filters }: View): Promise<Child> {
   const names = [...new Set(data.flatMap(({ tags }) => Object.keys(tags)))].sort().slice(0, MAX_SUGGESTED_TAGS);
   const advice = names.length > 0 ? 'or pick one that recent calls carry.' : 'since recent calls carry none.';
   const state = emptyState('search', 'Choose a tag', `Type its name above, ${advice}`);
-  const links = names.map((name) => h('a', { class: 'chip', href: linkWith({ by: TAG + name }) }, h('span', {}, name)));
+  const links = names.map((name) =>
+    h('a', { class: 'chip', href: linkWith({ by: TAG_PREFIX + name }) }, h('span', {}, name)),
+  );
   state.append(box('chips', links));
   return state;
 }
@@ -60,7 +65,7 @@ function chartCard({ range, by, measure }: View, { series }: Overview): HTMLElem
 
 async function report(query: Place['query']): Promise<Child> {
   const view = viewOf(query);
-  if (view.by === TAG) return tagSuggestions(view);
+  if (view.by === TAG_PREFIX) return tagSuggestions(view);
   const overview = await loadOverview(view);
   if (overview.groups.length > 0) {
     return [totals(view, overview), chartCard(view, overview), breakdown(view, overview, query)];
@@ -83,7 +88,7 @@ export function spendPage({ query }: Place): Child {
     fill(problem);
     downloadCsv(query).catch((error) => fill(problem, notice('bad', messageOf(error))));
   };
-  const csv = h('button', { onclick, disabled: by === TAG }, icon('download'), 'Download CSV');
+  const csv = h('button', { onclick, disabled: by === TAG_PREFIX }, icon('download'), 'Download CSV');
   return [
     heading('Overview', 'What was spent, when and by whom.', csv),
     problem,
