@@ -1,6 +1,8 @@
+// Writes spend in FOCUS, the FinOps Foundation's format for cost and usage.
+
+import { type TableValue, toCsv, usdOf } from '../../base/tables.ts';
 import type { Span } from '../reports/calendar.ts';
 import { FOCUS_DIMENSIONS, SPEND_FIELDS, type SpendQuery, type SpendRow } from '../reports/spend.ts';
-import { type Cell, toCsv, usdOf } from './cells.ts';
 
 /** Stands for the vendor in an adjustment that names none, since FOCUS allows no null there. */
 const GATEWAY = 'Tollgate';
@@ -12,7 +14,7 @@ interface Charge {
   isUsage: boolean;
 }
 
-type Column = (charge: Charge) => Cell;
+type Column = (charge: Charge) => TableValue;
 
 function dateTime(ms: number): string {
   return new Date(ms).toISOString().replace('.000Z', 'Z');

@@ -1,5 +1,5 @@
+import { type TableValue, toCsv, toTable, usdOf } from '../../base/tables.ts';
 import { SPEND_FIELDS, type SpendQuery, type SpendReport, type SpendRow } from '../reports/spend.ts';
-import { type Cell, toCsv, toTable, usdOf } from './cells.ts';
 import { toFocus } from './focus.ts';
 
 const TABLE_HEADER = ['calls', 'input', 'output', 'cache read', 'cache write', 'cost USD', 'estimated USD'];
@@ -22,7 +22,7 @@ export function spendTable({ data, savings, completeThrough }: SpendReport, { by
   return `${table}\n${savings.cacheHits > 0 ? saved : ''}Complete through ${completeThrough}.\n`;
 }
 
-function figuresOf(rows: SpendRow[]): Cell[] {
+function figuresOf(rows: SpendRow[]): TableValue[] {
   return SPEND_FIELDS.map((name) => {
     const total = rows.reduce((sum, row) => sum + row[name], 0);
     return name.endsWith('Micros') ? usdOf(total) : total;

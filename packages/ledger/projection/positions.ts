@@ -3,14 +3,14 @@ import type { EventRecord, Head } from '../../contracts/events.ts';
 import type { Queryable, Sql } from '../../database/sql.ts';
 
 /** How far one partition of `events` has been read. */
-export interface Progress extends Head {
+export interface PartitionReadState extends Head {
   nowMs: number;
   /** How many calls have not ended, by the second of their admission. */
   openCalls: Record<string, number>;
 }
 
 /** The ledger's progress, as it is stored. */
-export interface Position extends Progress {
+export interface Position extends PartitionReadState {
   partition: number;
   /** The log's epoch, in which `nextOffset` counts. */
   epoch: number;
@@ -20,7 +20,7 @@ export interface Position extends Progress {
 }
 
 /** Moves the position's head past a record. */
-export function advance(position: Progress, record: EventRecord): void {
+export function advance(position: PartitionReadState, record: EventRecord): void {
   position.seq = record.seq;
   position.hash = record.hash;
   position.nowMs = record.now;
@@ -33,7 +33,7 @@ export function advance(position: Progress, record: EventRecord): void {
   }
 }
 
-function countOpen({ openCalls }: Progress, at: number, change: number): void {
+function countOpen({ openCalls }: PartitionReadState, at: number, change: number): void {
   const second = Math.floor(at / 1000);
   const count = (openCalls[second] ?? 0) + change;
   if (count > 0) openCalls[second] = count;
@@ -41,7 +41,7 @@ function countOpen({ openCalls }: Progress, at: number, change: number): void {
 }
 
 /** Every call that the partition admitted before this time is in the ledger. */
-export function completeThroughOf({ openCalls, nowMs }: Progress): number {
+export function completeThroughOf({ openCalls, nowMs }: PartitionReadState): number {
   return Object.keys(openCalls).reduce((least, second) => Math.min(least, Number(second) * 1000), nowMs);
 }
 

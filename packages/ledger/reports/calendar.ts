@@ -31,7 +31,7 @@ export class Calendar {
     if (timeZone !== 'UTC') this.#format = new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' });
   }
 
-  /** `YYYY-MM-DD`. */
+  /** The local day of a time, as `YYYY-MM-DD`. */
   dayOf(ms: number): string {
     return new Date(this.#localMidnight(ms)).toISOString().slice(0, -'T00:00:00.000Z'.length);
   }

@@ -1,3 +1,4 @@
+// Reads the ledger, and works out how far behind the log the reading is.
 import { sleep, within } from '../../base/waiting.ts';
 import type { PartitionHead } from '../../contracts/replies.ts';
 import type { Queryable, Sql } from '../../database/sql.ts';
@@ -29,7 +30,7 @@ export async function readFresh<Result>(
   if (heads) await catchUp(sql, heads, positions);
   return sql.transaction(async (snapshot) => {
     await snapshot.query('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY');
-    // Before the snapshot is taken, because a rebuild's TRUNCATE would empty even an older one.
+    // The lock comes before the snapshot is taken, because a rebuild's TRUNCATE would empty even an older one.
     await snapshot.query('LOCK ledger_positions IN ACCESS SHARE MODE');
     return read(snapshot, freshnessOf(await readPositions(snapshot), heads));
   });
@@ -38,9 +39,9 @@ export async function readFresh<Result>(
 async function catchUp(sql: Sql, heads: PartitionHead[], first: Position[]): Promise<void> {
   const deadline = performance.now() + CATCH_UP_WAIT_MS;
   let positions = first;
-  const isComing = (head: PartitionHead, partition: number): boolean =>
+  const isBehind = (head: PartitionHead, partition: number): boolean =>
     !positions[partition]?.halted && lagOf(head, positions[partition]) > 0;
-  for (let pollMs = FIRST_POLL_MS; heads.some(isComing) && performance.now() < deadline; pollMs *= 2) {
+  for (let pollMs = FIRST_POLL_MS; heads.some(isBehind) && performance.now() < deadline; pollMs *= 2) {
     await sleep(Math.min(pollMs, LONGEST_POLL_MS));
     positions = await readPositions(sql);
   }

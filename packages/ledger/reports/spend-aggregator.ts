@@ -1,7 +1,7 @@
 import type { EventRecord } from '../../contracts/events.ts';
 import { MEASURES } from '../measures.ts';
 import { type Entry, entriesOf } from '../projection/entries.ts';
-import { advance, completeThroughOf, type Progress } from '../projection/positions.ts';
+import { advance, completeThroughOf, type PartitionReadState } from '../projection/positions.ts';
 import { isTimeDimension } from './dimensions.ts';
 import { fieldOf, matches } from './selection.ts';
 import { periodOf, type SpendQuery, type SpendReport, SpendTotals } from './spend.ts';
@@ -10,7 +10,7 @@ import { periodOf, type SpendQuery, type SpendReport, SpendTotals } from './spen
 export class SpendAggregator {
   readonly #query: SpendQuery;
   readonly #totals: SpendTotals;
-  readonly #partitions = new Map<number, Progress>();
+  readonly #partitions = new Map<number, PartitionReadState>();
   readonly #cacheHits = new Set<string>();
 
   constructor(query: SpendQuery) {
@@ -18,11 +18,11 @@ export class SpendAggregator {
     this.#totals = new SpendTotals(query);
   }
 
-  /** Give each partition's records in order and once, as `ChainReader` accepts them. */
+  /** Each partition's records must come in order and without repeats. */
   add(record: EventRecord): void {
-    const progress = this.#partitions.get(record.partition) ?? { seq: 0, hash: '', nowMs: 0, openCalls: {} };
-    this.#partitions.set(record.partition, progress);
-    advance(progress, record);
+    const state = this.#partitions.get(record.partition) ?? { seq: 0, hash: '', nowMs: 0, openCalls: {} };
+    this.#partitions.set(record.partition, state);
+    advance(state, record);
     for (const entry of entriesOf(record)) {
       if (!this.#counts(entry) || !this.#selects(entry)) continue;
       const values = this.#query.by.map((name) =>
@@ -38,6 +38,7 @@ export class SpendAggregator {
     return this.#totals.report(times.length === 0 ? 0 : Math.min(...times));
   }
 
+  /** Refusals and failures add nothing. A cache hit's record may be repeated in the log, and counts once. */
   #counts({ kind, calls, ending, id }: Entry): boolean {
     if (calls !== 0 || kind === 'adjustment') return true;
     if (ending.status !== 'cached' || this.#cacheHits.has(id)) return false;

@@ -4,7 +4,7 @@ import { DAY_MS, floorTo } from './calendar.ts';
 import { type DimensionValue, isTimeDimension, ROLLUP_DIMENSIONS } from './dimensions.ts';
 import { fieldSql, filterSql } from './selection.ts';
 import { MAX_SPEND_ROWS, periodOf, type SpendQuery, type SpendReport, SpendTotals, tooManyRows } from './spend.ts';
-import { groupsByTime, type Piece, planSpend } from './spend-plan.ts';
+import { groupsByTime, type PlannedSpan, planSpend } from './spend-plan.ts';
 
 type GroupRow = Record<string, DimensionValue | number>;
 
@@ -24,16 +24,16 @@ export async function querySpend(
   const useRollups = fields.every((name) => isTimeDimension(name) || ROLLUP_DIMENSIONS.includes(name));
   const plan = planSpend(query, groupsByTime(query) ? await daysWithEntries(snapshot, query) : [], useRollups);
   const recorded = query.asOf === undefined ? '' : ` AND recorded_at <= ${timeOf(`(${query.asOf})`)}`;
-  const sources: [Piece[], string, string[]][] = [
+  const sources: [PlannedSpan[], string, string[]][] = [
     [plan.days, 'ledger_rollups WHERE hours = 24', ROLLUP_SUMS],
     [plan.hours, 'ledger_rollups WHERE hours = 1', ROLLUP_SUMS],
-    [plan.prompt, `ledger_entries WHERE NOT late AND ${ENTRY_COUNTS}${recorded}`, ENTRY_SUMS],
+    [plan.onTime, `ledger_entries WHERE NOT late AND ${ENTRY_COUNTS}${recorded}`, ENTRY_SUMS],
     [plan.late, `ledger_entries WHERE late AND ${ENTRY_COUNTS}${recorded}`, ENTRY_SUMS],
   ];
   const totals = new SpendTotals(query);
-  for (const [pieces, source, sums] of sources) {
-    if (pieces.length === 0) continue;
-    for (const row of await sumGroups(snapshot, query, pieces, source, sums)) {
+  for (const [spans, source, sums] of sources) {
+    if (spans.length === 0) continue;
+    for (const row of await sumGroups(snapshot, query, spans, source, sums)) {
       const values = query.by.map((name, index) =>
         isTimeDimension(name) ? periodOf(query, name, row.period as number) : (row[`by${index}`] as DimensionValue),
       );
@@ -43,11 +43,11 @@ export async function querySpend(
   return totals.report(completeThroughMs);
 }
 
-/** The subquery runs once for each piece, as a range scan, whatever statistics the planner has. */
+/** The subquery runs once for each span, as a range scan, whatever statistics the planner has. */
 async function sumGroups(
   snapshot: Queryable,
   query: SpendQuery,
-  pieces: Piece[],
+  spans: PlannedSpan[],
   source: string,
   sums: string[],
 ): Promise<GroupRow[]> {
@@ -61,7 +61,7 @@ async function sumGroups(
   ];
   const rows = await snapshot.query<GroupRow>(
     `SELECT period, sums.*
-    FROM json_to_recordset(${parameters.add(JSON.stringify(pieces))}) AS pieces (start bigint, "end" bigint, period bigint),
+    FROM json_to_recordset(${parameters.add(JSON.stringify(spans))}) AS spans (start bigint, "end" bigint, period bigint),
     LATERAL (
       SELECT ${[...groups, ...sums]} FROM ${source} AND ${conditions.join(' AND ')}
       GROUP BY ${groups.map((_, index) => index + 1).join() || '()'}

@@ -1,6 +1,6 @@
 import { replayExport } from '../../../packages/audit/replay.ts';
 import type { Difference } from '../../../packages/audit/what-if.ts';
-import { toTable, usdOf } from '../../../packages/ledger/formats/cells.ts';
+import { toTable, usdOf } from '../../../packages/base/tables.ts';
 import { formatSpend, spendTable } from '../../../packages/ledger/formats/spend.ts';
 import { readSpendQuery, type SpendReport } from '../../../packages/ledger/reports/spend.ts';
 import { loadConfig } from '../../gateway/load-config.ts';

@@ -1,9 +1,9 @@
 import { createInterface } from 'node:readline';
 import { OperatorError } from '../../../packages/base/errors.ts';
 import { intervalText } from '../../../packages/base/intervals.ts';
+import { toTable } from '../../../packages/base/tables.ts';
 import type { ReviewReport, Sample } from '../../../packages/features/cache/semantic/review.ts';
 import type { CacheStatus } from '../../../packages/features/cache/status.ts';
-import { toTable } from '../../../packages/ledger/formats/cells.ts';
 import { AdminClient, type AdminOptions } from '../admin-client.ts';
 
 const PROMPT = 'Is the stored answer right for what was asked? [y]es, [n]o, [s]kip, [q]uit: ';

@@ -1,4 +1,4 @@
-import { type Cell, toTable, usdOf } from '../../../packages/ledger/formats/cells.ts';
+import { type TableValue, toTable, usdOf } from '../../../packages/base/tables.ts';
 import { percent } from '../models/tables.ts';
 import type { CascadeScore, Score } from './scores.ts';
 import type { Estimate } from './statistics.ts';
@@ -28,7 +28,7 @@ function withInterval({ value, low, high }: Estimate, write: (figure: number) =>
 
 function table(scores: Score[]): string {
   const hasBaseline = scores.some(({ overBaseline }) => overBaseline);
-  const rows = scores.map((score): Cell[] => [
+  const rows = scores.map((score): TableValue[] => [
     score.target,
     score.passed,
     withInterval(score.passRate, percent),

@@ -1,6 +1,6 @@
 import { OperatorError } from '../../../packages/base/errors.ts';
+import { toTable } from '../../../packages/base/tables.ts';
 import { nameSchema } from '../../../packages/base/text.ts';
-import { toTable } from '../../../packages/ledger/formats/cells.ts';
 import { AdminClient, type AdminOptions, type AdminRequest } from '../admin-client.ts';
 import { type SettingOptions, settingsOf, timeOf } from './settings.ts';
 

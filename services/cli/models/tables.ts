@@ -1,6 +1,6 @@
+import { type Figure, type TableValue, toTable, usdOf } from '../../../packages/base/tables.ts';
 import type { CascadeRow } from '../../../packages/features/cascade/routes.ts';
 import type { RetirementRow } from '../../../packages/features/routing/retirements.ts';
-import { type Cell, type Figure, toTable, usdOf } from '../../../packages/ledger/formats/cells.ts';
 import type { TargetRow } from '../../../packages/ledger/reports/targets.ts';
 
 export function percent(share: number): string {
@@ -16,7 +16,7 @@ export function targetsTable(rows: TargetRow[]): string {
   const callsOf = (model: string): number => rows.reduce((sum, row) => sum + (row.model === model ? row.calls : 0), 0);
   return toTable([
     ['model', 'target', 'calls', 'share', 'errors', 'p50 ms', 'p95 ms', 'p99 ms', 'USD', 'USD/answer'],
-    ...rows.map((row): Cell[] => [
+    ...rows.map((row): TableValue[] => [
       row.model,
       `${row.provider}/${row.providerModel}`,
       row.calls,
@@ -58,7 +58,7 @@ export function cascadesTable(rows: CascadeRow[]): string {
       'strong only USD',
       'random baseline',
     ],
-    ...rows.map((row): Cell[] => [
+    ...rows.map((row): TableValue[] => [
       row.model,
       row.drafts,
       row.escalations,

@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { messageOf, OperatorError } from '../../../packages/base/errors.ts';
-import { type Cell, toCsv, toTable, usdOf } from '../../../packages/ledger/formats/cells.ts';
+import { type TableValue, toCsv, toTable, usdOf } from '../../../packages/base/tables.ts';
 import type { Calendar } from '../../../packages/ledger/reports/calendar.ts';
 import { readCalendar } from '../../../packages/ledger/reports/query.ts';
 import type { SpendReport } from '../../../packages/ledger/reports/spend.ts';
@@ -61,7 +61,7 @@ async function load(file: string, options: ReconcileOptions, calendar: Calendar)
 
 function print(result: Result, { format, tolerance }: ReconcileOptions): string {
   if (format === 'json') return `${JSON.stringify(result)}\n`;
-  const rows: Cell[][] = result.gaps.map((gap) => [
+  const rows: TableValue[][] = result.gaps.map((gap) => [
     gap.day,
     gap.model || null,
     ...[gap.vendorMicros, gap.ledgerMicros, gap.gapMicros, gap.estimatedMicros].map(usdOf),
