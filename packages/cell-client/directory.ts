@@ -1,54 +1,27 @@
-import { createStore } from '@xstate/store';
+import type { Selection } from '@xstate/store';
 import { messageOf } from '../base/errors.ts';
 import type { Logger } from '../base/logger.ts';
 import { succeedsWithin } from '../base/waiting.ts';
-import {
-  type BreakerEntry,
-  type DirectoryEntry,
-  entryId,
-  type KeyEntry,
-  type OrganisationEntry,
-  type RulesEntry,
-  type TenantEntry,
-} from '../contracts/directory.ts';
+import type { BreakerEntry, DirectoryEntry, KeyEntry, OrganisationEntry, TenantEntry } from '../contracts/directory.ts';
 import { type Log, type LogRecord, readToEnd, type Tail } from '../log/log.ts';
+import {
+  createDirectoryStore,
+  type DirectoryEvent,
+  type DirectoryState,
+  keyId,
+  selectEntries,
+} from './directory-store.ts';
 
 /** How long a look-up that missed waits for the newest entries. */
 const CATCH_UP_WAIT_MS = 1_000;
-
-interface Copy {
-  /** Rises with every change. The tables are changed in place, as there may be many thousands of entries. */
-  version: number;
-  entries: Map<string, DirectoryEntry>;
-  keysByHash: Map<string, KeyEntry>;
-}
-
-function reindex({ keysByHash }: Copy, before: KeyEntry | undefined, after: KeyEntry): void {
-  for (const { hash } of before?.settings?.secrets ?? []) if (keysByHash.get(hash) === before) keysByHash.delete(hash);
-  for (const { hash } of after.settings?.secrets ?? []) keysByHash.set(hash, after);
-}
-
-function merge(copy: Copy, { entries }: { entries: DirectoryEntry[] }): Copy {
-  let isChanged = false;
-  for (const entry of entries) {
-    const id = entryId(entry);
-    const known = copy.entries.get(id);
-    if (known !== undefined && known.version >= entry.version) continue;
-    copy.entries.set(id, entry);
-    if (entry.kind === 'key') reindex(copy, known as KeyEntry | undefined, entry);
-    isChanged = true;
-  }
-  return isChanged ? { ...copy, version: copy.version + 1 } : copy;
-}
 
 /** This process's copy of the tenants, keys and breakers. It may lag; the cells have the last word. */
 export class Directory {
   readonly #log: Log;
   readonly #logger: Logger;
-  readonly #store = createStore({
-    context: { version: 0, entries: new Map(), keysByHash: new Map() } as Copy,
-    on: { merge },
-  });
+  readonly #store = createDirectoryStore((before, after) => this.#indexSecrets(before, after));
+  /** Every call finds its key here. Among 10,000 hashes, a `Map` took 0.15 µs and a persistent map 1.4 µs. */
+  readonly #keysByHash = new Map<string, KeyEntry>();
   #tail: Tail | undefined;
   #nextOffset = 0;
   #reading: Promise<void> | undefined;
@@ -71,46 +44,43 @@ export class Directory {
   }
 
   tenant(tenant: string): TenantEntry | undefined {
-    return this.#copy.entries.get(`tenant:${tenant}`) as TenantEntry | undefined;
+    return this.#state.tenants.get(tenant);
   }
 
   key(tenant: string, name: string): KeyEntry | undefined {
-    return this.#copy.entries.get(`key:${tenant}/${name}`) as KeyEntry | undefined;
+    return this.#state.keys.get(keyId(tenant, name));
   }
 
   keyByHash(hash: string): KeyEntry | undefined {
-    return this.#copy.keysByHash.get(hash);
+    return this.#keysByHash.get(hash);
   }
 
   breaker(provider: string): BreakerEntry | undefined {
-    return this.#copy.entries.get(`breaker:${provider}`) as BreakerEntry | undefined;
+    return this.#state.breakers.get(provider);
   }
 
   organisation(): OrganisationEntry | undefined {
-    return this.#copy.entries.get('organisation') as OrganisationEntry | undefined;
+    return this.#state.organisation;
   }
 
   /** The version of the rules that the partition is known to have switched to. */
   rules(partition: number): number | undefined {
-    return (this.#copy.entries.get(`rules:${partition}`) as RulesEntry | undefined)?.rules;
+    return this.#state.rules.get(partition)?.rules;
   }
 
-  /** Removed tenants and keys too, with null settings. */
+  /** Lists the entries of a kind. Removed tenants and keys are included, with null settings. */
   list<Kind extends DirectoryEntry['kind']>(kind: Kind): Extract<DirectoryEntry, { kind: Kind }>[] {
-    return [...this.#copy.entries.values()].filter(
-      (entry): entry is Extract<DirectoryEntry, { kind: Kind }> => entry.kind === kind,
-    );
+    return selectEntries(this.#state, kind) as Extract<DirectoryEntry, { kind: Kind }>[];
   }
 
-  /** Takes entries from a reply, ahead of the tail. */
+  /** Derives a value from the state. Its subscribers hear only of changes to that value. */
+  select<Value>(selector: (state: DirectoryState) => Value): Selection<Value> {
+    return this.#store.select(selector);
+  }
+
+  /** Takes entries from the log, or sooner from a reply. An entry of a kind that this build lacks is ignored. */
   merge(entries: DirectoryEntry[] | undefined): void {
-    if (entries?.length) this.#store.trigger.merge({ entries });
-  }
-
-  /** Calls back after every change, until the returned function is called. */
-  watch(listener: () => void): () => void {
-    const subscription = this.#store.subscribe(listener);
-    return () => subscription.unsubscribe();
+    for (const entry of entries ?? []) this.#store.send({ type: `${entry.kind}Changed`, entry } as DirectoryEvent);
   }
 
   /** Reads all that was published before now, if the log answers soon. Callers share one read at a time. */
@@ -130,8 +100,16 @@ export class Directory {
     await this.#tail?.close();
   }
 
-  get #copy(): Copy {
+  get #state(): DirectoryState {
     return this.#store.getSnapshot().context;
+  }
+
+  #indexSecrets(before: KeyEntry | undefined, after: KeyEntry): void {
+    for (const { hash } of before?.settings?.secrets ?? []) {
+      // The secret may have moved to another key, whose entry came first.
+      if (this.#keysByHash.get(hash) === before) this.#keysByHash.delete(hash);
+    }
+    for (const { hash } of after.settings?.secrets ?? []) this.#keysByHash.set(hash, after);
   }
 
   async #readToEnd(): Promise<void> {

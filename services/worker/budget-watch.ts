@@ -1,3 +1,5 @@
+import type { Selection, Subscription } from '@xstate/store';
+import { selectSettingsVersion } from '../../packages/cell-client/directory-store.ts';
 import type { IntakeConfig } from '../../packages/config/schema/intakes.ts';
 import { tenantCell } from '../../packages/contracts/cell-ids.ts';
 import { INTAKE_PROOF } from '../../packages/contracts/commands.ts';
@@ -17,7 +19,8 @@ export class BudgetWatch {
   readonly #services: Services;
   readonly #config: IntakeConfig;
   readonly #scheduler: Scheduler;
-  readonly #unwatch: () => void;
+  readonly #settingsVersion: Selection<string>;
+  readonly #subscription: Subscription;
   readonly #timer = setInterval(() => void this.#readFigures(), READ_INTERVAL_MS);
   #isReading = false;
 
@@ -25,26 +28,20 @@ export class BudgetWatch {
     this.#services = services;
     this.#config = config;
     this.#scheduler = scheduler;
-    let known = this.settingsVersion;
-    this.#unwatch = services.directory.watch(() => {
-      if (known === this.settingsVersion) return;
-      known = this.settingsVersion;
-      scheduler.wake(({ kind }) => kind !== 'outage');
-    });
+    this.#settingsVersion = services.directory.select((state) =>
+      selectSettingsVersion(state, config.tenant, config.key),
+    );
+    this.#subscription = this.#settingsVersion.subscribe(() => scheduler.wake(({ kind }) => kind !== 'outage'));
   }
 
   /** This text changes with the settings of the intake's key, its tenant and the organisation. */
   get settingsVersion(): string {
-    const { directory } = this.#services;
-    const { tenant, key } = this.#config;
-    return [directory.tenant(tenant), directory.key(tenant, key), directory.organisation()]
-      .map((entry) => entry?.version)
-      .join();
+    return this.#settingsVersion.get();
   }
 
   stop(): void {
     clearInterval(this.#timer);
-    this.#unwatch();
+    this.#subscription.unsubscribe();
   }
 
   /** A credit, or a late correction, frees money and changes no setting. */
