@@ -27,8 +27,7 @@ const PACKAGES = [
 const SERVICES = ['cli', 'gateway', 'admin', 'ingress', 'worker', 'decider', 'projector', 'console'];
 
 /** Files whose upward imports a seam has yet to remove. */
-const STILL_UPWARD =
-  /^(?:packages\/(?:base\/(?:errors|lines)|config\/routing-checks|pipeline\/|pricing\/|providers\/demo))/;
+const STILL_UPWARD = /^(?:packages\/(?:config\/routing-checks|pipeline\/|pricing\/|providers\/demo))/;
 const PURE_LIBRARIES = ['xstate', 'zod'];
 const IMPURE =
   /\bDate\.now\b|\bDate\(\)|\bMath\.random\b|\b(?:Intl|performance|process|crypto)\.\w|\b(?:setTimeout|setInterval|fetch)\(|\.toLocale\w+\(|\.localeCompare\(|\.[gs]et(?:FullYear|Month|Date|Day|Hours|Minutes|TimezoneOffset)\(/g;

@@ -1,3 +1,4 @@
+import { labelSchema } from '../../../packages/base/text.ts';
 import { pathText } from '../../../packages/config/problems.ts';
 import { type TargetConfig, targetSchema } from '../../../packages/config/schema/models.ts';
 import type { PriceConfig } from '../../../packages/config/schema/prices.ts';
@@ -5,7 +6,6 @@ import type { ProviderConfig } from '../../../packages/config/schema/providers.t
 import { priceSheetFor } from '../../../packages/pricing/index.ts';
 import { baseModelPrice, writtenPrice } from './price.ts';
 import { checkedProvider, type Defaults, type ProviderSource, providerOf, type WrittenProvider } from './provider.ts';
-import { aliasNameFault } from './routes.ts';
 import type { Settings } from './settings.ts';
 import { asReference, hasReference, type Secrets } from './variables.ts';
 import { splitModel, VENDORS } from './vendors.ts';
@@ -18,6 +18,12 @@ export interface Deployment {
   target: TargetConfig;
   params: Settings;
   entry: Settings;
+}
+
+export function aliasNameFault(name: string): string | undefined {
+  if (name.replaceAll('*', '') === '') return 'there is no default route; name each model';
+  const usable = labelSchema.safeParse(name).success && !hasReference(name) && !/^(?:__proto__|<<)$/.test(name);
+  return usable ? undefined : 'its name cannot be an alias';
 }
 
 export interface ImportContext {

@@ -1,8 +1,6 @@
-import { labelSchema } from '../../../packages/base/text.ts';
 import type { TargetConfig } from '../../../packages/config/schema/models.ts';
-import type { Deployment } from './deployments.ts';
+import { aliasNameFault, type Deployment } from './deployments.ts';
 import type { Settings } from './settings.ts';
-import { hasReference } from './variables.ts';
 import { balancedTargets, orderOf } from './weights.ts';
 
 const MAX_TARGETS = 16;
@@ -12,12 +10,6 @@ export interface WrittenAlias {
   alsoMatches?: string[];
   retries?: number;
   targets: TargetConfig[];
-}
-
-export function aliasNameFault(name: string): string | undefined {
-  if (name.replaceAll('*', '') === '') return 'there is no default route; name each model';
-  const usable = labelSchema.safeParse(name).success && !hasReference(name) && !/^(?:__proto__|<<)$/.test(name);
-  return usable ? undefined : 'its name cannot be an alias';
 }
 
 /** An alias cannot be named by a pattern, so a pattern is given a plain name. */
