@@ -7,6 +7,7 @@ import type { CallLabels, MeteredUsage } from '../contracts/calls.ts';
 import { isTenantCell, nameOfCell, ORGANISATION_CELL } from '../contracts/cell-ids.ts';
 import { type Change, COMMAND_VERSION, type Command, type CommandOf, TOKEN_PROOF } from '../contracts/commands.ts';
 import type { EventRecord } from '../contracts/events.ts';
+import { currentForm } from '../contracts/read-command.ts';
 import type { Reply } from '../contracts/replies.ts';
 import { RULES_VERSION } from '../contracts/rules.ts';
 import { type Routes, routesOf } from '../pipeline/resolve/routes.ts';
@@ -27,7 +28,7 @@ function countDifference(table: Map<string, Difference>, tenant: string, limit: 
   table.set(key, { tenant, limit, calls: (table.get(key)?.calls ?? 0) + 1 });
 }
 
-/** Sends history's calls through fresh cells that have another configuration's limits and prices. */
+/** Sends history's calls through fresh cells that have the newest rules and another configuration's limits and prices. */
 export class WhatIf {
   readonly #wouldRefuse = new Map<string, Difference>();
   readonly #wouldAdmit = new Map<string, Difference>();
@@ -54,8 +55,9 @@ export class WhatIf {
     return [...this.#wouldAdmit.values()];
   }
 
-  add({ cell, now, command, events }: EventRecord): void {
-    if (!isTenantCell(cell) || command.type === 'Malformed') return;
+  add({ cell, now, command: stored, events }: EventRecord): void {
+    if (!isTenantCell(cell) || stored.type === 'Malformed') return;
+    const command = currentForm(stored);
     this.#now = now;
     this.#configure(ORGANISATION_CELL);
     this.#configure(cell);
@@ -68,7 +70,11 @@ export class WhatIf {
 
   #send(command: Command): Reply {
     const position = { epoch: 0, offset: this.#offset++, appendTime: this.#now };
-    const { reply, sealed } = handleCommand(this.#state, { command: { ...command, sentAt: this.#now } }, position);
+    const { reply, sealed } = handleCommand(
+      this.#state,
+      { command: { ...command, v: COMMAND_VERSION, sentAt: this.#now } },
+      position,
+    );
     if (sealed !== undefined) this.#onRecord(JSON.parse(sealed.line));
     return reply;
   }

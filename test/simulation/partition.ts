@@ -2,7 +2,7 @@ import { type Handled, handleCommand } from '../../packages/cells/partition.ts';
 import { initialState } from '../../packages/cells/state.ts';
 import type { Limit } from '../../packages/contracts/limits.ts';
 import { readCommand } from '../../packages/contracts/read-command.ts';
-import { RULES_VERSION } from '../../packages/contracts/rules.ts';
+import { RULES_VERSION, rulesOf } from '../../packages/contracts/rules.ts';
 import { keySettings, PROOF, START, tenantSettings } from './samples.ts';
 
 export const LEASE_MS = 60_000;
@@ -41,7 +41,8 @@ export class Partition {
   }
 
   send(type: string, fields: object = {}): Result {
-    const envelope = { v: 1, cell: 'tenant:acme', id: `c${this.commands.length}`, sentAt: this.time, type };
+    const v = rulesOf(this.state.rules).commandVersion;
+    const envelope = { v, cell: 'tenant:acme', id: `c${this.commands.length}`, sentAt: this.time, type };
     return this.sendText(JSON.stringify({ ...envelope, ...fields }));
   }
 

@@ -34,6 +34,18 @@ function makeCalls(partition: Partition, random: Random, name: string): void {
   }
 }
 
+function switchWithHoldsOpen(partition: Partition): void {
+  partition.time += 60_000;
+  partition.reserve('straddling', 10);
+  partition.reserve('premature', 10, { v: 2 });
+  partition.switchRules();
+  partition.repeat();
+  partition.settle('straddling', 4);
+  // A sender learns of the switch a little later, and keeps to the first version until then.
+  partition.reserve('lagging', 10, { v: 1 });
+  partition.settle('lagging', 3, { v: 1 });
+}
+
 function endHoldsOddly(partition: Partition): void {
   partition.reserve('slow', 10, { caps: { calls: 2, micros: 100 } });
   partition.time += 1_000;
@@ -84,12 +96,12 @@ function manage(partition: Partition): void {
   partition.send('Read', { cell: 'partition', query: { kind: 'head' } });
 }
 
-/** A short history with every kind of command and event. */
+/** A short history with every kind of command and event, which begins under the first rules and switches to the newest. */
 export function playScript(): Partition {
   const random = new Random(SEED);
   const partition = Partition.with(LIMITS, START, ZONE);
   makeCalls(partition, random, 'first');
-  partition.switchRules();
+  switchWithHoldsOpen(partition);
   partition.time += 11 * HOUR_MS;
   partition.setLimits(LIMITS.map((each) => ({ ...each, amount: each.amount * 2 })));
   endHoldsOddly(partition);
