@@ -99,7 +99,12 @@ export interface Log {
 }
 
 /** Reads a partition from an offset to its present end, a batch at a time. */
-export async function* readToEnd(log: Log, topic: Topic, partition: number, from: number): AsyncGenerator<LogRecord[]> {
+export async function* readToEnd(
+  log: Pick<Log, 'bounds' | 'read'>,
+  topic: Topic,
+  partition: number,
+  from: number,
+): AsyncGenerator<LogRecord[]> {
   const { end } = await log.bounds(topic, partition);
   let next = from;
   while (next < end) {

@@ -14,6 +14,7 @@ import { keyRoutes } from './routes/keys.ts';
 import { ledgerRoutes } from './routes/ledger.ts';
 import { providerRoutes } from './routes/providers.ts';
 import { tenantRoutes } from './routes/tenants.ts';
+import { upgradeRoutes } from './routes/upgrade.ts';
 
 const adminSchema = z.object({ name: z.string(), role: z.enum(['reader', 'admin']) });
 
@@ -53,6 +54,7 @@ export function adminRoutes(context: IngressContext, featureRoutes: AdminRoutes[
     providerRoutes(services),
     ledgerRoutes(services),
     auditRoutes(log, services.client),
+    upgradeRoutes(services),
     ...featureRoutes,
   ];
 

@@ -18,6 +18,8 @@ export interface AdminRequest {
   query?: Record<string, string | string[] | undefined>;
   /** The body is sent as JSON. */
   body?: unknown;
+  /** Replaces the gateway's message for a 404, for a route that older gateways do not have. */
+  notFoundMessage?: string;
 }
 
 /** Adds `--data-dir`, and help on the two variables, to a command that talks to a gateway. */
@@ -46,7 +48,7 @@ export class AdminClient {
   }
 
   /** A successful response, with its body unread. `path` is whole: `/admin/spend`. */
-  async open(path: string, { method, query = {}, body }: AdminRequest = {}): Promise<Response> {
+  async open(path: string, { method, query = {}, body, notFoundMessage }: AdminRequest = {}): Promise<Response> {
     const url = new URL(this.#url + path);
     for (const [name, values] of Object.entries(query)) {
       for (const value of [values ?? []].flat()) url.searchParams.append(name, value);
@@ -67,7 +69,8 @@ export class AdminClient {
       .catch((error) => this.#unreachable(error))
       .finally(() => clearTimeout(timer));
     if (response.ok) return response;
-    throw new OperatorError(refusalOf(response.status, await this.textOf(response)));
+    const refusal = refusalOf(response.status, await this.textOf(response));
+    throw new OperatorError(response.status === 404 ? (notFoundMessage ?? refusal) : refusal);
   }
 
   async json<Body>(path: string, request?: AdminRequest): Promise<Body> {

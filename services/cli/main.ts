@@ -18,6 +18,7 @@ import * as models from './commands/models.ts';
 import * as move from './commands/move.ts';
 import * as serve from './commands/serve.ts';
 import * as spend from './commands/spend.ts';
+import * as upgrade from './commands/upgrade.ts';
 
 /** `--help` lists the commands in this order. */
 const COMMANDS = [
@@ -37,6 +38,7 @@ const COMMANDS = [
   ledger,
   backup,
   move,
+  upgrade,
 ];
 
 const { version, description } = createRequire(import.meta.url)('tollgate/package.json');

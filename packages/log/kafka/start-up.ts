@@ -1,6 +1,8 @@
 /** Finds, makes or inspects an installation on Kafka. */
 import { messageOf, OperatorError } from '../../base/errors.ts';
 import type { Logger } from '../../base/logger.ts';
+import type { RulesEntry } from '../../contracts/directory.ts';
+import { FIRST_RULES } from '../../contracts/rules.ts';
 import {
   decodeInstallation,
   encodeInstallation,
@@ -8,7 +10,7 @@ import {
   proposeInstallation,
   TOPICS,
 } from '../installation.ts';
-import type { Installation, LogRecord, NewRecord } from '../log.ts';
+import { type Installation, type LogRecord, type NewRecord, readToEnd } from '../log.ts';
 import { PartitionTable } from '../partition-table.ts';
 import { LogCluster } from './log-cluster.ts';
 import type { KafkaOptions } from './options.ts';
@@ -44,7 +46,11 @@ export async function startUp(cluster: LogCluster): Promise<Installation> {
 export interface KafkaFacts {
   brokers: number;
   /** Absent before the first start. */
-  installed?: Pick<Installation, 'logId' | 'partitions'> & { replicas: number };
+  installed?: Pick<Installation, 'logId' | 'partitions'> & {
+    replicas: number;
+    /** For each partition, the version of the rules that it has or will switch to by itself. */
+    partitionRules: number[];
+  };
 }
 
 /** Makes the checks of `startUp` and throws what it would, but makes and writes nothing. */
@@ -55,10 +61,23 @@ export async function inspectKafka(options: KafkaOptions, logger: Logger): Promi
     const brokers = cluster.metadata.brokers.length;
     if (installation === undefined) return { brokers };
     const { logId, partitions } = installation;
-    return { brokers, installed: { logId, partitions, replicas: replicasOf(cluster, 'events') } };
+    const partitionRules = await readPartitionRules(cluster, installation);
+    return { brokers, installed: { logId, partitions, replicas: replicasOf(cluster, 'events'), partitionRules } };
   } finally {
     cluster.close();
   }
+}
+
+async function readPartitionRules(cluster: LogCluster, installation: Installation): Promise<number[]> {
+  const versions = Array.from({ length: installation.partitions }, () => installation.rules ?? FIRST_RULES.version);
+  for await (const records of readToEnd(cluster, 'directory', 0, 0)) {
+    for (const { key, value } of records) {
+      if (!key.startsWith('rules:')) continue;
+      const { partition, rules }: RulesEntry = JSON.parse(value);
+      versions[partition] = Math.max(versions[partition] ?? rules, rules);
+    }
+  }
+  return versions;
 }
 
 /** Undefined where no first start has been completed. */
