@@ -1,13 +1,17 @@
-import type { Appended, LogRecord, NewRecord, Topic } from '../../packages/log/log.ts';
+import type { Appended, Installation, LogRecord, NewRecord, Topic } from '../../packages/log/log.ts';
+import type { Build } from './builds.ts';
 import type { Random } from './random.ts';
 import { START } from './samples.ts';
 import type { Process, World } from './world.ts';
 
 export const PARTITIONS = 2;
+export const ALL_PARTITIONS = Array.from({ length: PARTITIONS }, (_, partition) => partition);
 
 /** Keeps every record for the checker; readers see only those from `start` on. */
 export class StoredPartition {
   readonly records: LogRecord[] = [];
+  /** The build that appended each record. */
+  readonly writers: Build[] = [];
   readonly watchers = new Set<() => void>();
   start = 0;
 }
@@ -22,6 +26,12 @@ export interface Member {
 /** The simulated log's own side: what is stored, its clock, and who owns which partition. */
 export class Broker {
   readonly members = new Set<Member>();
+  readonly installation: Installation = {
+    logId: 'simulated',
+    partitions: PARTITIONS,
+    epoch: 0,
+    digestKey: { id: '', secret: '' },
+  };
   skewMs = 0;
   /** Until then, nobody can reach it. */
   downUntil = 0;
@@ -48,11 +58,12 @@ export class Broker {
     return this.#topics[topic][partition];
   }
 
-  store(topic: Topic, partition: number, added: NewRecord[]): Appended {
-    const { records, watchers } = this.partition(topic, partition);
+  store(topic: Topic, partition: number, added: NewRecord[], writer: Build): Appended {
+    const { records, writers, watchers } = this.partition(topic, partition);
     const offset = records.length;
     const appendTime = START + this.#world.time + this.skewMs;
     for (const { key, value } of added) records.push({ key, value, offset: records.length, appendTime });
+    writers.push(...added.map(() => writer));
     for (const watcher of watchers) watcher();
     return { offset, appendTime };
   }

@@ -34,6 +34,7 @@ export class Cluster {
   readonly leaseMs: number;
   readonly waitMs: number;
   mishapOf: (gateway: Gateway, topic: Topic, firstKey: string) => Mishap | undefined = () => undefined;
+  isExpectedError: (gateway: Gateway, line: string) => boolean = () => false;
   /** The build that the gateway in each place runs when it next starts. */
   readonly builds: Build[];
   readonly #snapshotEvery: number;
@@ -69,6 +70,12 @@ export class Cluster {
     for (let place = 0; place < GATEWAYS; place++) this.#start(place);
   }
 
+  stopGracefully(gateway: Gateway): void {
+    const { decider } = gateway;
+    gateway.decider = undefined;
+    this.within(gateway, () => decider.stop().then(() => this.kill(gateway, 100)));
+  }
+
   kill(gateway: Gateway, restartAfterMs: number): void {
     if (gateway.process.isDead) return;
     this.note(`${gateway.process.name} ends`);
@@ -99,12 +106,24 @@ export class Cluster {
     const describe = (fields: object, message: string) => `${process.name}: ${message} ${JSON.stringify(fields)}`;
     const logger = {
       warn: (fields, message) => this.note(describe(fields, message)),
-      error: (fields, message) => this.errors.push(describe(fields, message)),
+      error: (fields, message) => {
+        const line = describe(fields, message);
+        if (this.isExpectedError(gateway, line)) this.note(line);
+        else this.errors.push(line);
+      },
     };
-    gateway.client = await CellClient.connect({ log, waitMs: this.waitMs, processId: process.name });
-    gateway.directory = await Directory.open(log, logger);
+    const directory = await Directory.open(log, logger);
+    gateway.directory = directory;
+    gateway.client = await CellClient.connect({ log, directory, waitMs: this.waitMs, processId: process.name });
     const snapshotEvery = this.#snapshotEvery;
-    gateway.decider = await startDecider({ log, logger, local: gateway.client, snapshotEvery, packing: UNPACKED });
+    gateway.decider = await startDecider({
+      log,
+      logger,
+      local: gateway.client,
+      snapshotEvery,
+      packing: UNPACKED,
+      switchRules: 'if-new',
+    });
     this.note(`${process.name} has started`);
   }
 }

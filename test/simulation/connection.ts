@@ -1,5 +1,5 @@
-import type { Appended, Log, NewRecord, Tail, TailListener, Topic } from '../../packages/log/log.ts';
-import { type Broker, type Member, PARTITIONS } from './broker.ts';
+import type { Appended, Installation, Log, NewRecord, Tail, TailListener, Topic } from '../../packages/log/log.ts';
+import type { Broker, Member } from './broker.ts';
 import type { Build } from './builds.ts';
 import type { Random } from './random.ts';
 import type { Process, World } from './world.ts';
@@ -25,7 +25,7 @@ interface Lane {
 
 /** One process's `Log`: it keeps the interface's promises, and takes every liberty that the interface leaves. */
 export class Connection implements Log, Member {
-  readonly installation = { logId: 'simulated', partitions: PARTITIONS, epoch: 0, digestKey: { id: '', secret: '' } };
+  readonly installation: Installation;
   readonly process: Process;
   cutOffUntil = 0;
   /** Asked about each batch as it is sent. */
@@ -39,6 +39,7 @@ export class Connection implements Log, Member {
   #onAssigned: ((partitions: number[]) => void) | undefined;
 
   constructor(world: World, broker: Broker, random: Random, process: Process, build: Build) {
+    this.installation = broker.installation;
     this.process = process;
     this.#build = build;
     this.#world = world;
@@ -150,7 +151,7 @@ export class Connection implements Log, Member {
     if (!isAcknowledged) this.#retry(lane, batch);
     // Once sent, it lands even if its sender dies.
     this.#world.after(this.#travelMs(mishap), this.#world.outside, () => {
-      const appended = this.#broker.store(lane.topic, lane.partition, mishap === 'dropped' ? [] : records);
+      const appended = this.#broker.store(lane.topic, lane.partition, mishap === 'dropped' ? [] : records, this.#build);
       if (!isAcknowledged) return;
       this.#world.after(this.#latencyMs(), this.process, () => this.#acknowledge(lane, batch, appended));
     });

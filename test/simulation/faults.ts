@@ -1,5 +1,5 @@
 import type { Topic } from '../../packages/log/log.ts';
-import { PARTITIONS } from './broker.ts';
+import { ALL_PARTITIONS } from './broker.ts';
 import type { Cluster, Gateway } from './cluster.ts';
 import type { Mishap } from './connection.ts';
 
@@ -119,9 +119,7 @@ export class Faults {
 
   #stopGracefully(gateway: Gateway): void {
     this.#strike('hand-over', gateway.process.name);
-    const { decider } = gateway;
-    gateway.decider = undefined;
-    this.#cluster.within(gateway, () => decider.stop().then(() => this.#cluster.kill(gateway, 100)));
+    this.#cluster.stopGracefully(gateway);
   }
 
   #freeze({ process }: Gateway): void {
@@ -142,7 +140,7 @@ export class Faults {
 
   #leaveStaleOwner({ log, process }: Gateway): void {
     this.#strike('stale owner', process.name);
-    log.assign(Array.from({ length: PARTITIONS }, (_, partition) => partition));
+    log.assign(ALL_PARTITIONS);
     this.#cluster.broker.rebalanceAfter(this.#cluster.random.between(200, 3_000));
   }
 
@@ -161,7 +159,7 @@ export class Faults {
 
   #spoilSnapshots(): void {
     const { broker, random } = this.#cluster;
-    const stored = broker.partition('snapshots', random.between(0, PARTITIONS - 1));
+    const stored = broker.partition('snapshots', random.pick(ALL_PARTITIONS));
     if (stored.start === stored.records.length) return;
     this.#strike('lost snapshot');
     const record = random.pick(stored.records.slice(stored.start));

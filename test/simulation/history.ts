@@ -1,4 +1,6 @@
+import type { PartitionState } from '../../packages/cells/state.ts';
 import type { EventRecord } from '../../packages/contracts/events.ts';
+import { FIRST_RULES } from '../../packages/contracts/rules.ts';
 import type { Broker } from './broker.ts';
 import type { Build } from './builds.ts';
 
@@ -11,11 +13,19 @@ export class Violation extends Error {
 
 const TRUTH = 'the event log is the truth';
 
+export function seqOf(line: string): number {
+  return Number(/"seq":(\d+)/.exec(line)?.[1]);
+}
+
 /**
  * A partition's records. One owner that never fails decides all of `commands` afresh, and whatever the real owners
  * stored must be those records, byte for byte and with no gap.
  */
-export function historyOf(broker: Broker, partition: number, build: Build): { records: EventRecord[]; state } {
+export function historyOf(
+  broker: Broker,
+  partition: number,
+  build: Build,
+): { records: EventRecord[]; state: PartitionState } {
   const { handleCommand, initialState, readCommand } = build;
   const state = initialState(partition);
   const records: EventRecord[] = [];
@@ -31,7 +41,7 @@ export function historyOf(broker: Broker, partition: number, build: Build): { re
   }
   let head = 0;
   for (const { value } of broker.partition('events', partition).records) {
-    const seq = Number(/"seq":(\d+)/.exec(value)?.[1]);
+    const seq = seqOf(value);
     if (seq > head + 1) throw new Violation(TRUTH, `partition ${partition} has no record ${head + 1} before ${seq}`);
     if (value !== lines[seq - 1]) throw new Violation(TRUTH, `an owner stored\n${value}\nand not\n${lines[seq - 1]}`);
     head = Math.max(head, seq);
@@ -41,8 +51,11 @@ export function historyOf(broker: Broker, partition: number, build: Build): { re
 }
 
 /** Every gateway's directory ends up with what the cells hold. */
-export function checkDirectory(directory, cells): void {
-  for (const cell of cells) {
+export function checkDirectory(directory, { partition, rules, cells }: PartitionState): void {
+  if ((directory.rules(partition) ?? FIRST_RULES.version) !== rules) {
+    throw new Violation(TRUTH, `a directory does not know that partition ${partition} has rules ${rules}`);
+  }
+  for (const cell of cells.values()) {
     const name = cell.id.split(':')[1];
     const pairs = [
       [cell.tenant, cell.tenant && directory.tenant(name)],

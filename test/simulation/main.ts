@@ -1,46 +1,85 @@
 // Runs a range of seeds: npx tsx test/simulation/main.ts 1 200. One seed alone prints its course.
 import { parseArgs } from 'node:util';
 import { loadPatchedBuild } from './builds.ts';
-import { PLANTED_BUGS } from './planted-bugs.ts';
+import { PLANTED_BUGS, UPGRADE_BUGS } from './planted-bugs.ts';
 import * as source from './product.ts';
-import { simulate } from './simulate.ts';
+import { loadReleasedBuild, releaseTraitsOf } from './released-build.ts';
+import { type Scenario, simulate } from './simulate.ts';
+import { TRIALS, trialTraitsOf } from './trial.ts';
 
 const PROGRESS_EVERY_SEEDS = 500;
 
-const { values, positionals } = parseArgs({
-  allowPositionals: true,
-  options: { bail: { type: 'boolean' }, bug: { type: 'string' } },
-});
-const [first, last = first] = positionals.map(Number);
-const isRange = Number.isSafeInteger(first) && Number.isSafeInteger(last) && first <= last && positionals.length <= 2;
-if (!isRange || (values.bug !== undefined && !Object.hasOwn(PLANTED_BUGS, values.bug))) {
-  console.error('Usage: tsx test/simulation/main.ts FIRST_SEED [LAST_SEED] [--bail] [--bug NAME]');
-  console.error(`Bugs: ${Object.keys(PLANTED_BUGS).join(', ')}`);
+const BUGS = { ...PLANTED_BUGS, ...UPGRADE_BUGS };
+const UPGRADES = ['release', ...Object.keys(TRIALS)];
+const USAGE = `Usage: tsx test/simulation/main.ts FIRST_SEED [LAST_SEED] [--bail] [--bug NAME] [--upgrade NAME [--early]]
+  --bail          stop at the first seed that fails
+  --bug NAME      plant a bug: ${Object.keys(BUGS).join(', ')}
+  --upgrade NAME  mix two builds, and replace the old one by the new: ${UPGRADES.join(', ')}
+  --early         switch the rules while gateways of the old build still run`;
+
+function exitWithUsage(): never {
+  console.error(USAGE);
   process.exit(2);
 }
 
-const build = values.bug === undefined ? source : await loadPatchedBuild(PLANTED_BUGS[values.bug].patch);
+async function loadScenario({
+  bug,
+  upgrade,
+  early,
+}: {
+  bug?: string;
+  upgrade?: string;
+  early?: boolean;
+}): Promise<Scenario> {
+  if (bug !== undefined && !Object.hasOwn(BUGS, bug)) exitWithUsage();
+  if (upgrade === undefined ? early : !UPGRADES.includes(upgrade)) exitWithUsage();
+  const patch = [...(TRIALS[upgrade] ?? []), ...(BUGS[bug]?.patch ?? [])];
+  const build = patch.length === 0 ? source : await loadPatchedBuild(patch);
+  if (upgrade === undefined) return { build };
+  if (upgrade !== 'release') return { from: source, to: build, traitsOf: trialTraitsOf, switchesEarly: early };
+  return { from: await loadReleasedBuild(), to: build, traitsOf: releaseTraitsOf, switchesEarly: early };
+}
+
+function addCounts(sums: Record<string, number>, counts: Record<string, number>): void {
+  for (const [name, count] of Object.entries(counts)) sums[name] = (sums[name] ?? 0) + count;
+}
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    bail: { type: 'boolean' },
+    bug: { type: 'string' },
+    upgrade: { type: 'string' },
+    early: { type: 'boolean' },
+  },
+});
+const [first, last = first] = positionals.map(Number);
+if (!Number.isSafeInteger(first) || !Number.isSafeInteger(last) || last < first || positionals.length > 2)
+  exitWithUsage();
+
+const scenario = await loadScenario(values);
 const totals = { passed: 0, failed: 0, commands: 0, fewestCommands: Infinity, fewestFaults: Infinity };
 const faults: Record<string, number> = {};
+const upgrade: Record<string, number> = {};
 
 function summary(): string {
   const { user, system } = process.cpuUsage();
   const cpuMsPerSeed = Math.round((user + system) / 1_000 / (totals.passed + totals.failed));
-  return JSON.stringify({ ...totals, cpuMsPerSeed, faults });
+  return JSON.stringify({ ...totals, cpuMsPerSeed, faults, upgrade });
 }
 
 for (let seed = first; seed <= last && !(values.bail && totals.failed > 0); seed++) {
   const course: string[] = [];
   try {
-    const outcome = await simulate(seed, build, first === last ? (line) => course.push(line) : undefined);
-    const struck = Object.entries(outcome.faults);
-    for (const [kind, count] of struck) faults[kind] = (faults[kind] ?? 0) + count;
+    const outcome = await simulate(seed, scenario, first === last ? (line) => course.push(line) : undefined);
+    addCounts(faults, outcome.faults);
+    addCounts(upgrade, outcome.upgrade);
     totals.passed += 1;
     totals.commands += outcome.commands;
     totals.fewestCommands = Math.min(totals.fewestCommands, outcome.commands);
     totals.fewestFaults = Math.min(
       totals.fewestFaults,
-      struck.reduce((sum, [, count]) => sum + count, 0),
+      Object.values(outcome.faults).reduce((sum, count) => sum + count, 0),
     );
     if (first === last || seed === last) course.push(`seed ${seed} ends at ${outcome.fingerprint}`);
   } catch (error) {

@@ -1,7 +1,15 @@
 import type { Edit } from './builds.ts';
 
-/** Bugs that the simulation must catch, which shows that its checks can fail. `symptom` matches the failure. */
-export const PLANTED_BUGS: Record<string, { patch: Edit[]; symptom: RegExp }> = {
+interface PlantedBug {
+  patch: Edit[];
+  /** Matches the failure that the simulation must report. */
+  symptom: RegExp;
+}
+
+export const FORKED_CHAIN = /an owner stored|conflicts with|does not follow/;
+
+/** Bugs that the simulation must catch, which shows that its checks can fail. */
+export const PLANTED_BUGS: Record<string, PlantedBug> = {
   'snapshot-ahead-of-events': {
     patch: [
       { file: 'services/decider/owner.ts', find: 'save(lines, await this.#writer.flush(),', replace: 'save(lines, 0,' },
@@ -40,6 +48,30 @@ export const PLANTED_BUGS: Record<string, { patch: Edit[]; symptom: RegExp }> = 
         replace: 'appendTime = Date.now(); const { reply, sealed, entries } = handleCommand(',
       },
     ],
-    symptom: /an owner stored|conflicts with|does not follow/,
+    symptom: FORKED_CHAIN,
+  },
+};
+
+/** Bugs that show only when a released decider meets the switch of rules. */
+export const UPGRADE_BUGS: Record<string, PlantedBug> = {
+  'switch-in-old-version': {
+    patch: [
+      {
+        file: 'packages/contracts/commands.ts',
+        find: 'SWITCH_COMMAND_VERSION = 2',
+        replace: 'SWITCH_COMMAND_VERSION = 1',
+      },
+      {
+        file: 'packages/contracts/commands.ts',
+        find: 'Read: readSchema,',
+        replace: 'Read: readSchema, SwitchRules: switchRulesSchema,',
+      },
+    ],
+    symptom: FORKED_CHAIN,
+  },
+  'snapshot-in-old-version': {
+    patch: [{ file: 'packages/contracts/rules.ts', find: 'snapshotVersion: 3', replace: 'snapshotVersion: 2' }],
+    // The release loads the snapshot and goes on by its own rules, and the new build may be the first to notice.
+    symptom: /an owner stored|a partition has halted/,
   },
 };

@@ -1,11 +1,12 @@
 import { sleep } from '../../packages/base/waiting.ts';
-import { PARTITIONS } from './broker.ts';
+import { ALL_PARTITIONS } from './broker.ts';
 import type { Build } from './builds.ts';
 import { checkBooks } from './check-books.ts';
 import { checkCaps, checkPool } from './check-caps.ts';
 import { Cluster } from './cluster.ts';
 import { Faults } from './faults.ts';
 import { checkDirectory, historyOf, Violation } from './history.ts';
+import { RollingUpgrade, type Upgrade } from './rolling-upgrade.ts';
 import { TENANTS, Workload } from './workload.ts';
 
 const MIN_COMMANDS = 1_000;
@@ -13,9 +14,17 @@ const MIN_FAULTS = 10;
 const MAX_SIMULATED_MS = 600_000;
 const POLL_MS = 500;
 
+/** With one build, this share of the seeds begin with a log of the first rules, and switch on the way. */
+const OLD_LOG_SHARE = 0.3;
+
+/** A seed runs one build throughout, or an upgrade from one build to another. */
+export type Scenario = { build: Build } | Upgrade;
+
 export interface Outcome {
   commands: number;
   faults: Record<string, number>;
+  /** What an upgrade counted, by name. */
+  upgrade: Record<string, number>;
   /** The heads of the hash chains, which stand for the whole run. */
   fingerprint: string;
 }
@@ -25,9 +34,19 @@ class Simulation {
   readonly cluster: Cluster;
   readonly #faults: Faults;
   readonly #workload: Workload;
+  readonly #upgrade: RollingUpgrade | undefined;
+  readonly #mostGapMs: number;
 
-  constructor(seed: number, build: Build, trace?: (line: string) => void) {
-    this.cluster = new Cluster(seed, build, trace);
+  constructor(seed: number, scenario: Scenario, trace?: (line: string) => void) {
+    const upgrade = 'build' in scenario ? { from: scenario.build, to: scenario.build } : scenario;
+    this.cluster = new Cluster(seed, upgrade.from, trace);
+    const { random, broker } = this.cluster;
+    const hasOldLog = 'build' in scenario && random.chance(OLD_LOG_SHARE);
+    if (!hasOldLog) broker.installation.rules = upgrade.from.RULES_VERSION;
+    if (hasOldLog || upgrade === scenario) {
+      this.#upgrade = new RollingUpgrade(this.cluster, upgrade, (isOver) => this.#storm(isOver));
+    }
+    this.#mostGapMs = random.pick([60, 120, 240]);
     this.#faults = new Faults(this.cluster);
     this.#workload = new Workload(this.cluster);
   }
@@ -37,7 +56,8 @@ class Simulation {
     cluster.startAll();
     await this.#until(() => cluster.running.length === cluster.gateways.length);
     await this.#atGateway((gateway) => this.#workload.setUp(gateway));
-    await this.#storm();
+    await this.#upgrade?.play();
+    await this.#storm(() => cluster.broker.commandCount >= MIN_COMMANDS && this.#faults.count >= MIN_FAULTS);
     cluster.note('the faults end');
     this.#faults.heal();
     await this.#until(() => this.#isCalm());
@@ -52,27 +72,28 @@ class Simulation {
 
   check(): Outcome {
     const { broker, running, builds } = this.cluster;
-    const histories = Array.from({ length: PARTITIONS }, (_, partition) => historyOf(broker, partition, builds[0]));
+    // By now every gateway runs the newest build, which must give the whole history again.
+    const histories = ALL_PARTITIONS.map((partition) => historyOf(broker, partition, builds[0]));
     const records = histories.flatMap((history) => history.records);
     const cells = histories.flatMap(({ state }) => [...state.cells.values()]);
     checkCaps(records);
     checkPool(cells.find(({ id }) => id === 'organisation').organisation.settings.limits, this.#workload.calls);
     checkBooks(records, this.#workload.calls);
-    for (const { directory } of running) checkDirectory(directory, cells);
+    for (const { directory } of running) for (const { state } of histories) checkDirectory(directory, state);
+    const upgrade = this.#upgrade?.check(histories.map((history) => history.records)) ?? {};
     const fingerprint = histories.map(({ state }) => state.head.hash.slice(0, 12)).join('');
-    return { commands: broker.commandCount, faults: this.#faults.struck, fingerprint };
+    return { commands: broker.commandCount, faults: this.#faults.struck, upgrade, fingerprint };
   }
 
-  async #storm(): Promise<void> {
+  async #storm(isOver: () => boolean): Promise<void> {
     const { cluster } = this;
-    const { random, broker } = cluster;
-    const gapMs = random.pick([60, 120, 240]);
-    while (broker.commandCount < MIN_COMMANDS || this.#faults.count < MIN_FAULTS) {
+    const { random } = cluster;
+    while (!isOver()) {
       this.#stopAtAnError();
       if (random.chance(0.05)) this.#faults.inject();
       const gateway = random.pick(cluster.running);
       if (gateway !== undefined) cluster.within(gateway, () => this.#workload.act(gateway));
-      await sleep(random.between(0, gapMs));
+      await sleep(random.between(0, this.#mostGapMs));
     }
   }
 
@@ -129,8 +150,8 @@ class Simulation {
 }
 
 /** Throws at a broken promise. The same seed always takes the same course. */
-export async function simulate(seed: number, build: Build, trace?: (line: string) => void): Promise<Outcome> {
-  const simulation = new Simulation(seed, build, trace);
+export async function simulate(seed: number, scenario: Scenario, trace?: (line: string) => void): Promise<Outcome> {
+  const simulation = new Simulation(seed, scenario, trace);
   await simulation.cluster.world.run(() => simulation.play(), MAX_SIMULATED_MS);
   return simulation.check();
 }
