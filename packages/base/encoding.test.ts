@@ -30,7 +30,7 @@ const ENCODERS = {
 
 /** "MZ" and "BM" start binary formats too, and 一 has a zero byte in UTF-16. */
 const texts = fc
-  .tuple(fc.constantFrom('{', 'a', 'é', 'MZ', 'BM'), fc.string({ unit: fc.constantFrom(...'a ,é€一語😀\x1a') }))
+  .tuple(fc.constantFrom('{', 'a', 'é', 'MZ', 'BM'), fc.string({ unit: fc.constantFrom(...'a ,é€一語😀\x1a\x1b') }))
   .map((parts) => parts.join(''));
 
 describe.each(Object.entries(ENCODERS))('%s', (_, encode) => {
@@ -53,6 +53,10 @@ describe.each(Object.entries(ENCODERS))('%s', (_, encode) => {
 it('reads a spreadsheet in Windows-1252, however late its first accent', () => {
   const text = `${'day,model\n'.repeat(50_000)}modèle\u00a0`;
   expect(decodeSpreadsheet(Buffer.from(text, 'latin1'))).toBe(text);
+});
+
+it('trusts the mark of a spreadsheet whose first character has a zero byte', () => {
+  for (const encode of Object.values(ENCODERS)) expect(decodeSpreadsheet(encode('\ufeff一月,a'))).toBe('一月,a');
 });
 
 it('keeps the other lines of UTF-8 when one has zeros or invalid bytes', async () => {

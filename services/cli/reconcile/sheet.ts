@@ -4,6 +4,7 @@ import { messageOf, OperatorError } from '../../../packages/base/errors.ts';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const MAX_TITLE_LINES = 50;
+const NOT_TEXT = 'this is not a text file. If it is a workbook, save it as CSV';
 
 /** Headings that vendors and FOCUS use, as `plain` writes them. An earlier group beats a later one. */
 const HEADINGS = {
@@ -42,6 +43,7 @@ function plain(heading: string): string {
 export function readSheet(bytes: Buffer, choices: ColumnChoices): Sheet {
   if (bytes.length === 0) throw new OperatorError('the file is empty');
   const text = decodeSpreadsheet(bytes);
+  if (text === undefined) throw new OperatorError(NOT_TEXT);
   const lines = text.split(/\r\n|\r|\n/);
   let closest: { cells: string[]; missing: Role[] } = { cells: [], missing: ROLES };
   for (const [index, line] of lines.slice(0, MAX_TITLE_LINES).entries()) {
@@ -52,10 +54,8 @@ export function readSheet(bytes: Buffer, choices: ColumnChoices): Sheet {
       if (missing.length < closest.missing.length) closest = { cells, missing };
     }
   }
-  // Zero bytes belong only in UTF-16, which would have decoded to lines without them.
-  if (bytes.includes(0) && (text.includes('\0') || lines.length === 1)) {
-    throw new OperatorError('this is not a text file. If it is a workbook, save it as CSV');
-  }
+  // A binary file can start as UTF-16 does.
+  if (text.includes('\0')) throw new OperatorError(NOT_TEXT);
   const among = closest.cells.length > 0 ? ` among ${JSON.stringify(closest.cells)}` : '';
   const options = closest.missing.map((role) => `--${role}-column`).join(', ');
   throw new OperatorError(

@@ -73,6 +73,7 @@ describe('a vendor statement', () => {
     ['date,model,cost\n', /no rows/],
     ['', /the file is empty/],
     ['date,model,cost\n2030-02-01,m\0,1', /not a text file/],
+    ['\0\0\0\x18ftypmp42', /not a text file/],
     ['PK\x03\x04\0\0', /save it as CSV/],
   ])('is refused, with the cause, for %j', (text, message) => {
     expect(() => read(text)).toThrow(message);
