@@ -16,7 +16,7 @@ import type { Done, Figures, PartitionHead, Refused, Replies, Reply } from '../c
 import { FIRST_RULES, RULES_VERSION, type Rules, rulesOf } from '../contracts/rules.ts';
 import { type Log, type LogRecord, LogUnavailableError } from '../log/log.ts';
 import type { Directory } from './directory.ts';
-import { followReplies, type ReplyFeed } from './reply-feed.ts';
+import { followReplies, type ReplyFeed, type ReplyReceiver } from './reply-feed.ts';
 
 const WATCH_EVERY_MS = 50;
 
@@ -26,26 +26,25 @@ const REPEAT_AFTER_MS = 1_000;
 const PROBE_WAIT_MS = 1_000;
 const RETRY_MS = 200;
 
-/** Every zone's midnight falls on one. */
+/** Midnight in every time zone falls on a quarter of an hour. */
 const QUARTER_HOUR_MS = 900_000;
 
-/** Settlements and records that wait for the log to return. */
+/** The most settlements and records that may wait for the log to return. */
 const MAX_UNDELIVERED = 100_000;
 
 type AppendListener = (partition: number, record: LogRecord, command: StoredCommand) => void;
 
 /** What a decider in the same process uses to skip the hops through the log. */
-export interface Asker {
-  readonly processId: string;
-  receive(type: string, id: string, reply: Reply): void;
+export interface LocalSender extends ReplyReceiver {
   onAppended(listener: AppendListener): void;
 }
 
-interface Question {
+/** A command that waits for its reply. */
+interface PendingRequest {
   partition: number;
   command: StoredCommand;
   text: string;
-  /** By the steady clock. */
+  /** These two are times of the monotonic clock. */
   giveUpAt: number;
   repeatAt: number;
   resolve(reply: Reply): void;
@@ -54,7 +53,7 @@ interface Question {
 
 export interface CellClientOptions {
   log: Log;
-  /** How long a question waits out an election or a takeover. */
+  /** How long a request waits out an election or a takeover. */
   waitMs: number;
   processId?: string;
   now?: () => number;
@@ -63,13 +62,13 @@ export interface CellClientOptions {
 }
 
 /** Sends commands to cells, and brings back their replies. */
-export class CellClient implements Asker {
+export class CellClient implements LocalSender {
   readonly processId: string;
   waitMs: number;
   readonly #log: Log;
   readonly #now: () => number;
   readonly #directory: CellClientOptions['directory'];
-  readonly #questions = new Map<string, Question>();
+  readonly #pending = new Map<string, PendingRequest>();
   readonly #down = new Set<number>();
   readonly #probing = new Set<number>();
   /** Each partition's time, where it has turned out to be ahead of this clock. */
@@ -187,13 +186,13 @@ export class CellClient implements Asker {
   }
 
   receive(type: string, id: string, reply: Reply): void {
-    const question = this.#questions.get(type + id);
-    if (question === undefined) return;
-    this.#questions.delete(type + id);
-    this.#down.delete(question.partition);
-    if (reply.outcome === 'refused' && reply.refusal.now) this.#clockFloors[question.partition] = reply.refusal.now;
-    if (reply.outcome === 'rejected') question.reject(new Error(`a ${type} command was rejected: ${reply.reason}`));
-    else question.resolve(reply);
+    const request = this.#pending.get(type + id);
+    if (request === undefined) return;
+    this.#pending.delete(type + id);
+    this.#down.delete(request.partition);
+    if (reply.outcome === 'refused' && reply.refusal.now) this.#clockFloors[request.partition] = reply.refusal.now;
+    if (reply.outcome === 'rejected') request.reject(new Error(`a ${type} command was rejected: ${reply.reason}`));
+    else request.resolve(reply);
   }
 
   onAppended(listener: AppendListener): void {
@@ -203,8 +202,8 @@ export class CellClient implements Asker {
   async close(): Promise<void> {
     this.#isClosed = true;
     clearInterval(this.#timer);
-    for (const { reject } of this.#questions.values()) reject(new LogUnavailableError('the gateway is stopping'));
-    this.#questions.clear();
+    for (const { reject } of this.#pending.values()) reject(new LogUnavailableError('the gateway is stopping'));
+    this.#pending.clear();
     await this.#feed?.close();
   }
 
@@ -253,18 +252,18 @@ export class CellClient implements Asker {
         throw gatewayError('request_too_large', `The settings of ${cell} are over ${MAX_COMMAND_BYTES} bytes.`);
       }
       const giveUpAt = performance.now() + waitMs;
-      const question = { partition, command, text, giveUpAt, repeatAt: Infinity, resolve, reject } as Question;
-      this.#questions.set(command.type + command.id, question);
-      this.#send(question, waitMs);
+      const request = { partition, command, text, giveUpAt, repeatAt: Infinity, resolve, reject } as PendingRequest;
+      this.#pending.set(command.type + command.id, request);
+      this.#send(request, waitMs);
     });
   }
 
-  #send(question: Question, waitMs: number): void {
-    question.repeatAt = Infinity;
+  #send(request: PendingRequest, waitMs: number): void {
+    request.repeatAt = Infinity;
     const repeatIn = (ms: number) => (): void => {
-      question.repeatAt = performance.now() + ms;
+      request.repeatAt = performance.now() + ms;
     };
-    this.#append(question.partition, question.command, question.text, waitMs).then(
+    this.#append(request.partition, request.command, request.text, waitMs).then(
       repeatIn(REPEAT_AFTER_MS),
       repeatIn(RETRY_MS),
     );
@@ -282,20 +281,20 @@ export class CellClient implements Asker {
 
   #watch(): void {
     const now = performance.now();
-    for (const [name, question] of this.#questions) {
-      if (now >= question.giveUpAt) this.#giveUp(name, question);
-      else if (now >= question.repeatAt) this.#send(question, Math.ceil(question.giveUpAt - now));
+    for (const [name, request] of this.#pending) {
+      if (now >= request.giveUpAt) this.#giveUp(name, request);
+      else if (now >= request.repeatAt) this.#send(request, Math.ceil(request.giveUpAt - now));
     }
     for (const partition of this.#down) this.#probe(partition);
   }
 
-  #giveUp(name: string, { partition, reject }: Question): void {
-    this.#questions.delete(name);
+  #giveUp(name: string, { partition, reject }: PendingRequest): void {
+    this.#pending.delete(name);
     reject(new LogUnavailableError(`partition ${partition} of the log did not answer in time`));
-    const isNews = this.#down.size === 0;
+    const isFirstDown = this.#down.size === 0;
     this.#down.add(partition);
     // The others are probably down too, and their callers should not each wait to find out.
-    if (isNews) for (const other of this.#allPartitions()) this.#probe(other);
+    if (isFirstDown) for (const other of this.#allPartitions()) this.#probe(other);
   }
 
   #probe(partition: number): void {

@@ -1,10 +1,14 @@
 import { sleep } from '../base/waiting.ts';
 import { partitionOf } from '../contracts/cell-ids.ts';
-import type { ReplyBatch } from '../contracts/replies.ts';
+import type { Reply, ReplyBatch } from '../contracts/replies.ts';
 import type { Log } from '../log/log.ts';
-import type { Asker } from './client.ts';
 
 const RETRY_MS = 500;
+
+export interface ReplyReceiver {
+  readonly processId: string;
+  receive(type: string, id: string, reply: Reply): void;
+}
 
 export interface ReplyFeed {
   close(): Promise<void>;
@@ -14,14 +18,14 @@ function parseBatch(value: string): ReplyBatch {
   try {
     return JSON.parse(value);
   } catch {
-    // Its questions are repeated.
+    // The commands that the batch answered are sent again.
     return [];
   }
 }
 
-/** Reads the asker's partition of `replies` from its end, and hands over the replies that are its own. */
-export async function followReplies(log: Log, asker: Asker): Promise<ReplyFeed> {
-  const partition = partitionOf(asker.processId, log.installation.partitions);
+/** Reads the receiver's partition of `replies` from its end, and hands over the replies that are its own. */
+export async function followReplies(log: Log, receiver: ReplyReceiver): Promise<ReplyFeed> {
+  const partition = partitionOf(receiver.processId, log.installation.partitions);
   let isClosed = false;
   const followFromEnd = async (): Promise<void> => {
     const { end } = await log.bounds('replies', partition);
@@ -34,8 +38,8 @@ export async function followReplies(log: Log, asker: Asker): Promise<ReplyFeed> 
   const tail = log.tail('replies', {
     onRecords(_partition, records) {
       for (const { key, value } of records) {
-        if (key !== asker.processId) continue;
-        for (const [type, id, reply] of parseBatch(value)) asker.receive(type, id, reply);
+        if (key !== receiver.processId) continue;
+        for (const [type, id, reply] of parseBatch(value)) receiver.receive(type, id, reply);
       }
     },
     onError: followAgain,

@@ -4,8 +4,8 @@ import { nameOfCell } from '../contracts/cell-ids.ts';
 import type { Change } from '../contracts/commands.ts';
 import type { Limit } from '../contracts/limits.ts';
 import type { TenantSettings } from '../contracts/settings.ts';
-import type { Cells } from './cells.ts';
 import type { Digests } from './digests.ts';
+import type { Directory } from './directory.ts';
 
 const PREFIX = 'hmac:';
 const DIGEST_LENGTH = 32;
@@ -45,7 +45,11 @@ function withDigest(digests: Digests, tenant: string, limit: Limit): Limit {
 }
 
 /** A change as the log may have it: where users are logged as digests, limits must name them so too, to match. */
-export function withUserDigests({ digests, directory }: Cells, cell: string, change: Change): Change {
+export function withUserDigests(
+  { digests, directory }: { digests: Digests; directory: Directory },
+  cell: string,
+  change: Change,
+): Change {
   if ((change.kind !== 'tenant' && change.kind !== 'key') || !change.settings?.limits.some(namesUserId)) return change;
   const tenant = nameOfCell(cell);
   if (!logsDigests(change.kind === 'tenant' ? change.settings : directory.tenant(tenant)?.settings)) return change;
@@ -55,7 +59,7 @@ export function withUserDigests({ digests, directory }: Cells, cell: string, cha
 
 /** The admin API's keys whose limits still name user ids after a tenant's change has switched digests on. */
 export function keysToDigest(
-  { directory }: Cells,
+  { directory }: { directory: Directory },
   cell: string,
   change: Change,
 ): { change: Change; ifVersion: number }[] {

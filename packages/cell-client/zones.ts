@@ -7,7 +7,7 @@ const STEP_MS = 7 * 86_400_000;
 
 const OFFSET = /GMT(?:([+-])(\d+):(\d+))?/;
 
-/** One for each zone name in use and year. */
+/** Computing a table takes hundreds of look-ups, so one is kept for each zone and year. */
 const known = new Map<string, Zone>();
 
 function offsetReader(timeZone: string): (time: number) => number {
@@ -24,7 +24,8 @@ function offsetChanges(name: string, from: number, until: number): Zone['offsets
   for (let time = from; time < until; time += STEP_MS) {
     const before = offsets.at(-1)?.[1];
     if (offsetAt(time + STEP_MS) === before) continue;
-    let [low, high] = [time, time + STEP_MS];
+    let low = time;
+    let high = time + STEP_MS;
     while (high - low > 1) {
       const middle = Math.floor((low + high) / 2);
       if (offsetAt(middle) === before) low = middle;
@@ -38,7 +39,8 @@ function offsetChanges(name: string, from: number, until: number): Zone['offsets
 /** A zone's offsets from last year to some years ahead. It is the same all year, so a restart changes nothing. */
 export function zoneFor(name: string, now: number): Zone {
   const year = new Date(now).getUTCFullYear();
-  const [from, until] = [Math.max(0, Date.UTC(year - 1, 0)), Date.UTC(year + YEARS_AHEAD, 0)];
+  const from = Math.max(0, Date.UTC(year - 1, 0));
+  const until = Date.UTC(year + YEARS_AHEAD, 0);
   const id = `${name} ${year}`;
   const zone = known.get(id) ?? {
     name,

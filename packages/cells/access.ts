@@ -1,8 +1,8 @@
+/** Decides who may call. */
 import type { CallLabels } from '../contracts/calls.ts';
 import { INTAKE_PROOF, TOKEN_PROOF } from '../contracts/commands.ts';
 import type { Refusal } from '../contracts/replies.ts';
 import type { KeySettings } from '../contracts/settings.ts';
-import { admits, UNLIMITED } from './budgets/machine.ts';
 import type { Cell } from './state.ts';
 
 /** A proof shorter than this could match a secret by chance. */
@@ -31,7 +31,7 @@ export function checkKey(cell: Cell, labels: CallLabels, proof: string, now: num
 export function checkCaller(cell: Cell, labels: CallLabels, proof: string, now: number): Refusal | undefined {
   const badKey = checkKey(cell, labels, proof, now);
   if (badKey !== undefined) return badKey;
-  if (!admits(cell.gate, UNLIMITED, 1)) return { code: 'tenant_suspended' };
+  if (cell.gate === 'suspended') return { code: 'tenant_suspended' };
   const models = cell.keys.get(labels.key)?.settings.models;
   // An embedding for the cache is the gateway's own choice of model, not the caller's.
   const isAllowed = models === undefined || labels.step === 'embedding' || models.includes(labels.model ?? '');

@@ -3,8 +3,7 @@ import { LEASE_MS, Partition } from '../../test/simulation/partition.ts';
 import { keySettings, limit, PROOF, tenantSettings } from '../../test/simulation/samples.ts';
 import { MAX_COMMAND_BYTES } from '../contracts/commands.ts';
 import { MAX_VALUE_BYTES } from '../log/log.ts';
-import { MAX_HOLDS } from './bounds.ts';
-import { jsonBytes } from './sizes.ts';
+import { jsonBytes, MAX_HOLDS } from './bounds.ts';
 import { stateSize } from './snapshot.ts';
 
 const many = (count, make) => Array.from({ length: count }, (_, index) => make(index));
@@ -67,6 +66,18 @@ describe('A record or a reply fits in the log', () => {
       expectToFit(result);
       expect(result.reply.figures.length).toBeGreaterThan(500);
     }
+  });
+
+  it('when a call counts against more counters than an event can name, which refuses it', () => {
+    const limits = many(1_000, (index) =>
+      limit({ id: `${index}`, scope: 'user', amount: 9, models: ['a', `${index}`] }),
+    );
+    const partition = Partition.with(limits);
+    partition.switchRules();
+    const labels = partition.labels('a', { ...HEAVIEST, model: 'a' });
+    expect(expectToFit(partition.reserve('short', 1, { labels: { model: 'a', user: 'ann' } }))).toEqual(['Reserved']);
+    expect(partition.reserve('a', 1, { labels }).reply.refusal.code).toBe('overloaded');
+    expect(expectToFit(partition.record('b', 9, { labels }))[0]).toBe('Recorded');
   });
 
   it('or its command is rejected, if its numbers would grow when they are written again', () => {

@@ -1,3 +1,5 @@
+/** The limits on what a cell keeps and writes. They decide records, so a change to one needs new rules. */
+
 const MINUTE_MS = 60_000;
 const DAY_MS = 86_400_000;
 
@@ -32,5 +34,21 @@ export const MAX_VIEW_BYTES = 800_000;
 
 export const SWEEP_EVERY_MS = 5_000;
 
-/** How long a total lasts without a call. */
-export const IDLE_TOTAL_MS = { request: 10 * MINUTE_MS, run: DAY_MS, session: 7 * DAY_MS } as const;
+/** How long the counter of one request lasts without a call. */
+export const IDLE_REQUEST_MS = 10 * MINUTE_MS;
+
+export function jsonBytes(value: unknown): number {
+  return Buffer.byteLength(JSON.stringify(value));
+}
+
+/** As many of the first items as fit, and always one. */
+export function takeWithin<Item>(items: Iterable<Item>, maxCount: number, maxBytes: number): Item[] {
+  const taken: Item[] = [];
+  let bytes = 0;
+  for (const item of items) {
+    bytes += jsonBytes(item);
+    if (taken.length > 0 && bytes > maxBytes) break;
+    if (taken.push(item) === maxCount) break;
+  }
+  return taken;
+}

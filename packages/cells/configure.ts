@@ -9,13 +9,13 @@ import type { Cell, Owned } from './state.ts';
 type Configure = CommandOf<'Configure'>;
 type ChangeOf<Kind extends Change['kind']> = Extract<Change, { kind: Kind }>;
 
-/** Events to append, or why not. */
-type Verdict = Event[] | RefusalCode;
+type EventsOrRefusal = Event[] | RefusalCode;
 
 /** Equality of JSON values, whatever the order of their keys. */
 function isSame(one: unknown, other: unknown): boolean {
   if (typeof one !== 'object' || typeof other !== 'object' || one === null || other === null) return one === other;
-  const [left, right] = [one as Record<string, unknown>, other as Record<string, unknown>];
+  const left = one as Record<string, unknown>;
+  const right = other as Record<string, unknown>;
   return Object.keys({ ...left, ...right }).every((key) => isSame(left[key], right[key]));
 }
 
@@ -32,8 +32,8 @@ function isUnchanged(current: Owned<unknown> | undefined, settings: unknown, { s
 }
 
 function zoneEvents(cell: Cell, zone: Zone | undefined): Event[] {
-  const isNews = zone !== undefined && (zone.name !== cell.zone?.name || zone.until > cell.zone.until);
-  return isNews ? [{ type: 'ZoneExtended', zone }] : [];
+  const isNewer = zone !== undefined && (zone.name !== cell.zone?.name || zone.until > cell.zone.until);
+  return isNewer ? [{ type: 'ZoneExtended', zone }] : [];
 }
 
 function keyChanged(cell: Cell, name: string, after: KeySettings | null, command: Configure): Event {
@@ -42,7 +42,7 @@ function keyChanged(cell: Cell, name: string, after: KeySettings | null, command
   return { type: 'KeyChanged', actor: command.actor, owner, name, before: current?.settings ?? null, after };
 }
 
-function changeTenant(cell: Cell, { settings: after, zone }: ChangeOf<'tenant'>, command: Configure): Verdict {
+function changeTenant(cell: Cell, { settings: after, zone }: ChangeOf<'tenant'>, command: Configure): EventsOrRefusal {
   const refusal = checkOwner(cell.tenant, command);
   if (refusal !== undefined) return refusal;
   if (isUnchanged(cell.tenant, after, command)) return zoneEvents(cell, zone);
@@ -51,7 +51,7 @@ function changeTenant(cell: Cell, { settings: after, zone }: ChangeOf<'tenant'>,
   return [...zoneEvents(cell, zone), changed];
 }
 
-function changeKey(cell: Cell, { name, settings }: ChangeOf<'key'>, command: Configure): Verdict {
+function changeKey(cell: Cell, { name, settings }: ChangeOf<'key'>, command: Configure): EventsOrRefusal {
   const current = cell.keys.get(name);
   const refusal = checkOwner(current, command);
   if (refusal !== undefined) return refusal;
@@ -65,13 +65,13 @@ function changeKey(cell: Cell, { name, settings }: ChangeOf<'key'>, command: Con
   return isUnchanged(current, after, command) ? [] : [keyChanged(cell, name, after, command)];
 }
 
-function revokeKey(cell: Cell, { name }: ChangeOf<'revoke'>, command: Configure): Verdict {
+function revokeKey(cell: Cell, { name }: ChangeOf<'revoke'>, command: Configure): EventsOrRefusal {
   const settings = cell.keys.get(name)?.settings;
   if (settings === undefined) return 'not_found';
   return settings.revoked ? [] : [keyChanged(cell, name, { ...settings, revoked: true }, command)];
 }
 
-function decideChange(cell: Cell, command: Configure): Verdict {
+function decideChange(cell: Cell, command: Configure): EventsOrRefusal {
   const { change, actor } = command;
   switch (change.kind) {
     case 'tenant':
@@ -83,12 +83,14 @@ function decideChange(cell: Cell, command: Configure): Verdict {
     case 'zone':
       return change.zone.name === cell.zone?.name ? zoneEvents(cell, change.zone) : 'conflict';
     case 'organisation': {
-      const [before, after] = [cell.organisation?.settings ?? null, change.settings];
+      const before = cell.organisation?.settings ?? null;
+      const after = change.settings;
       const events = zoneEvents(cell, change.zone);
       return isSame(before, after) ? events : [...events, { type: 'OrganisationChanged', actor, before, after }];
     }
     case 'breaker': {
-      const [before, after] = [cell.breaker?.settings ?? null, change.settings];
+      const before = cell.breaker?.settings ?? null;
+      const after = change.settings;
       return isSame(before, after) ? [] : [{ type: 'BreakerChanged', actor, before, after }];
     }
   }
@@ -99,7 +101,7 @@ export function decideConfigure(cell: Cell, command: Configure, now: number): De
   if (repeat !== undefined) return repeat;
   const { revision = cell.revision } = command;
   if (revision < cell.revision) return refused({ code: 'stale_revision' });
-  const verdict = decideChange(cell, command);
-  if (typeof verdict === 'string') return refused({ code: verdict });
-  return revision > cell.revision ? done({ type: 'RevisionRaised', revision }, ...verdict) : done(...verdict);
+  const result = decideChange(cell, command);
+  if (typeof result === 'string') return refused({ code: result });
+  return revision > cell.revision ? done({ type: 'RevisionRaised', revision }, ...result) : done(...result);
 }

@@ -4,10 +4,11 @@ import type { PartitionHead } from '../contracts/replies.ts';
 import { RULES_VERSION, type Rules } from '../contracts/rules.ts';
 import { checkKey } from './access.ts';
 import { breakerView, decideProbe, decideReport } from './breakers/decide.ts';
-import { countersOfCharge, countersWithinRoom } from './budgets/counters.ts';
+import { countersOfSpend, countersWithinRoom } from './budgets/matching.ts';
 import { budgetsView, limitsView } from './budgets/views.ts';
 import { decideConfigure } from './configure.ts';
 import { type Decision, done, refused, replyToRepeat, unrecorded } from './decision.ts';
+import { spendOfAdjustment } from './holds/books.ts';
 import { decideExtend, decideRecord, decideRelease, decideSettle } from './holds/endings.ts';
 import { decideReserve } from './holds/reserve.ts';
 import type { Cell, PartitionState } from './state.ts';
@@ -68,8 +69,7 @@ function decideAdjust(cell: Cell, command: CommandOf<'Adjust'>, now: number, rul
   if (repeat !== undefined) return repeat;
   if (cell.tenant === undefined && cell.organisation === undefined) return refused({ code: 'not_found' });
   if (!rules.namesCounters) return done({ type: 'Adjusted' });
-  const amounts = { micros: command.costMicros, tokens: 0, calls: 0 };
-  const counters = countersWithinRoom(countersOfCharge(cell, command.labels, command.at, amounts, now));
+  const counters = countersWithinRoom(countersOfSpend(cell, spendOfAdjustment(command), now));
   return done({ type: 'Adjusted', counters });
 }
 

@@ -2,12 +2,13 @@ import type { Command, CommandOf, CommandType } from '../contracts/commands.ts';
 import type { ChangeEvent, CounterRef, Event, EventOf } from '../contracts/events.ts';
 import { type Rules, UnknownVersionError } from '../contracts/rules.ts';
 import { CORRECTION_MEMORY_MS } from './bounds.ts';
-import { changeRates, countersOfCall, countersOfCharge } from './budgets/counters.ts';
-import { markCrossing } from './budgets/crossings.ts';
-import { nextBudgetState, UNLIMITED } from './budgets/machine.ts';
-import { limitsOfCall } from './budgets/matching.ts';
+import { markCrossing } from './budgets/alerts.ts';
+import { budgetsNamed, changeRates, moveBudgets } from './budgets/budgets.ts';
+import { applyToBudgets } from './budgets/machine.ts';
+import { countersOf, countersOfSpend, limitsOfCall, type UnreservedSpend } from './budgets/matching.ts';
 import { forgetTime } from './decision.ts';
-import { chargedAmounts, chargeUnheld, closeHold, correctHold, expireHold, openHold } from './holds/books.ts';
+import { closeHold, correctHold, expireHold, openHold, spendOfAdjustment, spendOfCall } from './holds/books.ts';
+import { assertThat } from './invariants.ts';
 import type { Breaker, Cell } from './state.ts';
 
 /** What an event takes from its record. */
@@ -18,35 +19,38 @@ export interface EventContext {
   rules: Rules;
 }
 
-function commandOf<Type extends CommandType>({ command }: EventContext, type: Type): CommandOf<Type> {
-  if (command.type !== type) throw new Error(`an event of a ${type} stands in the record of a ${command.type}`);
+function commandOf<Type extends CommandType>(cell: Cell, { command }: EventContext, type: Type): CommandOf<Type> {
+  assertThat(command.type === type, cell, 'an event stands in the record of its own kind of command');
   return command as CommandOf<Type>;
 }
 
-/** An event of rules 1 names no counters, so they are found again as `decide` found them. */
-function countersOf(
-  cell: Cell,
-  event: EventOf<'Reserved' | 'Recorded' | 'Adjusted'>,
-  context: EventContext,
-): CounterRef[] {
-  const { now, rules } = context;
-  if (rules.namesCounters) {
-    if (event.counters === undefined) throw new Error(`a ${event.type} event names no counters`);
-    return event.counters;
-  }
-  if (event.type === 'Recorded')
-    return countersOfCharge(cell, event.call.labels, event.call.at, chargedAmounts(event.call.charge), now);
-  if (event.type === 'Adjusted') {
-    const { labels, at, costMicros } = commandOf(context, 'Adjust');
-    return countersOfCharge(cell, labels, at, { micros: costMicros, tokens: 0, calls: 0 }, now);
-  }
-  const { labels, caps } = commandOf(context, 'Reserve');
-  return countersOfCall(limitsOfCall(cell, labels, caps));
+function breakerOf(cell: Cell): Breaker {
+  assertThat(cell.breaker !== undefined, cell, 'only a breaker has outcomes and moves');
+  return cell.breaker;
 }
 
-function breakerOf(cell: Cell): Breaker {
-  if (cell.breaker === undefined) throw new Error(`${cell.id} has no breaker`);
-  return cell.breaker;
+function namedCounters(cell: Cell, { counters }: { counters?: CounterRef[] }): CounterRef[] {
+  assertThat(counters !== undefined, cell, 'an event names the counters that it moves');
+  return counters;
+}
+
+// The events of rules 1 name no counters, so these two functions match limits again for them, as `decide` did.
+function applyReservation(cell: Cell, event: EventOf<'Reserved'>, context: EventContext): void {
+  const command = commandOf(cell, context, 'Reserve');
+  const counters = context.rules.namesCounters
+    ? namedCounters(cell, event)
+    : countersOf(limitsOfCall(cell, command.labels, command.caps));
+  openHold(cell, command, event, counters, context.now);
+}
+
+function applySpend(
+  cell: Cell,
+  event: EventOf<'Recorded' | 'Adjusted'>,
+  spend: UnreservedSpend,
+  { now, rules }: EventContext,
+): void {
+  const counters = rules.namesCounters ? namedCounters(cell, event) : countersOfSpend(cell, spend, now);
+  moveBudgets(cell, budgetsNamed(cell, counters, now), { type: 'adjust', amounts: spend.amounts, now });
 }
 
 function applyChange(cell: Cell, event: ChangeEvent, version: number): void {
@@ -55,7 +59,7 @@ function applyChange(cell: Cell, event: ChangeEvent, version: number): void {
     else cell.keys.set(event.name, { owner: event.owner, version, settings: event.after });
   } else if (event.type === 'TenantChanged') {
     cell.tenant = event.after === null ? undefined : { owner: event.owner, version, settings: event.after };
-    cell.gate = nextBudgetState(cell.gate, UNLIMITED, { type: event.after?.suspended ? 'suspend' : 'resume' });
+    cell.gate = applyToBudgets(cell.gate, [], { type: event.after?.suspended ? 'suspend' : 'resume' }).gate;
     // Its keys must not come back to life with a later tenant of the same name.
     if (event.after === null) cell.keys.clear();
   } else if (event.type === 'OrganisationChanged') {
@@ -72,7 +76,7 @@ function remember(cell: Cell, event: Event, { command, now }: EventContext): voi
     const refusal = event.type === 'Refused' ? event.refusal : undefined;
     cell.declined.set(command.id, { forgetAt: forgetTime(command, now), refusal });
   } else if (command.type === 'Record' && (command.meter !== undefined || event.type === 'Corrected')) {
-    // It is sent until the log returns, so its repeats can come at any time. The ledger drops other Records' repeats.
+    // A billed Record is retried until the log returns, so it can repeat at any time. The ledger deduplicates the rest.
     cell.finished.set(command.id, now + CORRECTION_MEMORY_MS);
   } else if (event.type !== 'Reserved' && event.type !== 'Extended' && !cell.finished.has(command.id)) {
     cell.finished.set(command.id, forgetTime(command, now));
@@ -83,11 +87,11 @@ function applyEvent(cell: Cell, event: Event, context: EventContext): void {
   const { now, seq } = context;
   switch (event.type) {
     case 'Reserved':
-      openHold(cell, commandOf(context, 'Reserve'), event, countersOf(cell, event, context), now);
+      applyReservation(cell, event, context);
       break;
     case 'Extended': {
       const hold = cell.holds.get(context.command.id);
-      if (hold !== undefined) hold.expiresAt = now + commandOf(context, 'Extend').leaseMs;
+      if (hold !== undefined) hold.expiresAt = now + commandOf(cell, context, 'Extend').leaseMs;
       break;
     }
     case 'Settled':
@@ -101,13 +105,11 @@ function applyEvent(cell: Cell, event: Event, context: EventContext): void {
       correctHold(cell, event, now);
       break;
     case 'Recorded':
-      chargeUnheld(cell, countersOf(cell, event, context), chargedAmounts(event.call.charge), now);
+      applySpend(cell, event, spendOfCall(event.call), context);
       break;
-    case 'Adjusted': {
-      const { costMicros } = commandOf(context, 'Adjust');
-      chargeUnheld(cell, countersOf(cell, event, context), { micros: costMicros, tokens: 0, calls: 0 }, now);
+    case 'Adjusted':
+      applySpend(cell, event, spendOfAdjustment(commandOf(cell, context, 'Adjust')), context);
       break;
-    }
     case 'BudgetCrossed':
       markCrossing(cell, event);
       break;

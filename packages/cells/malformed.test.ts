@@ -5,7 +5,7 @@ import { playScript } from '../../test/simulation/script.ts';
 import { ChainReader } from '../contracts/chain.ts';
 import { MAX_COMMAND_BYTES } from '../contracts/commands.ts';
 import { readCommand } from '../contracts/read-command.ts';
-import { applyRecord } from './partition.ts';
+import { applyRecord, handleCommand } from './partition.ts';
 import { decodeState, encodeState } from './snapshot.ts';
 import { initialState } from './state.ts';
 
@@ -54,8 +54,18 @@ describe('A malformed command', () => {
     const tick = { v: 1, cell: 'partition', id: 'a', sentAt: 1, type: 'Tick' };
     for (const command of [tick, { ...tick, extra: undefined }, { ...tick, sentAt: Number.NaN }]) {
       const text = JSON.stringify(command);
-      expect(readCommand(text, command)).toEqual(readCommand(text));
+      expect(readCommand(text, command)).toMatchObject(readCommand(text));
     }
+  });
+
+  it('gives the same records whether or not its sender passes the value', () => {
+    const { commands, lines } = playScript();
+    const state = initialState(0);
+    const sealed = commands.flatMap(({ text, appendTime }, offset) => {
+      const read = readCommand(text, text.endsWith('}') ? JSON.parse(text) : undefined);
+      return handleCommand(state, read, { epoch: 1, offset, appendTime }).sealed?.line ?? [];
+    });
+    expect(sealed).toEqual(lines);
   });
 
   it('never stops the cells, whatever its values, nor does a valid one with extreme values', () => {

@@ -63,6 +63,7 @@ const anyStep = fc.oneof(
   step(1, 'extend', { back: whole(1, 6) }),
   step(3, 'repeat', { back: whole(1, 30) }),
   step(1, 'tick'),
+  step(1, 'switchRules'),
   step(4, 'wait', { ms: fc.oneof(whole(1, 900), whole(1, 30_000), whole(-30_000, 0)) }),
   step(1, 'wait', { ms: fc.constantFrom(61_000, 61_000, 3_600_000, 90_000_000) }),
   step(1, 'edit', { owner: fc.constantFrom('', 'app'), limits: anyLimits }),
@@ -140,6 +141,10 @@ class Trial {
     this.partition.send('Tick');
   }
 
+  switchRules() {
+    this.partition.switchRules();
+  }
+
   wait({ ms }) {
     this.partition.time += ms;
   }
@@ -212,7 +217,17 @@ describe('The cells, beside a simple model', () => {
       for (const line of partition.lines) for (const { type } of JSON.parse(line).events) seen.add(type);
     });
     fc.assert(property, { seed: 5, numRuns: Number(process.env.TOLLGATE_MODEL_RUNS ?? 150) });
-    const wanted = ['Reserved', 'Refused', 'Settled', 'Released', 'Extended', 'Expired', 'Corrected', 'BudgetCrossed'];
+    const wanted = [
+      'Reserved',
+      'Refused',
+      'Settled',
+      'Released',
+      'Extended',
+      'Expired',
+      'Corrected',
+      'BudgetCrossed',
+      'RulesSwitched',
+    ];
     expect([...seen]).toEqual(expect.arrayContaining(wanted));
   });
 });

@@ -1,16 +1,17 @@
+/** The entry to the cells: takes a partition from one record to the next, by a command or by a stored record. */
 import { PARTITION_CELL } from '../contracts/cell-ids.ts';
 import { sealRecord } from '../contracts/chain.ts';
-import type { StoredCommand } from '../contracts/commands.ts';
 import type { DirectoryEntry } from '../contracts/directory.ts';
 import { type Event, type EventRecord, RECORD_VERSION } from '../contracts/events.ts';
 import { currentForm, type ReadCommand } from '../contracts/read-command.ts';
 import type { Reply } from '../contracts/replies.ts';
 import { rulesOf } from '../contracts/rules.ts';
 import { answerRead, decide, isWellAddressed } from './decide.ts';
-import { entriesConcerning, keysRemovedWith } from './entries.ts';
+import { entriesConcerning, keysRemovedWith } from './directory-entries.ts';
 import { evolve } from './evolve.ts';
 import { decideExpiries } from './holds/endings.ts';
-import { Recording } from './recording.ts';
+import { assertFollows } from './invariants.ts';
+import { RecordBuilder } from './record-builder.ts';
 import { type Cell, emptyCell, type PartitionState } from './state.ts';
 import { firstExpiry, sweep } from './sweep.ts';
 
@@ -32,6 +33,7 @@ export interface Handled {
 type Unsealed = Omit<EventRecord, 'hash'>;
 
 function closeRecord(state: PartitionState, record: Unsealed, hash: string, cell: Cell | undefined): void {
+  assertFollows(state, record);
   state.head = { seq: record.seq, hash };
   state.epoch = record.epoch;
   state.offset = record.offset;
@@ -49,7 +51,7 @@ function seal(
   state: PartitionState,
   { epoch, offset }: Position,
   now: number,
-  command: ReadCommand['command'],
+  { command, json }: ReadCommand,
   events: Event[],
   cell?: Cell,
 ): Handled['sealed'] {
@@ -58,13 +60,13 @@ function seal(
   const prev = head.hash;
   const id = cell?.id ?? PARTITION_CELL;
   const record = { v: RECORD_VERSION, partition, seq, prev, cell: id, epoch, offset, now, rules, command, events };
-  const { line, hash } = sealRecord(record);
+  const { line, hash } = sealRecord(record, json);
   closeRecord(state, record, hash, cell);
   return { cell: id, line, events };
 }
 
-function reject(state: PartitionState, command: ReadCommand['command'], reason: string, position: Position): Handled {
-  const sealed = seal(state, position, state.now, command, [{ type: 'Rejected', reason }]);
+function reject(state: PartitionState, read: ReadCommand, reason: string, position: Position): Handled {
+  const sealed = seal(state, position, state.now, read, [{ type: 'Rejected', reason }]);
   return { reply: { outcome: 'rejected', reason }, sealed, entries: [] };
 }
 
@@ -75,13 +77,13 @@ function changesDirectory({ type }: Event): boolean {
 /** The record of a switch is the last one of the old rules. */
 function switchRules(
   state: PartitionState,
-  stored: StoredCommand,
+  read: ReadCommand,
   version: number,
   position: Position,
   now: number,
 ): Handled {
   const isNewer = rulesOf(version).version > state.rules;
-  const sealed = isNewer ? seal(state, position, now, stored, [{ type: 'RulesSwitched', rules: version }]) : undefined;
+  const sealed = isNewer ? seal(state, position, now, read, [{ type: 'RulesSwitched', rules: version }]) : undefined;
   const { partition, rules, head } = state;
   const entries: DirectoryEntry[] = [{ kind: 'rules', version: head.seq, partition, rules }];
   return { reply: { outcome: 'done', entries }, sealed, entries: isNewer ? entries : [] };
@@ -89,27 +91,26 @@ function switchRules(
 
 /** Decides one command and applies what it causes. The same commands give every owner the same bytes. */
 export function handleCommand(state: PartitionState, read: ReadCommand, position: Position): Handled {
-  if ('reason' in read) return reject(state, read.command, read.reason, position);
-  const stored = read.command;
-  const command = currentForm(stored);
+  if ('reason' in read) return reject(state, read, read.reason, position);
+  const command = currentForm(read.command);
   const now = Math.max(state.now, Math.min(position.appendTime, command.sentAt));
-  if (command.type === 'SwitchRules') return switchRules(state, stored, command.rules, position, now);
+  if (command.type === 'SwitchRules') return switchRules(state, read, command.rules, position, now);
   const rules = rulesOf(state.rules);
   // A build that does not know this version has halted at it, so every build that gets here agrees.
-  if (stored.v > rules.commandVersion) return reject(state, stored, 'needs newer rules', position);
-  if (!isWellAddressed(command)) return reject(state, stored, 'sent to the wrong cell', position);
+  if (read.command.v > rules.commandVersion) return reject(state, read, 'needs newer rules', position);
+  if (!isWellAddressed(command)) return reject(state, read, 'sent to the wrong cell', position);
   const cell = state.cells.get(command.cell) ?? emptyCell(command.cell);
   if (command.type === 'Read') return { reply: answerRead(state, cell, command, now).reply, entries: [] };
 
   const seq = state.head.seq + 1;
-  const recording = new Recording(cell, { command, now, seq, rules });
+  const builder = new RecordBuilder(cell, { command, now, seq, rules });
   // Only these two need overdue holds gone, and the records of the others have no room to spare.
-  if (command.type === 'Reserve' || command.type === 'Tick') recording.apply(decideExpiries(cell, now));
+  if (command.type === 'Reserve' || command.type === 'Tick') builder.apply(decideExpiries(cell, now));
   const decision = decide(cell, command, now, rules);
   const removedKeys = keysRemovedWith(cell, decision.events, seq);
-  recording.apply(decision.events);
-  const { events } = recording;
-  const sealed = events.length === 0 ? undefined : seal(state, position, now, stored, events, cell);
+  builder.apply(decision.events);
+  const { events } = builder;
+  const sealed = events.length === 0 ? undefined : seal(state, position, now, read, events, cell);
   if (command.type !== 'Configure' && cell.breaker === undefined) return { reply: decision.reply, sealed, entries: [] };
 
   const concerned = entriesConcerning(cell, command, state.head.seq);

@@ -1,4 +1,5 @@
-import { rulesOf } from '../contracts/rules.ts';
+import { FIRST_RULES, rulesOf } from '../contracts/rules.ts';
+import { findInexactHolds } from './invariants.ts';
 import { type Cell, emptyCell, type PartitionState } from './state.ts';
 
 const TABLES = ['keys', 'counters', 'holds', 'expired', 'finished', 'declined'] as const;
@@ -17,7 +18,7 @@ function encode(line: Line): string {
 function copyOfTable(cell: Cell, table: Table): Rows {
   const values: unknown[] = [...cell[table].values()];
   // The rows of the other tables are replaced, and never edited.
-  const isEdited = table === 'counters' || table === 'holds';
+  const isEdited = table === 'holds';
   return [table, [...cell[table].keys()], isEdited ? values.map((value) => ({ ...(value as object) })) : values];
 }
 
@@ -60,6 +61,7 @@ export function decodeState(lines: Iterable<string>): PartitionState {
     }
   }
   if (state === undefined) throw new Error('the snapshot is empty');
+  if (state.rules === FIRST_RULES.version) findInexactHolds(state);
   return state;
 }
 

@@ -3,10 +3,11 @@ import { GENESIS } from '../contracts/chain.ts';
 import type { Demand } from '../contracts/commands.ts';
 import type { Head } from '../contracts/events.ts';
 import type { BudgetState, Unit } from '../contracts/limits.ts';
-import type { BreakerState, Refusal } from '../contracts/replies.ts';
+import type { Refusal } from '../contracts/replies.ts';
 import { FIRST_RULES } from '../contracts/rules.ts';
 import type {
   BreakerSettings,
+  BreakerState,
   KeySettings,
   OrganisationSettings,
   Owner,
@@ -17,7 +18,12 @@ import type {
 /** Stands for "never" where JSON could not hold Infinity. */
 export const NEVER = Number.MAX_SAFE_INTEGER;
 
-/** What one subject has used of one limit. An idle budget is just this. */
+/** The state of the budget machine, which admits no call while the tenant is suspended. */
+export type Gate = 'open' | 'suspended';
+
+export type AlertLevel = Exclude<BudgetState, 'suspended'>;
+
+/** What one subject has used of one limit: the stored part of the budget machine's context. It is never edited. */
 export interface Counter {
   unit: Unit;
   /** Holds admitted before this time belong to an earlier window. */
@@ -27,29 +33,36 @@ export interface Counter {
   /** With no holds, it can be dropped after this long without a call. */
   idleMs: number;
   touchedAt: number;
-  spent: number;
-  held: number;
-  holds: number;
+  readonly spent: number;
+  readonly held: number;
+  readonly holds: number;
   /** For a bucket: `amount` drains from `spent` in each period, and `carry` is the part of a unit drained so far. */
   drain?: { amount: number; periodMs: number; carry: number };
-  /** For each limit that has left `open`: its id, its state, and the limit at that time. */
-  marks?: [id: string, state: BudgetState, limit: number][];
+  /** For each limit that has left `open`: its id, its alert level, and the limit at that time. */
+  marks?: [id: string, level: AlertLevel, limit: number][];
 }
 
+/** What a running call has reserved. */
 export interface Hold {
+  /** The time of its admission. */
   at: number;
   expiresAt: number;
-  /** How long its Reserve could be repeated. */
+  /** The time until which its Reserve could be repeated. */
   forgetAt: number;
   labels: CallLabels;
   demand: Demand;
   outputLimit: number;
   outputTokens: number;
   micros: number;
+  /** The keys of the counters that it was admitted to. */
   counters: string[];
   /** Its request makes no further call if this one is answered. */
   last: boolean;
   wouldRefuse?: string;
+}
+
+export function heldAmounts(hold: Hold): Record<Unit, number> {
+  return { micros: hold.micros, tokens: hold.demand.inputTokens + hold.outputTokens, calls: 1 };
 }
 
 export interface ExpiredHold {
@@ -72,15 +85,19 @@ export interface Cell {
   organisation?: Owned<OrganisationSettings>;
   breaker?: Breaker;
   zone?: Zone;
-  /** The state of a budget with no limit, which only suspension closes. */
-  gate: BudgetState;
+  gate: Gate;
+  /**
+   * Valid commands can hold more than 2^53 against an observed limit, or give a time zone whose day ends before it
+   * begins. Held figures then stop adding up, so they are no longer asserted. No decision reads this.
+   */
+  hasInexactHolds?: true;
   keys: Map<string, Owned<KeySettings>>;
   counters: Map<string, Counter>;
   holds: Map<string, Hold>;
   /** No hold expires before this time. */
   nextExpiry: number;
   expired: Map<string, ExpiredHold>;
-  /** The memory of repeats: when to forget each finished command, and each that was turned down. */
+  /** These two deduplicate commands: each gives the time to forget one that took effect, or that was turned down. */
   finished: Map<string, number>;
   declined: Map<string, { forgetAt: number; refusal?: Refusal }>;
 }
@@ -98,10 +115,11 @@ export interface Breaker {
 export interface PartitionState {
   partition: number;
   head: Head;
-  /** Of the newest record's command; the offset is -1 before the first. */
+  /** The position of the newest record's command. The offset is -1 before the first. */
   epoch: number;
   offset: number;
   now: number;
+  /** The version of the rules in force. */
   rules: number;
   sweepAt: number;
   cells: Map<string, Cell>;

@@ -1,5 +1,6 @@
 import { CORRECTION_MEMORY_MS, SWEEP_EVERY_MS } from './bounds.ts';
-import { isSpentOut } from './budgets/counters.ts';
+import { isObsolete } from './budgets/counters.ts';
+import { assertHoldsAddUp } from './invariants.ts';
 import { type Cell, NEVER, type PartitionState } from './state.ts';
 
 /** The end of the first lease to run out. */
@@ -24,6 +25,7 @@ export function sweep(state: PartitionState): void {
     dropWhere(cell.finished, (forgetAt) => forgetAt <= now);
     dropWhere(cell.declined, ({ forgetAt }) => forgetAt <= now);
     dropWhere(cell.expired, ({ expiredAt }) => expiredAt + CORRECTION_MEMORY_MS <= now);
-    dropWhere(cell.counters, (counter) => isSpentOut(counter, now));
+    dropWhere(cell.counters, (counter) => isObsolete(counter, now));
+    assertHoldsAddUp(cell, now);
   }
 }

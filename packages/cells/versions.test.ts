@@ -78,7 +78,8 @@ describe('The events of rules 2', () => {
 
   it('move the same figures as those of rules 1, in a cell that knows no limits', () => {
     const state = initialState(0);
-    for (const line of history(2).lines.slice(2)) applyRecord(state, openRecord(line));
+    const records = history(2).lines.slice(2).map(openRecord);
+    for (const [index, record] of records.entries()) applyRecord(state, { ...record, seq: index + 1 });
     expect(state.cells.get('tenant:acme').tenant).toBeUndefined();
     expect(state.cells.get('tenant:acme').counters).toEqual(history(1).cell.counters);
   });

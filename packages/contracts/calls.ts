@@ -1,25 +1,32 @@
 import { z } from 'zod';
-import { labelSchema, type Tags, tagsSchema } from '../base/text.ts';
+import { labelSchema, tagsSchema } from '../base/text.ts';
+import { SCOPE_TRAITS, type SubjectLabel, scopesOf } from './limits.ts';
 import { type Rates, ratesSchema, type Usage, usageSchema } from './usage.ts';
 
+/** A call always has a tenant and a key. It may name a subject in each of the other scopes. */
+function subjectLabelsOf(commandVersion: number) {
+  const labels = scopesOf(commandVersion).flatMap((scope) => SCOPE_TRAITS[scope].label ?? []);
+  const fields = labels.filter((label) => label !== 'key').map((label) => [label, labelSchema.optional()]);
+  return Object.fromEntries(fields) as Record<Exclude<SubjectLabel, 'key'>, z.ZodOptional<typeof labelSchema>>;
+}
+
 /** Who asked for what. An absent field was not named. */
-export const callLabelsSchema = z.strictObject({
-  requestId: labelSchema,
-  tenant: labelSchema,
-  key: labelSchema,
-  user: labelSchema.optional(),
-  session: labelSchema.optional(),
-  run: labelSchema.optional(),
-  tags: tagsSchema.optional(),
-  /** The alias. */
-  model: labelSchema.optional(),
-  provider: labelSchema.optional(),
-  providerModel: labelSchema.optional(),
-  /** Why a request made this call, where it makes several: `escalation`, `embedding` and so on. */
-  step: labelSchema.optional(),
-  serviceTierAsked: labelSchema.optional(),
-});
-export type CallLabels = z.infer<typeof callLabelsSchema>;
+export const callLabelsSchemaOf = (commandVersion: number) =>
+  z.strictObject({
+    requestId: labelSchema,
+    tenant: labelSchema,
+    key: labelSchema,
+    ...subjectLabelsOf(commandVersion),
+    tags: tagsSchema.optional(),
+    /** The alias. */
+    model: labelSchema.optional(),
+    provider: labelSchema.optional(),
+    providerModel: labelSchema.optional(),
+    /** Why a request made this call, where it makes several: `escalation`, `embedding` and so on. */
+    step: labelSchema.optional(),
+    serviceTierAsked: labelSchema.optional(),
+  });
+export type CallLabels = z.infer<ReturnType<typeof callLabelsSchemaOf>>;
 
 export const CALL_STATUSES = ['ok', 'failed', 'aborted', 'unconfirmed', 'refused', 'cached'] as const;
 export type CallStatus = (typeof CALL_STATUSES)[number];
@@ -68,42 +75,4 @@ export interface EndedCall {
   /** The limit that refused it, or would have. */
   limitId?: string;
   wouldRefuse?: true;
-}
-
-/** One row of `/admin/calls`. */
-export interface Call {
-  id: string;
-  requestId: string;
-  at: string;
-  tenant: string;
-  key: string;
-  user: string | null;
-  session: string | null;
-  run: string | null;
-  tags: Tags;
-  model: string | null;
-  provider: string | null;
-  providerModel: string | null;
-  providerRequestId: string | null;
-  status: CallStatus;
-  errorCode: string | null;
-  inputTokens: number;
-  outputTokens: number;
-  cacheReadTokens: number;
-  cacheWriteTokens: number;
-  reasoningTokens: number;
-  rates: Rates | null;
-  costMicros: number;
-  estimated: boolean;
-  wouldRefuse: boolean;
-  requestDigest: string | null;
-  overrun: boolean;
-  limitId: string | null;
-  step: string | null;
-  reportedModel: string | null;
-  serviceTierAsked: string | null;
-  serviceTier: string | null;
-  latencyMs: number | null;
-  savedMicros: number;
-  replayedTokens: number;
 }

@@ -9,12 +9,24 @@ const SUFFIX_LENGTH = HASH_FIELD.length + 64 + '"}'.length;
 /** Says which record broke the chain, and how. */
 export class ChainError extends Error {}
 
-/** The stored line: the record as JSON, closed by the SHA-256 of all its bytes before `,"hash":`. */
-export function sealRecord(record: Omit<EventRecord, 'hash'> | Omit<Checkpoint, 'hash'>): {
-  line: string;
-  hash: string;
-} {
-  const body = JSON.stringify(record).slice(0, -1);
+type Unsealed = Omit<EventRecord, 'hash'> | Omit<Checkpoint, 'hash'>;
+
+/** Gives the bytes of `JSON.stringify`, less the last brace. The cell's id and the hash need no escapes. */
+function bodyAround(commandJson: string, record: Omit<EventRecord, 'hash'>): string {
+  const { v, partition, seq, prev, cell, epoch, offset, now, rules, events } = record;
+  const place = `"partition":${partition},"seq":${seq},"prev":"${prev}","cell":"${cell}","epoch":${epoch},"offset":${offset}`;
+  return `{"v":${v},${place},"now":${now},"rules":${rules},"command":${commandJson},"events":${JSON.stringify(events)}`;
+}
+
+/**
+ * The stored line: the record as JSON, closed by the SHA-256 of all its bytes before `,"hash":`. Passing the JSON of
+ * the record's command saves writing it again.
+ */
+export function sealRecord(record: Unsealed, commandJson?: string): { line: string; hash: string } {
+  const body =
+    commandJson !== undefined && 'events' in record
+      ? bodyAround(commandJson, record)
+      : JSON.stringify(record).slice(0, -1);
   const digest = hash('sha256', body);
   return { line: `${body}${HASH_FIELD}${digest}"}`, hash: digest };
 }

@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import { labelSchema, nameSchema } from '../base/text.ts';
-import { callLabelsSchema, endingSchema, meterSchema } from './calls.ts';
+import { callLabelsSchemaOf, endingSchema, meterSchema } from './calls.ts';
 import { PARTITION_CELL } from './cell-ids.ts';
 import {
   breakerSettingsSchema,
-  keySettingsSchema,
-  organisationSettingsSchema,
+  keySettingsSchemaOf,
+  organisationSettingsSchemaOf,
   ownerSchema,
-  tenantSettingsSchema,
+  tenantSettingsSchemaOf,
   timeSchema,
   zoneSchema,
 } from './settings.ts';
@@ -41,7 +41,7 @@ const envelope = {
 /** The most that a call can use, at the highest rates that it can reach. */
 const demandSchema = z.strictObject({
   inputTokens: tokensSchema,
-  /** For each choice. */
+  /** The most output for each choice. */
   outputTokens: tokensSchema,
   /** The lowest output limit worth sending. */
   minOutputTokens: tokensSchema,
@@ -56,16 +56,17 @@ const demandSchema = z.strictObject({
 });
 export type Demand = z.infer<typeof demandSchema>;
 
-const reserveSchema = z.strictObject({
-  ...envelope,
-  type: z.literal('Reserve'),
-  labels: callLabelsSchema,
-  proof: proofSchema,
-  demand: demandSchema,
-  leaseMs: leaseMsSchema,
-  /** Present when the request may make several model calls: its own caps, which apply in every mode. */
-  caps: z.strictObject({ calls: z.int().min(0).optional(), micros: microsSchema.optional() }).optional(),
-});
+const reserveSchemaOf = (version: number) =>
+  z.strictObject({
+    ...envelope,
+    type: z.literal('Reserve'),
+    labels: callLabelsSchemaOf(version),
+    proof: proofSchema,
+    demand: demandSchema,
+    leaseMs: leaseMsSchema,
+    /** Present when the request may make several model calls: its own caps, which apply in every mode. */
+    caps: z.strictObject({ calls: z.int().min(0).optional(), micros: microsSchema.optional() }).optional(),
+  });
 
 /** Without a meter, the whole hold is charged as an estimate. */
 const settleSchema = z.strictObject({
@@ -87,48 +88,60 @@ const releaseSchema = z.strictObject({
 const extendSchema = z.strictObject({ ...envelope, type: z.literal('Extend'), leaseMs: leaseMsSchema });
 
 /** A call with no hold. With a `proof`, the key is checked first; with a meter, the call is billed. */
-const recordSchema = z.strictObject({
-  ...envelope,
-  type: z.literal('Record'),
-  labels: callLabelsSchema,
-  proof: proofSchema.optional(),
-  ending: endingSchema,
-  meter: meterSchema.optional(),
-});
+const recordSchemaOf = (version: number) =>
+  z.strictObject({
+    ...envelope,
+    type: z.literal('Record'),
+    labels: callLabelsSchemaOf(version),
+    proof: proofSchema.optional(),
+    ending: endingSchema,
+    meter: meterSchema.optional(),
+  });
 
 /** Null settings remove the tenant or the key. */
-const changeSchema = z.discriminatedUnion('kind', [
-  z.strictObject({ kind: z.literal('tenant'), settings: tenantSettingsSchema.nullable(), zone: zoneSchema.optional() }),
-  z.strictObject({ kind: z.literal('key'), name: nameSchema, settings: keySettingsSchema.nullable() }),
-  z.strictObject({ kind: z.literal('revoke'), name: nameSchema }),
-  z.strictObject({ kind: z.literal('organisation'), settings: organisationSettingsSchema, zone: zoneSchema }),
-  z.strictObject({ kind: z.literal('breaker'), settings: breakerSettingsSchema }),
-  z.strictObject({ kind: z.literal('zone'), zone: zoneSchema }),
-]);
-export type Change = z.infer<typeof changeSchema>;
+const changeSchemaOf = (version: number) =>
+  z.discriminatedUnion('kind', [
+    z.strictObject({
+      kind: z.literal('tenant'),
+      settings: tenantSettingsSchemaOf(version).nullable(),
+      zone: zoneSchema.optional(),
+    }),
+    z.strictObject({ kind: z.literal('key'), name: nameSchema, settings: keySettingsSchemaOf(version).nullable() }),
+    z.strictObject({ kind: z.literal('revoke'), name: nameSchema }),
+    z.strictObject({
+      kind: z.literal('organisation'),
+      settings: organisationSettingsSchemaOf(version),
+      zone: zoneSchema,
+    }),
+    z.strictObject({ kind: z.literal('breaker'), settings: breakerSettingsSchema }),
+    z.strictObject({ kind: z.literal('zone'), zone: zoneSchema }),
+  ]);
+export type Change = z.infer<ReturnType<typeof changeSchemaOf>>;
 
-const configureSchema = z.strictObject({
-  ...envelope,
-  type: z.literal('Configure'),
-  actor: labelSchema,
-  source: ownerSchema,
-  /** The file's. */
-  revision: z.int().min(0).optional(),
-  /** Change only if the tenant or key is at this directory version; 0 means that it must not exist. */
-  ifVersion: z.int().min(0).optional(),
-  change: changeSchema,
-});
+const configureSchemaOf = (version: number) =>
+  z.strictObject({
+    ...envelope,
+    type: z.literal('Configure'),
+    actor: labelSchema,
+    source: ownerSchema,
+    /** The revision of the configuration file that asked for this change. */
+    revision: z.int().min(0).optional(),
+    /** Change only if the tenant or key is at this directory version; 0 means that it must not exist. */
+    ifVersion: z.int().min(0).optional(),
+    change: changeSchemaOf(version),
+  });
 
 /** Corrects spend at the time `at`, up or down, without editing history. */
-const adjustSchema = z.strictObject({
-  ...envelope,
-  type: z.literal('Adjust'),
-  actor: labelSchema,
-  reason: labelSchema,
-  at: timeSchema,
-  labels: callLabelsSchema.partial({ key: true, requestId: true }),
-  costMicros: z.int(),
-});
+const adjustSchemaOf = (version: number) =>
+  z.strictObject({
+    ...envelope,
+    type: z.literal('Adjust'),
+    actor: labelSchema,
+    reason: labelSchema,
+    at: timeSchema,
+    labels: callLabelsSchemaOf(version).partial({ key: true, requestId: true }),
+    costMicros: z.int(),
+  });
 
 /** Something for the record that moves no money, such as a tool run or an erasure. */
 const noteSchema = z.strictObject({
@@ -151,18 +164,20 @@ const probeSchema = z.strictObject({ ...envelope, type: z.literal('Probe'), leas
 
 const tickSchema = z.strictObject({ ...envelope, type: z.literal('Tick') });
 
-const querySchema = z.discriminatedUnion('kind', [
-  /** The limits of one caller. */
-  z.strictObject({ kind: z.literal('limits'), labels: callLabelsSchema, proof: proofSchema }),
-  /** A cell's budgets: every limit, with its `top` fullest subjects. */
-  z.strictObject({ kind: z.literal('budgets'), top: z.int().min(1).max(100) }),
-  z.strictObject({ kind: z.literal('breaker') }),
-  /** The head of the partition. */
-  z.strictObject({ kind: z.literal('head') }),
-]);
-export type Query = z.infer<typeof querySchema>;
+const querySchemaOf = (version: number) =>
+  z.discriminatedUnion('kind', [
+    /** The limits of one caller. */
+    z.strictObject({ kind: z.literal('limits'), labels: callLabelsSchemaOf(version), proof: proofSchema }),
+    /** A cell's budgets: every limit, with its `top` fullest subjects. */
+    z.strictObject({ kind: z.literal('budgets'), top: z.int().min(1).max(100) }),
+    z.strictObject({ kind: z.literal('breaker') }),
+    /** The head of the partition. */
+    z.strictObject({ kind: z.literal('head') }),
+  ]);
+export type Query = z.infer<ReturnType<typeof querySchemaOf>>;
 
-const readSchema = z.strictObject({ ...envelope, type: z.literal('Read'), query: querySchema });
+const readSchemaOf = (version: number) =>
+  z.strictObject({ ...envelope, type: z.literal('Read'), query: querySchemaOf(version) });
 
 /** Has the partition decide every later command by newer rules. It changes nothing if they are in force already. */
 const switchRulesSchema = z.strictObject({
@@ -172,22 +187,24 @@ const switchRulesSchema = z.strictObject({
   rules: z.int().min(1),
 });
 
-const VERSION_1 = {
-  Reserve: reserveSchema,
+/** The commands of version 1. Their labels and limits have the scopes of the given version. */
+const firstCommandsOf = (version: number) => ({
+  Reserve: reserveSchemaOf(version),
   Settle: settleSchema,
   Release: releaseSchema,
   Extend: extendSchema,
-  Record: recordSchema,
-  Configure: configureSchema,
-  Adjust: adjustSchema,
+  Record: recordSchemaOf(version),
+  Configure: configureSchemaOf(version),
+  Adjust: adjustSchemaOf(version),
   Note: noteSchema,
   Report: reportSchema,
   Probe: probeSchema,
   Tick: tickSchema,
-  Read: readSchema,
-};
+  Read: readSchemaOf(version),
+});
 
-const VERSION_2 = { ...VERSION_1, SwitchRules: switchRulesSchema };
+const VERSION_1 = firstCommandsOf(1);
+const VERSION_2 = { ...firstCommandsOf(2), SwitchRules: switchRulesSchema };
 
 /** A command in the newest version's form, which is the only one that senders and cells deal with. */
 export type Command = z.infer<(typeof VERSION_2)[keyof typeof VERSION_2]>;

@@ -1,5 +1,4 @@
-import type { BreakerState } from './replies.ts';
-import type { KeySettings, OrganisationSettings, Owner, TenantSettings } from './settings.ts';
+import type { BreakerState, KeySettings, OrganisationSettings, Owner, TenantSettings } from './settings.ts';
 
 interface Versioned<Kind extends string> {
   kind: Kind;

@@ -1,8 +1,16 @@
 import type { EndedCall } from './calls.ts';
 import type { Malformed, StoredCommand } from './commands.ts';
 import type { BudgetRow } from './limits.ts';
-import type { BreakerState, Refusal } from './replies.ts';
-import type { BreakerSettings, KeySettings, OrganisationSettings, Owner, TenantSettings, Zone } from './settings.ts';
+import type { Refusal } from './replies.ts';
+import type {
+  BreakerSettings,
+  BreakerState,
+  KeySettings,
+  OrganisationSettings,
+  Owner,
+  TenantSettings,
+  Zone,
+} from './settings.ts';
 
 /** The layout of an event record. A reader halts at a version that it does not know. */
 export const RECORD_VERSION = 1;

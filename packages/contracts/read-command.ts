@@ -13,7 +13,10 @@ import {
 import { UnknownVersionError } from './rules.ts';
 
 /** A valid command, or one to reject and why. */
-export type ReadCommand = { command: StoredCommand } | { command: StoredCommand | Malformed; reason: string };
+export type ReadCommand = ({ command: StoredCommand } | { command: StoredCommand | Malformed; reason: string }) & {
+  /** `JSON.stringify(command)`, where that is at hand. */
+  json?: string;
+};
 
 /** A tenant's `policy` is the deepest part of any command. */
 const MAX_DEPTH = 32;
@@ -90,12 +93,12 @@ function malformed(text: string, reason: string): ReadCommand {
 }
 
 /**
- * Checks a record of `commands`. A sender in the same process passes the value that it wrote, to save the parse. Other
- * owners have only the text, so the text decides anything but a plain yes; and settings, which are kept, come from it.
+ * Checks a record of `commands`. A sender in the same process passes the value that it stringified, to save the parse.
+ * Other owners have only the text, so the text decides every rejection. Settings are kept, so they come from it too.
  */
 export function readCommand(text: string, parsed?: unknown): ReadCommand {
   const isShort = text.length <= SHORT_CHARACTERS;
-  if (parsed !== undefined && isShort && validatorOf(parsed).isRoutine(parsed)) return { command: parsed };
+  if (parsed !== undefined && isShort && validatorOf(parsed).isRoutine(parsed)) return { command: parsed, json: text };
   if (isTooLarge(text)) return malformed(text, 'too large');
   let value: unknown;
   try {

@@ -1,6 +1,6 @@
 import type { DirectoryEntry } from './directory.ts';
-import type { Head } from './events.ts';
 import type { BudgetRow, LimitRow } from './limits.ts';
+import type { BreakerState } from './settings.ts';
 
 export type RefusalCode =
   | 'invalid_api_key'
@@ -57,8 +57,6 @@ export interface Done {
   entries?: DirectoryEntry[];
 }
 
-export type BreakerState = 'closed' | 'open' | 'half-open';
-
 export interface BreakerView {
   state: BreakerState;
   /** Before this time, no probe is granted. */
@@ -67,7 +65,10 @@ export interface BreakerView {
   failures: number;
 }
 
-export interface PartitionHead extends Head {
+/** A partition's newest record, and what is still open after it. */
+export interface PartitionHead {
+  seq: number;
+  hash: string;
   now: number;
   /** The time of the newest record. No later record can have an earlier one. */
   recordedAt?: number;

@@ -1,12 +1,15 @@
 import { z } from 'zod';
 import { labelSchema, tagsSchema } from '../base/text.ts';
-import { limitSchema, MAX_LIMITS, MODES } from './limits.ts';
+import { limitSchemaOf, MAX_LIMITS, MODES } from './limits.ts';
 import { tokensSchema } from './usage.ts';
 
-/** Milliseconds since 1970, up to the end of year 9999. */
-export const timeSchema = z.int().min(0).max(253_402_300_799_999);
+/** The end of the year 9999, which is the last time that RFC 3339 can show. */
+export const LAST_TIME = 253_402_300_799_999;
 
-const limitsSchema = z.array(limitSchema).max(MAX_LIMITS);
+/** Milliseconds since 1970. */
+export const timeSchema = z.int().min(0).max(LAST_TIME);
+
+const limitsSchemaOf = (commandVersion: number) => z.array(limitSchemaOf(commandVersion)).max(MAX_LIMITS);
 
 /** Who owns a tenant or a key: the configuration file, or the admin API. */
 export const ownerSchema = z.enum(['file', 'api']);
@@ -23,36 +26,39 @@ export const zoneSchema = z.strictObject({
 });
 export type Zone = z.infer<typeof zoneSchema>;
 
-export const tenantSettingsSchema = z.strictObject({
-  mode: z.enum(MODES),
-  onLogDown: z.enum(['refuse', 'allow']),
-  /** Hold this many output tokens instead of the worst case. */
-  typicalOutputTokens: tokensSchema.optional(),
-  timezone: labelSchema,
-  suspended: z.boolean(),
-  tags: tagsSchema,
-  limits: limitsSchema,
-  /** What the pipeline reads and the cell only keeps, such as redaction and retention. Holds no secret. */
-  policy: z.record(z.string(), z.json()).optional(),
-});
-export type TenantSettings = z.infer<typeof tenantSettingsSchema>;
+export const tenantSettingsSchemaOf = (commandVersion: number) =>
+  z.strictObject({
+    mode: z.enum(MODES),
+    onLogDown: z.enum(['refuse', 'allow']),
+    /** Hold this many output tokens instead of the worst case. */
+    typicalOutputTokens: tokensSchema.optional(),
+    timezone: labelSchema,
+    suspended: z.boolean(),
+    tags: tagsSchema,
+    limits: limitsSchemaOf(commandVersion),
+    /** What the pipeline reads and the cell only keeps, such as redaction and retention. Holds no secret. */
+    policy: z.record(z.string(), z.json()).optional(),
+  });
+export type TenantSettings = z.infer<ReturnType<typeof tenantSettingsSchemaOf>>;
 
-export const keySettingsSchema = z.strictObject({
-  /** Keyed hashes; an old secret has `expiresAt` while the key is being rotated. */
-  secrets: z.array(z.strictObject({ hash: z.string().max(64), expiresAt: timeSchema.optional() })).max(10),
-  expiresAt: timeSchema.optional(),
-  revoked: z.boolean(),
-  models: z.array(labelSchema).optional(),
-  tools: z.array(labelSchema),
-  regions: z.array(labelSchema).optional(),
-  maxOutputTokens: tokensSchema.optional(),
-  tags: tagsSchema,
-  limits: limitsSchema,
-});
-export type KeySettings = z.infer<typeof keySettingsSchema>;
+export const keySettingsSchemaOf = (commandVersion: number) =>
+  z.strictObject({
+    /** Keyed hashes; an old secret has `expiresAt` while the key is being rotated. */
+    secrets: z.array(z.strictObject({ hash: z.string().max(64), expiresAt: timeSchema.optional() })).max(10),
+    expiresAt: timeSchema.optional(),
+    revoked: z.boolean(),
+    models: z.array(labelSchema).optional(),
+    tools: z.array(labelSchema),
+    regions: z.array(labelSchema).optional(),
+    maxOutputTokens: tokensSchema.optional(),
+    tags: tagsSchema,
+    limits: limitsSchemaOf(commandVersion),
+  });
+export type KeySettings = z.infer<ReturnType<typeof keySettingsSchemaOf>>;
 
-export const organisationSettingsSchema = z.strictObject({ timezone: labelSchema, limits: limitsSchema });
-export type OrganisationSettings = z.infer<typeof organisationSettingsSchema>;
+export const organisationSettingsSchemaOf = (commandVersion: number) =>
+  z.strictObject({ timezone: labelSchema, limits: limitsSchemaOf(commandVersion) });
+export type OrganisationSettings = z.infer<ReturnType<typeof organisationSettingsSchemaOf>>;
 
 export const breakerSettingsSchema = z.strictObject({
   window: z.int().min(1).max(10_000),
@@ -61,3 +67,5 @@ export const breakerSettingsSchema = z.strictObject({
   openForMs: z.int().min(1).max(86_400_000),
 });
 export type BreakerSettings = z.infer<typeof breakerSettingsSchema>;
+
+export type BreakerState = 'closed' | 'open' | 'half-open';

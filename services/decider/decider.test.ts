@@ -6,9 +6,10 @@ import { connectCells } from '../../packages/cell-client/cells.ts';
 import { readRules, upgradeRules } from '../../packages/cell-client/upgrade.ts';
 import { encodeState } from '../../packages/cells/snapshot.ts';
 import { COMMAND_VERSION } from '../../packages/contracts/commands.ts';
-import { FIRST_RULES, RULES_VERSION } from '../../packages/contracts/rules.ts';
+import { FIRST_RULES, RULES_VERSION, rulesOf } from '../../packages/contracts/rules.ts';
 import { openEmbeddedLog } from '../../packages/log/embedded/index.ts';
 import { Partition } from '../../test/simulation/partition.ts';
+import { limit } from '../../test/simulation/samples.ts';
 import { until } from '../../test/support/waiting.ts';
 import { startDecider } from './index.ts';
 import { GZIP, SnapshotStore } from './snapshots.ts';
@@ -55,6 +56,21 @@ describe('A decider halts', () => {
     const { store, start, commands, lines } = await setUp();
     await Promise.all([store('commands', commands), store('events', lines.toSpliced(2, 1))]);
     expect(await start()).toEqual(halted('record 3 is missing'));
+  });
+
+  it('at a broken invariant, which it names, and writes nothing more', async () => {
+    const { log, store, start, snapshots } = await setUp();
+    const history = Partition.with([limit({ amount: 100 })]);
+    history.switchRules();
+    history.reserve('a', 30);
+    const stored = [...history.lines];
+    const snapshot = [...encodeState(history.state)].map((line) => line.replace('"held":30', '"held":29'));
+    history.settle('a', 1);
+    const commands = history.commands.map(({ text }) => text);
+    await Promise.all([store('commands', commands), store('events', stored)]);
+    await snapshots.save(snapshot, stored.length, rulesOf(RULES_VERSION));
+    expect(await start()).toEqual(halted('invariant of tenant:acme: held is a safe integer, and never negative'));
+    expect((await log.bounds('events', 0)).end).toBe(stored.length);
   });
 
   it('when the events end before a snapshot', async () => {

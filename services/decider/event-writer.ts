@@ -9,7 +9,8 @@ const MAX_BATCH_CHARACTERS = 256 * 1024;
 const RETRY_MS = 200;
 
 function takeBatch(queue: NewRecord[]): NewRecord[] {
-  let [count, characters] = [0, 0];
+  let count = 0;
+  let characters = 0;
   for (const { value } of queue) {
     characters += value.length;
     if (count > 0 && characters > MAX_BATCH_CHARACTERS) break;

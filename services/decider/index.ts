@@ -1,7 +1,7 @@
 import { messageOf } from '../../packages/base/errors.ts';
 import type { Logger } from '../../packages/base/logger.ts';
 import { sleep, succeedsWithin } from '../../packages/base/waiting.ts';
-import type { Asker } from '../../packages/cell-client/client.ts';
+import type { LocalSender } from '../../packages/cell-client/client.ts';
 import { FIRST_RULES, RULES_VERSION } from '../../packages/contracts/rules.ts';
 import { type Log, LogUnavailableError, type Membership } from '../../packages/log/log.ts';
 import { type OwnerContext, PartitionOwner } from './owner.ts';
@@ -18,7 +18,7 @@ export interface DeciderOptions {
   log: Log;
   logger: Logger;
   /** This process's cell client, which then gets its replies in memory. */
-  local?: Asker;
+  local?: LocalSender;
   /** Carry on from the oldest command that is left, where the log has expired some that were never decided. */
   skipLostCommands?: boolean;
   /**

@@ -39,7 +39,8 @@ export async function recover(
   snapshots: SnapshotStore,
   firstCommand: number,
 ): Promise<Recovered> {
-  const [newest, { end }] = [await snapshots.newest(), await log.bounds('events', partition)];
+  const newest = await snapshots.newest();
+  const { end } = await log.bounds('events', partition);
   if (newest !== undefined && newest.eventsOffset > end) {
     throw new ChainError(`partition ${partition} has lost records: \`events\` ends before the last snapshot's place`);
   }

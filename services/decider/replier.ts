@@ -1,4 +1,4 @@
-import type { Asker } from '../../packages/cell-client/client.ts';
+import type { LocalSender } from '../../packages/cell-client/client.ts';
 import { partitionOf } from '../../packages/contracts/cell-ids.ts';
 import type { StoredCommand } from '../../packages/contracts/commands.ts';
 import type { Reply } from '../../packages/contracts/replies.ts';
@@ -6,16 +6,16 @@ import type { Log } from '../../packages/log/log.ts';
 
 const MAX_BATCH_CHARACTERS = 128 * 1024;
 
-/** An asker repeats its command, so a reply that cannot be sent in this time is dropped. */
+/** A sender repeats its command, so a reply that cannot be sent in this time is dropped. */
 const REPLY_WAIT_MS = 5_000;
 
-/** Gets replies to their askers: in memory within this process, and otherwise in batches through `replies`. */
+/** Gets replies to their senders: in memory within this process, and otherwise in batches through `replies`. */
 export class Replier {
   readonly #log: Log;
-  readonly #local: Asker | undefined;
+  readonly #local: LocalSender | undefined;
   readonly #batches = new Map<string, string>();
 
-  constructor(log: Log, local: Asker | undefined) {
+  constructor(log: Log, local: LocalSender | undefined) {
     this.#log = log;
     this.#local = local;
   }

@@ -1,5 +1,5 @@
 import { ERROR_STATUSES, type ErrorCode, type ErrorDetails } from '../../packages/base/errors.ts';
-import type { LimitRow } from '../../packages/contracts/limits.ts';
+import { type LimitRow, SCOPE_TRAITS } from '../../packages/contracts/limits.ts';
 
 /** A refusal that time, or an operator, will lift. */
 export interface RetryableRefusal {
@@ -26,7 +26,8 @@ const KINDS: Partial<Record<ErrorCode, RetryableRefusal['kind']>> = {
 /** The request needs more than the whole limit, or is over a limit that counts it alone. */
 function neverFits({ limit, needed = 0 }: ErrorDetails): boolean {
   if (limit === undefined) return false;
-  return needed > limit.limit || limit.scope === 'request' || (limit.scope === 'run' && limit.subject === null);
+  const isPerRequest = limit.scope !== 'organisation' && SCOPE_TRAITS[limit.scope].unnamed === 'per-request';
+  return needed > limit.limit || (isPerRequest && limit.subject === null);
 }
 
 /** Undefined if the error is the request's result. */
@@ -45,5 +46,5 @@ export function retryableRefusalOf(error: {
 
 /** One user's, session's or run's limit stands in the way of nobody else. */
 export function isNarrowLimit(limit: LimitRow | undefined): limit is LimitRow {
-  return limit?.scope === 'user' || limit?.scope === 'session' || limit?.scope === 'run';
+  return limit !== undefined && limit.scope !== 'organisation' && SCOPE_TRAITS[limit.scope].isPersonal;
 }

@@ -6,7 +6,9 @@ import { handleCommand } from '#dist/packages/cells/partition.js';
 import { encodeState } from '#dist/packages/cells/snapshot.js';
 import { initialState } from '#dist/packages/cells/state.js';
 import { sweep } from '#dist/packages/cells/sweep.js';
+import { COMMAND_VERSION } from '#dist/packages/contracts/commands.js';
 import { readCommand } from '#dist/packages/contracts/read-command.js';
+import { RULES_VERSION } from '#dist/packages/contracts/rules.js';
 import { keySettings, limit, PROOF, START, tenantSettings } from '../simulation/samples.ts';
 import { spreadOf } from './statistics.ts';
 
@@ -40,7 +42,7 @@ function heapBytes(): number {
 }
 
 class Tenant {
-  readonly state = initialState(0);
+  readonly state = initialState(0, RULES_VERSION);
   readonly #users: number;
   #calls = 0;
   #offset = 0;
@@ -76,7 +78,13 @@ class Tenant {
   }
 
   #written(id: string, fields: object) {
-    const envelope = { v: 1, cell: 'tenant:acme', id, sentAt: Math.floor(this.#time), replyTo: 'Zm9vYmFyYmF6' };
+    const envelope = {
+      v: COMMAND_VERSION,
+      cell: 'tenant:acme',
+      id,
+      sentAt: Math.floor(this.#time),
+      replyTo: 'Zm9vYmFyYmF6',
+    };
     const text = JSON.stringify({ ...envelope, ...fields });
     return { text, command: JSON.parse(text) };
   }

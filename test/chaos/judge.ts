@@ -1,4 +1,4 @@
-import type { Call } from '../../packages/contracts/calls.ts';
+import type { Call } from '../../packages/ledger/reports/call-row.ts';
 import type { ProviderCall } from './provider.ts';
 import { type Tenant, userOf } from './tenants.ts';
 import { ANSWERED } from './traffic.ts';

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, it } from 'vitest';
-import type { Call } from '../../packages/contracts/calls.ts';
+import type { Call } from '../../packages/ledger/reports/call-row.ts';
 import { STANDARD_PRICE } from '../support/cases.ts';
 import { testClock } from '../support/clock.ts';
 import type { Json } from '../support/json.ts';

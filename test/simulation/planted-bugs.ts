@@ -24,8 +24,8 @@ export const PLANTED_BUGS: Record<string, PlantedBug> = {
     patch: [
       {
         file: 'packages/cells/budgets/machine.ts',
-        find: 'context.spent + context.held + event.amount',
-        replace: 'context.spent + event.amount',
+        find: 'counter.spent + counter.held + amount',
+        replace: 'counter.spent + amount',
       },
     ],
     symptom: /a cap holds/,
@@ -63,8 +63,8 @@ export const UPGRADE_BUGS: Record<string, PlantedBug> = {
       },
       {
         file: 'packages/contracts/commands.ts',
-        find: 'Read: readSchema,',
-        replace: 'Read: readSchema, SwitchRules: switchRulesSchema,',
+        find: 'Read: readSchemaOf(version),',
+        replace: 'Read: readSchemaOf(version), SwitchRules: switchRulesSchema,',
       },
     ],
     symptom: FORKED_CHAIN,

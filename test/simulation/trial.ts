@@ -50,7 +50,7 @@ const RENAME_FIELD: Edit[] = [
     find: 'export type Command = z.infer<(typeof VERSION_2)[keyof typeof VERSION_2]>;',
     replace: `const VERSION_3 = {
         ...VERSION_2,
-        Reserve: reserveSchema.omit({ proof: true }).extend({ keyProof: proofSchema }),
+        Reserve: VERSION_2.Reserve.omit({ proof: true }).extend({ keyProof: proofSchema }),
       };
 
       export type Command = z.infer<(typeof VERSION_3)[keyof typeof VERSION_3]>;`,
@@ -58,7 +58,7 @@ const RENAME_FIELD: Edit[] = [
   {
     file: COMMANDS,
     find: 'export type StoredCommand = Command;',
-    replace: `export type StoredCommand = Command | z.infer<typeof reserveSchema>;
+    replace: `export type StoredCommand = Command | z.infer<typeof VERSION_2.Reserve>;
 
       function readProof(stored: StoredCommand): Command {
         if (stored.type !== 'Reserve' || !('proof' in stored)) return stored;

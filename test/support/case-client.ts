@@ -1,6 +1,6 @@
 import type OpenAI from 'openai';
-import type { Call } from '../../packages/contracts/calls.ts';
 import type { LimitRow } from '../../packages/contracts/limits.ts';
+import type { Call } from '../../packages/ledger/reports/call-row.ts';
 import { CHAT, chatBody, keyOf, openAiFor } from './cases.ts';
 import type { Gateway } from './gateway.ts';
 import type { Reply } from './gateway-client.ts';

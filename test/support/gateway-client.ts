@@ -1,5 +1,5 @@
-import type { Call } from '../../packages/contracts/calls.ts';
 import type { LimitRow } from '../../packages/contracts/limits.ts';
+import type { Call } from '../../packages/ledger/reports/call-row.ts';
 import { type Json, parseIfJson } from './json.ts';
 
 /** A response that has been read to its end. */

@@ -5,12 +5,12 @@ import { type Decision, done, replyToRepeat, unrecorded } from '../decision.ts';
 import type { Breaker, Cell } from '../state.ts';
 import { type BreakerEvent, moveBreaker } from './machine.ts';
 
-function tally(outcomes: string): { calls: number; failures: number } {
+function countOutcomes(outcomes: string): { calls: number; failures: number } {
   return { calls: outcomes.length, failures: outcomes.replaceAll('0', '').length };
 }
 
 export function breakerView(breaker: Breaker | undefined): BreakerView {
-  return { state: breaker?.state ?? 'closed', until: breaker?.until ?? 0, ...tally(breaker?.outcomes ?? '') };
+  return { state: breaker?.state ?? 'closed', until: breaker?.until ?? 0, ...countOutcomes(breaker?.outcomes ?? '') };
 }
 
 function moves(breaker: Breaker, event: BreakerEvent, probe?: string): Event[] {
@@ -32,7 +32,10 @@ export function decideReport(cell: Cell, command: CommandOf<'Report'>, now: numb
   const { window } = breaker.settings;
   const outcomes = (breaker.outcomes + '0'.repeat(Math.min(successes, window)) + (failed ? '1' : '')).slice(-window);
   if (!failed) return outcomes === breaker.outcomes ? done() : done({ type: 'OutcomesCounted', outcomes });
-  return done({ type: 'OutcomesCounted', outcomes }, ...moves(breaker, { type: 'failed', now, ...tally(outcomes) }));
+  return done(
+    { type: 'OutcomesCounted', outcomes },
+    ...moves(breaker, { type: 'failed', now, ...countOutcomes(outcomes) }),
+  );
 }
 
 /** Grants one probe for the whole fleet. A breaker that has closed meanwhile lets everyone through. */

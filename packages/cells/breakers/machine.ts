@@ -1,5 +1,5 @@
 import { assign, setup, transition } from 'xstate';
-import type { BreakerState } from '../../contracts/replies.ts';
+import type { BreakerState } from '../../contracts/settings.ts';
 import type { Breaker } from '../state.ts';
 
 interface BreakerContext {

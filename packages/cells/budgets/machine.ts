@@ -1,75 +1,151 @@
-import { setup, transition } from 'xstate';
-import type { BudgetState } from '../../contracts/limits.ts';
+/**
+ * The budget machine, which admits calls and moves all money. Its context holds every budget that one command concerns,
+ * because a call takes all of its limits or none. That also makes one transition enough for a command.
+ */
+import { type AnyActorScope, assign, createActor, type ExtractEvent, setup } from 'xstate';
+import type { CounterRef } from '../../contracts/events.ts';
+import type { Zone } from '../../contracts/settings.ts';
+import type { Counter, Gate } from '../state.ts';
+import { type Amounts, hasWindowEnded, isPrepaid, newCounter, refundable, revised } from './counters.ts';
 
-/** In the limit's unit. */
-export interface BudgetFigures {
+/** A limit, and what has been spent and is held against it, in the counter's unit. */
+export interface Budget {
+  ref: CounterRef;
   limit: number;
-  spent: number;
-  held: number;
-  warnFrom: number;
+  counter: Counter;
 }
 
 export type BudgetEvent =
-  | { type: 'reserve'; amount: number }
-  | { type: 'refused'; amount: number }
-  | { type: 'charged' }
+  | { type: 'reserve'; amounts: Amounts; now: number }
+  | { type: 'settle'; held: Amounts; charged: Amounts; admittedAt: number; now: number }
+  | { type: 'release'; held: Amounts; admittedAt: number; now: number }
+  /** Replaces the charge of a hold that expired. */
+  | { type: 'correct'; before: Amounts; after: Amounts; admittedAt: number; expiredAt: number; now: number }
+  /** Adds or takes back spend that had no hold. */
+  | { type: 'adjust'; amounts: Amounts; now: number }
+  | { type: 'endWindows'; zone: Zone | undefined; now: number }
+  /** Each bucket keeps its level, and from now on drains by its `ref.refill`. */
+  | { type: 'changeRates' }
   | { type: 'suspend' }
   | { type: 'resume' };
 
-export const UNLIMITED: BudgetFigures = { limit: Infinity, spent: 0, held: 0, warnFrom: Infinity };
+interface BudgetContext {
+  budgets: Budget[];
+}
 
-const exhaust = {
-  charged: { guard: 'usedUp', target: 'exhausted' },
-  refused: { guard: 'spentTooMuchFor', target: 'exhausted' },
-} as const;
+export function fits({ limit, counter }: Budget, amounts: Amounts): boolean {
+  const amount = amounts[counter.unit];
+  return amount === 0 || counter.spent + counter.held + amount <= limit;
+}
+
+function withHold(counter: Counter, amounts: Amounts, now: number): Counter {
+  const { unit, spent, held, holds, drain } = counter;
+  if (isPrepaid(counter)) return revised(counter, now, { spent: spent + amounts[unit], held, holds: holds + 1, drain });
+  return revised(counter, now, { spent, held: held + amounts[unit], holds: holds + 1, drain });
+}
+
+function withSpend(counter: Counter, amount: number, now: number): Counter {
+  const spent = Math.min(Math.max(0, counter.spent + amount), Number.MAX_SAFE_INTEGER);
+  // A full bucket carries no part of a unit over.
+  const drain = spent === 0 && counter.drain?.carry ? { ...counter.drain, carry: 0 } : counter.drain;
+  return revised(counter, now, { spent, held: counter.held, holds: counter.holds, drain });
+}
+
+function withChargeReplaced(counter: Counter, before: number, after: number, chargedAt: number, now: number): Counter {
+  return withSpend(counter, Math.max(after - before, -refundable(counter, before, now - chargedAt)), now);
+}
+
+function withHoldEnded(counter: Counter, hold: Amounts, charge: number, admittedAt: number, now: number): Counter {
+  const { unit, spent, held, holds, drain } = counter;
+  const prepaid = isPrepaid(counter) ? hold[unit] : 0;
+  const freed = revised(counter, now, { spent, held: held - (hold[unit] - prepaid), holds: holds - 1, drain });
+  return withChargeReplaced(freed, prepaid, charge, admittedAt, now);
+}
+
+/** An action that gives each budget a new counter, on one type of event. */
+function assignCounters<Type extends BudgetEvent['type']>(
+  next: (budget: Budget, event: ExtractEvent<BudgetEvent, Type>) => Counter,
+) {
+  return assign<BudgetContext, BudgetEvent, undefined, BudgetEvent, never>(({ context, event }) => {
+    return {
+      budgets: context.budgets.map((budget) => ({
+        ref: budget.ref,
+        limit: budget.limit,
+        counter: next(budget, event as ExtractEvent<BudgetEvent, Type>),
+      })),
+    };
+  });
+}
 
 const budgetMachine = setup({
-  types: { context: {} as BudgetFigures, events: {} as BudgetEvent },
+  types: { context: {} as BudgetContext, events: {} as BudgetEvent },
   guards: {
-    fits: ({ context, event }) =>
-      event.type === 'reserve' && (event.amount === 0 || context.spent + context.held + event.amount <= context.limit),
-    nearlyUsedUp: ({ context }) => context.spent >= context.warnFrom,
-    usedUp: ({ context }) => context.spent > 0 && context.spent >= context.limit,
-    // A call that even an untouched budget could not pay for says nothing about the budget.
-    spentTooMuchFor: ({ context, event }) =>
-      event.type === 'refused' && event.amount <= context.limit && context.spent + event.amount > context.limit,
+    allFit: ({ context, event }) =>
+      event.type === 'reserve' && context.budgets.every((budget) => fits(budget, event.amounts)),
+  },
+  actions: {
+    hold: assignCounters<'reserve'>(({ counter }, { amounts, now }) => withHold(counter, amounts, now)),
+    chargeHold: assignCounters<'settle'>(({ counter }, { held, charged, admittedAt, now }) =>
+      withHoldEnded(counter, held, charged[counter.unit], admittedAt, now),
+    ),
+    freeHold: assignCounters<'release'>(({ counter }, { held, admittedAt, now }) =>
+      withHoldEnded(counter, held, 0, admittedAt, now),
+    ),
+    replaceCharge: assignCounters<'correct'>(({ counter }, { before, after, admittedAt, expiredAt, now }) => {
+      const chargedAt = isPrepaid(counter) ? admittedAt : expiredAt;
+      return withChargeReplaced(counter, before[counter.unit], after[counter.unit], chargedAt, now);
+    }),
+    addSpend: assignCounters<'adjust'>(({ counter }, { amounts, now }) =>
+      withSpend(counter, amounts[counter.unit], now),
+    ),
+    startWindows: assignCounters<'endWindows'>(({ ref, counter }, { zone, now }) =>
+      hasWindowEnded(counter, now) ? newCounter(ref, zone, now) : counter,
+    ),
+    setRates: assignCounters<'changeRates'>(({ ref: { refill = 0 }, counter }) => ({
+      ...counter,
+      drain: counter.drain && { ...counter.drain, amount: refill },
+    })),
   },
 }).createMachine({
   id: 'budget',
-  context: UNLIMITED,
+  context: { budgets: [] },
   initial: 'open',
   states: {
-    open: {
-      on: {
-        reserve: { guard: 'fits', target: 'open' },
-        charged: [{ guard: 'nearlyUsedUp', target: 'warning' }, exhaust.charged],
-        refused: exhaust.refused,
-        suspend: 'suspended',
-      },
-    },
-    warning: { on: { reserve: { guard: 'fits', target: 'warning' }, ...exhaust, suspend: 'suspended' } },
-    // A smaller call may still fit. A new window or a new amount starts a new budget, in `open`.
-    exhausted: { on: { reserve: { guard: 'fits', target: 'exhausted' }, suspend: 'suspended' } },
+    open: { on: { reserve: { guard: 'allFit', actions: 'hold' }, suspend: 'suspended' } },
     suspended: { on: { resume: 'open' } },
+  },
+  // A suspended tenant's running calls still end, and its time still passes.
+  on: {
+    settle: { actions: 'chargeHold' },
+    release: { actions: 'freeHold' },
+    correct: { actions: 'replaceCharge' },
+    adjust: { actions: 'addSpend' },
+    endWindows: { actions: 'startWindows' },
+    changeRates: { actions: 'setRates' },
   },
 });
 
-type Snapshot = ReturnType<typeof budgetMachine.resolveState>;
-
-/** Resolving a state costs more than a decision, so each is resolved once and given the figures at hand. */
-const RESOLVED = Object.fromEntries(
-  Object.keys(budgetMachine.states).map((value) => [value, budgetMachine.resolveState({ value, context: UNLIMITED })]),
-) as Record<BudgetState, Snapshot>;
-
-function snapshotOf(state: BudgetState, context: BudgetFigures): Snapshot {
-  return { ...RESOLVED[state], context };
+/**
+ * xstate's `transition` makes an actor for each call, only to pass its scope to `machine.transition`: 11.5 µs against
+ * 4.9. This machine has no effects, so one scope that does nothing serves every call.
+ */
+function inertScope(): AnyActorScope {
+  const self = createActor(budgetMachine);
+  const ignore = (): void => {};
+  const effects = { logger: ignore, defer: ignore, emit: ignore, stopChild: ignore, actionExecutor: ignore };
+  return { self, system: self.system, id: self.id, sessionId: self.sessionId, ...effects };
 }
 
-export function admits(state: BudgetState, figures: BudgetFigures, amount: number): boolean {
-  return snapshotOf(state, figures).can({ type: 'reserve', amount });
+const INERT_SCOPE = inertScope();
+
+/** Whether the machine takes the event in this state and with these budgets. */
+export function accepts(gate: Gate, budgets: Budget[], event: BudgetEvent): boolean {
+  return budgetMachine.resolveState({ value: gate, context: { budgets } }).can(event);
 }
 
-export function nextBudgetState(state: BudgetState, figures: BudgetFigures, event: BudgetEvent): BudgetState {
-  const snapshot = snapshotOf(state, figures);
-  return snapshot.can(event) ? transition(budgetMachine, snapshot, event)[0].value : state;
+/** A pure transition. An event that the machine does not take gives back the same list of budgets. */
+export function applyToBudgets(gate: Gate, budgets: Budget[], event: BudgetEvent): { gate: Gate; budgets: Budget[] } {
+  const snapshot = budgetMachine.resolveState({ value: gate, context: { budgets } });
+  const { value, context } = budgetMachine.transition(snapshot, event, INERT_SCOPE);
+  return { gate: value, budgets: context.budgets };
 }

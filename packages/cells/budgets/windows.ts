@@ -39,7 +39,8 @@ function wallSpan(window: 'day' | 'week' | 'month', wallTime: number): Span {
   if (window === 'day') return spanAround(wallTime, DAY_MS, 0);
   if (window === 'week') return spanAround(wallTime, WEEK_MS, FIRST_MONDAY_MS);
   const date = new Date(wallTime);
-  const [year, month] = [date.getUTCFullYear(), date.getUTCMonth()];
+  const year = date.getUTCFullYear();
+  const month = date.getUTCMonth();
   return { start: Date.UTC(year, month), end: Date.UTC(year, month + 1) };
 }
 

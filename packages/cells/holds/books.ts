@@ -1,42 +1,29 @@
+/** Applies the events of a hold's life to the cell's table of holds, and sends their amounts to the budget machine. */
 import type { Charge, EndedCall } from '../../contracts/calls.ts';
 import type { CommandOf } from '../../contracts/commands.ts';
 import type { CounterRef, EventOf } from '../../contracts/events.ts';
-import { IDLE_TOTAL_MS, MAX_EXPIRED_HOLDS } from '../bounds.ts';
-import { type Amounts, drained, isPrepaid, isSpentOut, refundable, touchCounter } from '../budgets/counters.ts';
+import { IDLE_REQUEST_MS, MAX_EXPIRED_HOLDS } from '../bounds.ts';
+import { budgetsNamed, budgetsOfHold, moveBudgets } from '../budgets/budgets.ts';
+import type { Amounts } from '../budgets/counters.ts';
+import type { BudgetEvent } from '../budgets/machine.ts';
+import type { UnreservedSpend } from '../budgets/matching.ts';
 import { forgetTime } from '../decision.ts';
-import type { Cell, Counter, Hold } from '../state.ts';
+import { assertThat } from '../invariants.ts';
+import { type Cell, type Hold, heldAmounts } from '../state.ts';
 
 const NOTHING: Amounts = { micros: 0, tokens: 0, calls: 0 };
 
-function heldAmounts(hold: Hold): Amounts {
-  return { micros: hold.micros, tokens: hold.demand.inputTokens + hold.outputTokens, calls: 1 };
-}
-
-export function chargedAmounts(charge: Charge | undefined): Amounts {
+function chargedAmounts(charge: Charge | undefined): Amounts {
   if (charge === undefined) return NOTHING;
   return { micros: charge.costMicros, tokens: charge.usage.inputTokens + charge.usage.outputTokens, calls: 1 };
 }
 
-function addSpent(counter: Counter, amount: number): void {
-  counter.spent = Math.min(Math.max(0, counter.spent + amount), Number.MAX_SAFE_INTEGER);
-  // A full bucket has no part of a unit in hand.
-  if (counter.spent === 0 && counter.drain?.carry) counter.drain = { ...counter.drain, carry: 0 };
+export function spendOfCall({ labels, at, charge }: EndedCall): UnreservedSpend {
+  return { labels, at, amounts: chargedAmounts(charge) };
 }
 
-function replaceCharge(counter: Counter, was: number, is: number, ageMs: number): void {
-  addSpent(counter, Math.max(is - was, -refundable(counter, was, ageMs)));
-}
-
-/** Visits the hold's counters that are still in the window that admitted it. */
-function changeCounters(cell: Cell, hold: Hold, now: number, change: (counter: Counter, key: string) => void): void {
-  for (const key of hold.counters) {
-    const stored = cell.counters.get(key);
-    if (stored === undefined || stored.since > hold.at || isSpentOut(stored, now)) continue;
-    const counter = drained(stored, now);
-    counter.touchedAt = now;
-    if (counter !== stored) cell.counters.set(key, counter);
-    change(counter, key);
-  }
+export function spendOfAdjustment({ labels, at, costMicros }: CommandOf<'Adjust'>): UnreservedSpend {
+  return { labels, at, amounts: { ...NOTHING, micros: costMicros } };
 }
 
 export function openHold(
@@ -46,6 +33,7 @@ export function openHold(
   counters: CounterRef[],
   now: number,
 ): void {
+  assertThat(!cell.holds.has(command.id), cell, 'a hold is opened once');
   const hold: Hold = {
     at: now,
     expiresAt: now + command.leaseMs,
@@ -59,54 +47,47 @@ export function openHold(
     last: command.caps === undefined,
     wouldRefuse: event.wouldRefuse,
   };
-  const amounts = heldAmounts(hold);
-  for (const ref of counters) {
-    const counter = touchCounter(cell, ref, now);
-    counter.holds += 1;
-    counter[isPrepaid(counter) ? 'spent' : 'held'] += amounts[counter.unit];
-  }
+  moveBudgets(cell, budgetsNamed(cell, counters, now), { type: 'reserve', amounts: heldAmounts(hold), now });
   cell.holds.set(command.id, hold);
   cell.nextExpiry = Math.min(cell.nextExpiry, hold.expiresAt);
 }
 
-export function closeHold(cell: Cell, call: EndedCall, now: number): Hold {
-  const hold = cell.holds.get(call.id);
-  if (hold === undefined) throw new Error(`${cell.id} has no hold ${call.id}`);
-  const [held, charged] = [heldAmounts(hold), chargedAmounts(call.charge)];
-  const isRequestOver = hold.last && call.ending.status === 'ok';
-  changeCounters(cell, hold, now, (counter, key) => {
-    counter.holds -= 1;
-    if (!isPrepaid(counter)) counter.held -= held[counter.unit];
-    replaceCharge(counter, isPrepaid(counter) ? 1 : 0, charged[counter.unit], now - hold.at);
-    if (isRequestOver && counter.holds === 0 && counter.idleMs === IDLE_TOTAL_MS.request) cell.counters.delete(key);
-  });
-  cell.holds.delete(call.id);
-  cell.finished.set(call.id, hold.forgetAt);
+export function closeHold(cell: Cell, { id, charge, ending }: EndedCall, now: number): Hold {
+  const hold = cell.holds.get(id);
+  assertThat(hold !== undefined, cell, 'only an open hold can end');
+  const held = heldAmounts(hold);
+  const event: BudgetEvent =
+    charge === undefined
+      ? { type: 'release', held, admittedAt: hold.at, now }
+      : { type: 'settle', held, charged: chargedAmounts(charge), admittedAt: hold.at, now };
+  const isRequestOver = hold.last && ending.status === 'ok';
+  for (const { ref, counter } of moveBudgets(cell, budgetsOfHold(cell, hold, now), event)) {
+    if (isRequestOver && counter.holds === 0 && counter.idleMs === IDLE_REQUEST_MS) cell.counters.delete(ref.key);
+  }
+  cell.holds.delete(id);
+  cell.finished.set(id, hold.forgetAt);
   return hold;
 }
 
 export function expireHold(cell: Cell, call: EndedCall, now: number): void {
   cell.expired.set(call.id, { hold: closeHold(cell, call, now), call, expiredAt: now });
-  // It is not finished: a Record may still correct it.
+  // The call is not finished, since a Record may still correct it.
   cell.finished.delete(call.id);
   if (cell.expired.size > MAX_EXPIRED_HOLDS) cell.expired.delete(cell.expired.keys().next().value ?? '');
 }
 
 export function correctHold(cell: Cell, { before, call }: EventOf<'Corrected'>, now: number): void {
   const expired = cell.expired.get(call.id);
-  if (expired === undefined) throw new Error(`${cell.id} has no expired hold ${call.id}`);
+  assertThat(expired !== undefined, cell, 'only an expired hold can be corrected');
   const { hold, expiredAt } = expired;
-  const [was, is] = [chargedAmounts(before.charge), chargedAmounts(call.charge)];
-  changeCounters(cell, hold, now, (counter) => {
-    replaceCharge(counter, was[counter.unit], is[counter.unit], now - (isPrepaid(counter) ? hold.at : expiredAt));
+  const amounts = { before: chargedAmounts(before.charge), after: chargedAmounts(call.charge) };
+  moveBudgets(cell, budgetsOfHold(cell, hold, now), {
+    type: 'correct',
+    ...amounts,
+    admittedAt: hold.at,
+    expiredAt,
+    now,
   });
   cell.expired.delete(call.id);
   cell.finished.set(call.id, hold.forgetAt);
-}
-
-export function chargeUnheld(cell: Cell, counters: CounterRef[], amounts: Amounts, now: number): void {
-  for (const ref of counters) {
-    const counter = touchCounter(cell, ref, now);
-    addSpent(counter, amounts[counter.unit]);
-  }
 }

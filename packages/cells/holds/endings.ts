@@ -1,58 +1,62 @@
+/** Decides the commands that extend or end a hold, and the calls that never had one. */
 import type { Charge, EndedCall, Ending, MeteredUsage } from '../../contracts/calls.ts';
 import type { CommandOf } from '../../contracts/commands.ts';
 import type { Event } from '../../contracts/events.ts';
 import type { Rules } from '../../contracts/rules.ts';
 import { costMicros } from '../../pricing/cost.ts';
 import { checkCaller } from '../access.ts';
-import { MAX_EXPIRIES_PER_COMMAND, MAX_EXPIRY_BYTES } from '../bounds.ts';
-import { countersOfCharge, countersWithinRoom } from '../budgets/counters.ts';
+import { MAX_EXPIRIES_PER_COMMAND, MAX_EXPIRY_BYTES, takeWithin } from '../bounds.ts';
+import { countersOfSpend, countersWithinRoom } from '../budgets/matching.ts';
 import { type Decision, declinedBefore, done } from '../decision.ts';
-import { takeWithin } from '../sizes.ts';
 import type { Cell, Hold } from '../state.ts';
-import { chargedAmounts } from './books.ts';
+import { spendOfCall } from './books.ts';
 import { refusedCall } from './reserve.ts';
 
-interface Outcome {
+interface HoldResult {
   ending: Ending;
   charge?: Charge;
   limitId?: string;
   wouldRefuse?: string;
 }
 
-function wholeHold({ demand, outputTokens, micros }: Hold): Charge {
+function chargeOfWholeHold({ demand, outputTokens, micros }: Hold): Charge {
   const usage = { inputTokens: demand.inputTokens, outputTokens };
   return { usage, rates: { input: demand.inputRate, output: demand.outputRate }, costMicros: micros, estimated: true };
 }
 
-function metered({ usage, rates, estimated }: MeteredUsage, heldMicros: number): Charge {
+function chargeOfUsage({ usage, rates, estimated }: MeteredUsage, heldMicros: number): Charge {
   const cost = costMicros(usage, rates);
   if (estimated) return { usage, rates, costMicros: Math.min(cost, heldMicros), estimated };
   return { usage, rates, costMicros: cost, estimated, overrun: cost > heldMicros || undefined };
 }
 
-function endedCall(id: string, hold: Hold, outcome: Outcome): EndedCall {
-  const observed = hold.wouldRefuse ?? outcome.wouldRefuse;
-  const { ending, charge, limitId = observed } = outcome;
+function endedCall(id: string, hold: Hold, result: HoldResult): EndedCall {
+  const observed = hold.wouldRefuse ?? result.wouldRefuse;
+  const { ending, charge, limitId = observed } = result;
   const wouldRefuse = observed === undefined ? undefined : true;
   return { id, at: hold.at, labels: hold.labels, ending, charge, limitId, wouldRefuse };
 }
 
 /** Ends a hold, or corrects the charge of one that expired. Undefined if the cell knows no such hold. */
-function endHold(cell: Cell, id: string, outcomeOf: (hold: Hold) => Outcome): Event | undefined {
+function endHold(cell: Cell, id: string, resultOf: (hold: Hold) => HoldResult): Event | undefined {
   const hold = cell.holds.get(id);
   if (hold !== undefined) {
-    const call = endedCall(id, hold, outcomeOf(hold));
+    const call = endedCall(id, hold, resultOf(hold));
     return { type: call.charge === undefined ? 'Released' : 'Settled', call };
   }
   const expired = cell.expired.get(id);
   return (
-    expired && { type: 'Corrected', before: expired.call, call: endedCall(id, expired.hold, outcomeOf(expired.hold)) }
+    expired && { type: 'Corrected', before: expired.call, call: endedCall(id, expired.hold, resultOf(expired.hold)) }
   );
 }
 
 export function decideSettle(cell: Cell, { id, ending, meter, wouldRefuse }: CommandOf<'Settle'>): Decision {
   const event = endHold(cell, id, (hold) => {
-    return { ending, charge: meter === undefined ? wholeHold(hold) : metered(meter, hold.micros), wouldRefuse };
+    return {
+      ending,
+      charge: meter === undefined ? chargeOfWholeHold(hold) : chargeOfUsage(meter, hold.micros),
+      wouldRefuse,
+    };
   });
   return event === undefined ? done() : done(event);
 }
@@ -72,22 +76,22 @@ export function decideExtend(cell: Cell, { id, leaseMs }: CommandOf<'Extend'>, n
 export function decideRecord(cell: Cell, command: CommandOf<'Record'>, now: number, rules: Rules): Decision {
   const { id, labels, proof, ending, meter } = command;
   if (cell.finished.has(id)) return done();
-  const ended = endHold(cell, id, (hold) => ({ ending, charge: meter && metered(meter, hold.micros) }));
+  const ended = endHold(cell, id, (hold) => ({ ending, charge: meter && chargeOfUsage(meter, hold.micros) }));
   if (ended !== undefined) return done(ended);
-  const barred = proof === undefined ? undefined : checkCaller(cell, labels, proof, now);
-  if (barred !== undefined) return declinedBefore(cell, command) ?? refusedCall(command, barred, now);
-  const charge = meter && metered(meter, Infinity);
+  const refusal = proof === undefined ? undefined : checkCaller(cell, labels, proof, now);
+  if (refusal !== undefined) return declinedBefore(cell, command) ?? refusedCall(command, refusal, now);
+  const charge = meter && chargeOfUsage(meter, Infinity);
   // That Reserve may also have been refused, and have a row under its own id.
   const call = { id: charge ? `${id}.late` : id, at: Math.min(command.sentAt, now), labels, ending, charge };
   if (!rules.namesCounters) return done({ type: 'Recorded', call });
-  const counters = countersWithinRoom(countersOfCharge(cell, labels, call.at, chargedAmounts(charge), now));
+  const counters = countersWithinRoom(countersOfSpend(cell, spendOfCall(call), now));
   return done({ type: 'Recorded', call, counters });
 }
 
 function* overdueHolds(cell: Cell, now: number): Generator<Event> {
   for (const [id, hold] of cell.holds) {
     if (hold.expiresAt > now) continue;
-    const call = endedCall(id, hold, { ending: { status: 'unconfirmed' }, charge: wholeHold(hold) });
+    const call = endedCall(id, hold, { ending: { status: 'unconfirmed' }, charge: chargeOfWholeHold(hold) });
     yield { type: 'Expired', call };
   }
 }

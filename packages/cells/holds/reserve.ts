@@ -6,12 +6,11 @@ import type { Allowance, Refusal } from '../../contracts/replies.ts';
 import type { Rules } from '../../contracts/rules.ts';
 import { checkCaller } from '../access.ts';
 import { MAX_COUNTERS, MAX_HOLDS } from '../bounds.ts';
-import { type Admission, admit } from '../budgets/admission.ts';
-import { type Budget, budgetNow, resetTimeMs } from '../budgets/budget.ts';
-import { countersOfCall, countersWithinRoom, drainTimeMs } from '../budgets/counters.ts';
-import { crossingsOf } from '../budgets/crossings.ts';
-import { limitsOfCall } from '../budgets/matching.ts';
-import { explainShortfall } from '../budgets/shortfall.ts';
+import { type Admission, admit, explainShortfall } from '../budgets/admission.ts';
+import { crossingsOf } from '../budgets/alerts.ts';
+import { budgetNow, type MatchedBudget } from '../budgets/budgets.ts';
+import { drainTimeMs, resetTimeMs } from '../budgets/counters.ts';
+import { countersOf, countersWithinRoom, limitsOfCall } from '../budgets/matching.ts';
 import { type Decision, declinedBefore, isStale, stale, unrecorded } from '../decision.ts';
 import type { Cell } from '../state.ts';
 
@@ -34,19 +33,19 @@ function replyToRepeat(cell: Cell, command: Reserve, now: number): Decision | un
   return declinedBefore(cell, command) ?? (hasEnded || isStale(command, now) ? stale(now) : undefined);
 }
 
-function isFull(cell: Cell, budgets: Budget[]): boolean {
+function isFull(cell: Cell, budgets: MatchedBudget[]): boolean {
   if (cell.holds.size >= MAX_HOLDS) return true;
-  return cell.counters.size >= MAX_COUNTERS && budgets.some((each) => !cell.counters.has(each.applicable.counterKey));
+  return cell.counters.size >= MAX_COUNTERS && budgets.some((each) => !cell.counters.has(each.ref.key));
 }
 
 /** What the tightest limit of a unit has left once this call is in. */
-function allowance(budgets: Budget[], unit: Unit, taken: number, now: number): Allowance | undefined {
+function allowance(budgets: MatchedBudget[], unit: Unit, taken: number, now: number): Allowance | undefined {
   let tightest: Allowance | undefined;
-  for (const budget of budgets) {
-    if (budget.applicable.limit.unit !== unit || budget.applicable.ephemeral) continue;
-    const { limit, spent, held } = budget.figures;
+  for (const { matched, limit, counter } of budgets) {
+    if (counter.unit !== unit || matched.isPerRequest) continue;
+    const { spent, held } = counter;
     const remaining = Math.max(0, limit - spent - held - taken);
-    const resetMs = drainTimeMs(budget.counter, spent + taken) ?? resetTimeMs(budget, now);
+    const resetMs = drainTimeMs(counter, spent + taken) ?? resetTimeMs(counter, now);
     if (tightest === undefined || remaining < tightest.remaining) tightest = { limit, remaining, resetMs };
   }
   return tightest;
@@ -54,12 +53,12 @@ function allowance(budgets: Budget[], unit: Unit, taken: number, now: number): A
 
 function exhaustions(cell: Cell, { short, amounts }: Admission, now: number): Event[] {
   return short.flatMap((budget) => {
-    return crossingsOf(cell, budget, { type: 'refused', amount: amounts[budget.applicable.limit.unit] }, now);
+    return crossingsOf(cell, budget, { type: 'refused', amount: amounts[budget.counter.unit] }, now);
   });
 }
 
 function grant(
-  enforced: Budget[],
+  enforced: MatchedBudget[],
   admission: Admission,
   wouldRefuse: string | undefined,
   counters: CounterRef[] | undefined,
@@ -80,25 +79,24 @@ export function decideReserve(cell: Cell, command: Reserve, now: number, rules: 
   const repeat = replyToRepeat(cell, command, now);
   if (repeat !== undefined) return repeat;
   const { labels, demand } = command;
-  const barred = cell.id === ORGANISATION_CELL ? undefined : checkCaller(cell, labels, command.proof, now);
-  if (barred !== undefined) return refusedCall(command, barred, now);
+  const refusal = cell.id === ORGANISATION_CELL ? undefined : checkCaller(cell, labels, command.proof, now);
+  if (refusal !== undefined) return refusedCall(command, refusal, now);
 
   const limits = limitsOfCall(cell, labels, command.caps);
-  const budgets = limits.map((applicable) => budgetNow(cell, applicable, now));
-  const counters = rules.namesCounters ? countersOfCall(limits) : undefined;
+  const budgets = limits.map((matched) => budgetNow(cell, matched, now));
+  const counters = rules.namesCounters ? countersOf(limits) : undefined;
   const hasTooManyCounters = counters !== undefined && countersWithinRoom(counters).length < counters.length;
   if (isFull(cell, budgets) || hasTooManyCounters) return refusedCall(command, { code: 'overloaded' }, now);
-  const typical = cell.tenant?.settings.typicalOutputTokens;
-  const enforced = budgets.filter((budget) => budget.applicable.enforced);
-  const admission = admit(enforced, demand, typical);
-  const ifAllEnforced = enforced.length === budgets.length ? admission : admit(budgets, demand, typical);
+  const enforced = budgets.filter((budget) => budget.matched.isEnforced);
+  const admission = admit(cell, enforced, demand, now);
+  const ifAllEnforced = enforced.length === budgets.length ? admission : admit(cell, budgets, demand, now);
   if (admission.wantsRecount || ifAllEnforced.wantsRecount) {
     return { events: [{ type: 'RecountAsked' }], reply: { outcome: 'recount' } };
   }
-  if (admission.short.length > 0) {
+  if (!admission.isAdmitted) {
     const { events, reply } = refusedCall(command, explainShortfall(cell, admission, now), now);
     return { events: [...events, ...exhaustions(cell, admission, now)], reply };
   }
-  const wouldRefuse = ifAllEnforced.short.length > 0 ? explainShortfall(cell, ifAllEnforced, now).limit?.id : undefined;
+  const wouldRefuse = ifAllEnforced.isAdmitted ? undefined : explainShortfall(cell, ifAllEnforced, now).limit?.id;
   return grant(enforced, admission, wouldRefuse, counters, now);
 }

@@ -1,9 +1,19 @@
 import { z } from 'zod';
 import { MAX_LABEL_LENGTH } from '../../base/text.ts';
-import { type Limit, MAX_LIMITS, MODES, RATES, SCOPES, type Unit, WINDOWS } from '../../contracts/limits.ts';
+import {
+  type Limit,
+  MAX_LIMITS,
+  MODES,
+  RATES,
+  SCOPE_TRAITS,
+  SCOPES,
+  type Unit,
+  WINDOWS,
+} from '../../contracts/limits.ts';
 import { numeric, text } from './values.ts';
 
 const WRITTEN_UNITS = ['usd', 'tokens', 'calls'] as const;
+const SCOPES_WITH_SUBJECTS = SCOPES.filter((scope) => SCOPE_TRAITS[scope].label !== undefined);
 const MICROS_PER_DOLLAR = 1_000_000;
 
 const count = numeric(z.int().min(0).max(1e15));
@@ -48,8 +58,8 @@ function mistakeIn(limit: WrittenLimit, holder: LimitHolder): string | undefined
   if (limit.burst !== undefined && limit.usd === undefined && !Number.isInteger(limit.burst)) {
     return 'has a burst that is not a whole number';
   }
-  if (limit.subject !== undefined && (scope === 'tenant' || scope === 'request')) {
-    return 'has a subject, which needs the scope key, user, session or run';
+  if (limit.subject !== undefined && !SCOPES_WITH_SUBJECTS.includes(scope)) {
+    return `has a subject, which needs the scope ${SCOPES_WITH_SUBJECTS.slice(0, -1).join(', ')} or ${SCOPES_WITH_SUBJECTS.at(-1)}`;
   }
   if (holder === 'organisation' && scope !== 'tenant') return 'counts all tenants together, so it takes no scope';
   return undefined;

@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { CALL_STATUSES, type Call } from '../../contracts/calls.ts';
+import { CALL_STATUSES } from '../../contracts/calls.ts';
 import { columnOf, Parameters, type Queryable } from '../../database/sql.ts';
+import type { Call } from './call-row.ts';
 import { DIMENSION_NAMES, DIMENSIONS } from './dimensions.ts';
 import { PAGE_OPTIONS, type Page, queryPage } from './pages.ts';
 import { filtersOn, optionalText, repeated, reportQuerySchema } from './query.ts';

@@ -7,13 +7,14 @@ import type { Directory } from '../../../packages/cell-client/directory.ts';
 import { writtenLimit, writtenLimitSchema } from '../../../packages/config/schema/limits.ts';
 import { policySchema } from '../../../packages/config/schema/policy.ts';
 import { tenantFieldsSchema } from '../../../packages/config/schema/tenants.ts';
+import { COMMAND_VERSION } from '../../../packages/contracts/commands.ts';
 import type { KeyEntry, TenantEntry } from '../../../packages/contracts/directory.ts';
 import {
   type KeySettings,
-  keySettingsSchema,
+  keySettingsSchemaOf,
   ownerSchema,
   type TenantSettings,
-  tenantSettingsSchema,
+  tenantSettingsSchemaOf,
 } from '../../../packages/contracts/settings.ts';
 import { isLive, type Live, requireTenant } from '../../../packages/features/admin-api.ts';
 
@@ -32,7 +33,7 @@ const limits = z.array(writtenLimitSchema);
 
 export const tenantViewSchema = z.object({
   ...TENANT_FACTS,
-  ...tenantSettingsSchema.omit({ typicalOutputTokens: true, policy: true }).shape,
+  ...tenantSettingsSchemaOf(COMMAND_VERSION).omit({ typicalOutputTokens: true, policy: true }).shape,
   reserve: tenantFieldsSchema.shape.reserve,
   limits,
   ...policySchema.shape,
@@ -40,7 +41,7 @@ export const tenantViewSchema = z.object({
 
 export const keyViewSchema = z.object({
   ...KEY_FACTS,
-  ...keySettingsSchema.omit({ secrets: true }).shape,
+  ...keySettingsSchemaOf(COMMAND_VERSION).omit({ secrets: true }).shape,
   expiresAt: timestamp.optional(),
   limits,
 });

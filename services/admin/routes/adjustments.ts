@@ -7,8 +7,9 @@ import { succeedsWithin } from '../../../packages/base/waiting.ts';
 import type { Cells } from '../../../packages/cell-client/cells.ts';
 import { logsDigests, userDigest } from '../../../packages/cell-client/user-digests.ts';
 import { instant, numeric, tags, text } from '../../../packages/config/schema/values.ts';
-import { callLabelsSchema } from '../../../packages/contracts/calls.ts';
+import { callLabelsSchemaOf } from '../../../packages/contracts/calls.ts';
 import { ORGANISATION_CELL, tenantCell } from '../../../packages/contracts/cell-ids.ts';
+import { COMMAND_VERSION } from '../../../packages/contracts/commands.ts';
 import { type AdminRoutes, requireTenant } from '../../../packages/features/admin-api.ts';
 import { errorOfRefusal } from '../../../packages/pipeline/refusals.ts';
 
@@ -35,7 +36,7 @@ export const adjustmentSchema = z.object({
   ...each(['id', 'tenant', 'actor', 'reason'], z.string()),
   effectiveAt: timestamp,
   costMicros: z.number(),
-  labels: callLabelsSchema.partial(),
+  labels: callLabelsSchemaOf(COMMAND_VERSION).partial(),
 });
 
 type Body = z.output<typeof bodySchema>;

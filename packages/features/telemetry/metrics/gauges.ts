@@ -1,4 +1,5 @@
-import type { BreakerState, PartitionHead } from '../../../contracts/replies.ts';
+import type { PartitionHead } from '../../../contracts/replies.ts';
+import type { BreakerState } from '../../../contracts/settings.ts';
 import { readPositions } from '../../../ledger/projection/positions.ts';
 import type { FeatureContext } from '../../feature.ts';
 import { type Family, gauge, type Sample } from './families.ts';

@@ -1,4 +1,4 @@
-import type { Call } from '../../../../packages/contracts/calls.ts';
+import type { Call } from '../../../../packages/ledger/reports/call-row.ts';
 import type { Query } from '../api.ts';
 import { box, type Child, h } from '../dom.ts';
 import { filterChips, filtersOf, tenantPicker } from '../filters.ts';

@@ -1,4 +1,5 @@
-import type { Call, CallStatus } from '../../../../packages/contracts/calls.ts';
+import type { CallStatus } from '../../../../packages/contracts/calls.ts';
+import type { Call } from '../../../../packages/ledger/reports/call-row.ts';
 import { badge, type Tone } from '../ui/controls.ts';
 
 export const STATUSES: Record<CallStatus, [label: string, tone: Tone]> = {

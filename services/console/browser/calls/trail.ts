@@ -1,4 +1,4 @@
-import type { Call } from '../../../../packages/contracts/calls.ts';
+import type { Call } from '../../../../packages/ledger/reports/call-row.ts';
 import { getAll } from '../api.ts';
 import { box, type Child, h } from '../dom.ts';
 import { capitalised, count, duration, exactMoney, moment } from '../format.ts';

@@ -1,4 +1,4 @@
-import type { BreakerState } from '../../../../packages/contracts/replies.ts';
+import type { BreakerState } from '../../../../packages/contracts/settings.ts';
 import type { Rates } from '../../../../packages/contracts/usage.ts';
 import type { TargetRow } from '../../../../packages/ledger/reports/targets.ts';
 import { get, messageOf, type Page } from '../api.ts';

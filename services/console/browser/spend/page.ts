@@ -1,4 +1,4 @@
-import type { Call } from '../../../../packages/contracts/calls.ts';
+import type { Call } from '../../../../packages/ledger/reports/call-row.ts';
 import { download, get, messageOf, type Page } from '../api.ts';
 import { TAG_PREFIX } from '../dimensions.ts';
 import { box, type Child, fill, h, icon } from '../dom.ts';

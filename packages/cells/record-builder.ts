@@ -1,12 +1,11 @@
 import type { CallLabels } from '../contracts/calls.ts';
 import type { Command } from '../contracts/commands.ts';
 import type { Event } from '../contracts/events.ts';
-import { MAX_CROSSING_BYTES } from './bounds.ts';
-import { budgetNow } from './budgets/budget.ts';
-import { crossingsOf, raisesAlerts } from './budgets/crossings.ts';
+import { jsonBytes, MAX_CROSSING_BYTES } from './bounds.ts';
+import { crossingsOf, raisesAlerts } from './budgets/alerts.ts';
+import { budgetNow } from './budgets/budgets.ts';
 import { limitsOfCall } from './budgets/matching.ts';
 import { type EventContext, evolve } from './evolve.ts';
-import { jsonBytes } from './sizes.ts';
 import type { Cell } from './state.ts';
 
 function chargedLabels(event: Event, command: Command): Partial<CallLabels> | undefined {
@@ -15,7 +14,7 @@ function chargedLabels(event: Event, command: Command): Partial<CallLabels> | un
 }
 
 /** Gathers one record's events, applying each as it comes. */
-export class Recording {
+export class RecordBuilder {
   readonly events: Event[] = [];
   readonly #cell: Cell;
   readonly #context: EventContext;
@@ -33,16 +32,16 @@ export class Recording {
       evolve(this.#cell, event, this.#context);
       this.events.push(event);
       const labels = chargedLabels(event, this.#context.command);
-      if (labels !== undefined) this.#cross(labels);
+      if (labels !== undefined) this.#addCrossings(labels);
     }
   }
 
-  #cross(labels: Partial<CallLabels>): void {
+  #addCrossings(labels: Partial<CallLabels>): void {
     const { now } = this.#context;
-    for (const applicable of limitsOfCall(this.#cell, labels)) {
+    for (const matched of limitsOfCall(this.#cell, labels)) {
       if (this.#crossingBytes > MAX_CROSSING_BYTES) return;
-      if (!raisesAlerts(applicable)) continue;
-      this.apply(crossingsOf(this.#cell, budgetNow(this.#cell, applicable, now), { type: 'charged' }, now));
+      if (!raisesAlerts(matched)) continue;
+      this.apply(crossingsOf(this.#cell, budgetNow(this.#cell, matched, now), { type: 'charged' }, now));
     }
   }
 
