@@ -9,10 +9,18 @@ import { cacheFolder, run } from '../../infra/local/host.ts';
 export interface Release {
   version: string;
   commit: string;
+  /** The built module that exports `loadConfig`. */
+  configLoader: string;
 }
 
 /** Oldest first. The suites of this folder run once for each. */
-export const RELEASES: Release[] = [{ version: '0.1.0', commit: '3eccd563a69e17a844b03c857797d0146b0d0def' }];
+export const RELEASES: Release[] = [
+  {
+    version: '0.1.0',
+    commit: '3eccd563a69e17a844b03c857797d0146b0d0def',
+    configLoader: 'dist/services/cli/config/load.js',
+  },
+];
 
 export const LATEST_RELEASE = RELEASES.at(-1) as Release;
 export const REPOSITORY = fileURLToPath(new URL('../..', import.meta.url));
