@@ -57,7 +57,7 @@ function sampleText({ id, similarity, served, question, storedQuestion, storedAn
   ]);
 }
 
-/** The first letter of a known answer. The end of the input quits. */
+/** Asks until the user gives a known answer, and returns its first letter. The end of the input means quit. */
 async function choiceFrom(lines: AsyncIterator<string>): Promise<string> {
   for (;;) {
     process.stderr.write(PROMPT);

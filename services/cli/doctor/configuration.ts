@@ -10,7 +10,7 @@ import { type Finding, ok, warn } from './findings.ts';
 /** A first run's configuration needs a key, and no check uses it. */
 const UNUSED_KEY = 'tg-unused-by-the-doctor';
 
-/** What `serve` would run with. Throws what `serve` would. */
+/** Loads the configuration as `serve` would, with the same errors. */
 export async function checkConfiguration(
   path: string | undefined,
   env: NodeJS.ProcessEnv,

@@ -20,7 +20,7 @@ async function checkTelemetry(env: NodeJS.ProcessEnv): Promise<Finding[]> {
   return [ok(traces ? `Traces go out by OTLP (${traces.protocol}); the collector was not tried` : 'Traces are off')];
 }
 
-/** They all run at once. */
+/** Starts every check at once. */
 function remoteChecks(config: Config | undefined, env: NodeJS.ProcessEnv): Check[] {
   const kafka = checkKafka(env);
   const dispatcher = newDispatcher(env);

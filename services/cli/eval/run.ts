@@ -11,7 +11,7 @@ import { runTrials } from './trials.ts';
 
 const GATE_FAILED = 2;
 
-/** Sums of thirds are not exact. */
+/** Comparisons of rates allow for floating-point error. */
 const TOLERANCE = 1e-9;
 
 export interface EvalOptions extends AdminOptions {
@@ -63,7 +63,8 @@ async function evaluate(cases: Case[], pins: Pin[], options: EvalOptions): Promi
   const runs: (Run & Pin)[] = [];
   for (const pin of pins) runs.push({ ...pin, ...(await run(pin.target, { [PIN_HEADER]: pin.pin })) });
   const baseline = runs.find(({ target }) => target === options.baseline);
-  const [cheap, strong] = [runs.filter((each) => each.cheap), runs.filter((each) => !each.cheap)];
+  const cheap = runs.filter((each) => each.cheap);
+  const strong = runs.filter((each) => !each.cheap);
   const hasCascade = options.target === undefined && cheap.length > 0;
   const cascade = hasCascade ? cascadeScoreOf(await run('cascade', {}), cheap, strong, baseline) : undefined;
   const targets = runs.map((each) => scoreOf(each, baseline));
@@ -77,7 +78,7 @@ async function evaluate(cases: Case[], pins: Pin[], options: EvalOptions): Promi
   return { model, cases: cases.length, targets, cascade, failedGates };
 }
 
-/** Gives the exit code. */
+/** Runs the suite, and returns the exit code. */
 export async function runEval(file: string, options: EvalOptions): Promise<number> {
   const { model } = options;
   const cases = await readSuite(file, model);

@@ -29,7 +29,8 @@ export async function reconcile(file: string, options: ReconcileOptions): Promis
   const calendar = asOperator(() => readCalendar(options.tz));
   const statement = await load(file, options, calendar);
   const days = [...new Set(statement.map((line) => line.day))].sort();
-  const [firstDay = '', lastDay = firstDay] = [days[0], days.at(-1)];
+  const firstDay = days[0] ?? '';
+  const lastDay = days.at(-1) ?? '';
   const client = await AdminClient.connect(options);
   const to = new Date(calendar.spanOf(lastDay).end).toISOString();
   const response = await client.open('/admin/spend', {
