@@ -6,12 +6,13 @@ import { delimiter, dirname, join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { blocksOf, ROOT } from '../docs/pages.ts';
 import { type Running, startProcess, tempFolder } from '../support/processes.ts';
-import { lacks } from '../support/tiers.ts';
+import { describeSlow, lacks, program } from '../support/tiers.ts';
 import { until } from '../support/waiting.ts';
 
 const PORT = 4_000;
 const ORIGIN = `http://127.0.0.1:${PORT}`;
 const INSTALL_TIMEOUT_MS = 400_000;
+const PACKAGE_WARNING = /^npm warn (?:EBADENGINE|ERESOLVE|deprecated)/im;
 
 const ltsNode = process.env.TOLLGATE_TEST_LTS_NODE;
 const lacksLts = lacks('Installs on the newest LTS Node', {
@@ -41,6 +42,7 @@ function type(start: string, cwd: string, node: string): Running {
 async function outputOf(running: Running): Promise<string> {
   const { code, stdout, stderr } = await running.finished;
   expect(code, stderr).toBe(0);
+  expect(stderr).not.toMatch(PACKAGE_WARNING);
   return stdout;
 }
 
@@ -58,6 +60,7 @@ async function runMainJob(start: string, folder: string, node: string): Promise<
     const isListening = () => gateway.stdout().includes(`listening on ${ORIGIN}`) || !gateway.alive();
     await until('the gateway', isListening, INSTALL_TIMEOUT_MS);
     expect(gateway.alive(), gateway.stderr()).toBe(true);
+    expect(gateway.stderr()).not.toMatch(PACKAGE_WARNING);
     expect(await outputOf(type('curl', folder, node))).toMatch(/"chat\.completion".*\bdemo +1 .*0\.0000[1-9]/s);
 
     const page = await (await fetch(`${ORIGIN}/console`)).text();
@@ -79,36 +82,40 @@ async function install(start: string, node: string): Promise<string> {
   return folder;
 }
 
-describe("The README's commands", { timeout: INSTALL_TIMEOUT_MS }, () => {
-  const SERVE = 'npx --no-install tollgate serve';
+describeSlow(program('git'), program('bash'), program('curl'))(
+  "The README's commands",
+  { timeout: INSTALL_TIMEOUT_MS },
+  () => {
+    const SERVE = 'npx --no-install tollgate serve';
 
-  beforeAll(() => {
-    clone = tempFolder();
-    const git = (cwd: string, ...args: string[]) => execFileSync('git', args, { cwd, encoding: 'utf8' });
-    const files = git(ROOT, 'ls-files', '--cached', '--others', '--exclude-standard', '-z').split('\0');
-    for (const file of files) if (file && existsSync(join(ROOT, file))) cpSync(join(ROOT, file), join(clone, file));
-    git(clone, 'init', '--quiet');
-    git(clone, 'add', '--all');
-    git(clone, '-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '--quiet', '-m', 'Copy');
-  });
-
-  it('work in a fresh clone', async () => {
-    await runMainJob('npm ci && npm start', clone, process.execPath);
-    expect(await outputOf(type('npx --no-install tollgate init', clone, process.execPath))).toContain('is valid');
-  });
-
-  describe.each(['npm pack', 'npm install "git+'])('after %s', (start) => {
-    let folder: string;
-    beforeAll(async () => {
-      folder = await install(start, process.execPath);
-    }, INSTALL_TIMEOUT_MS);
-
-    it('work', () => runMainJob(SERVE, folder, process.execPath));
-
-    it.skipIf(lacksLts)('work on the newest LTS Node', async () => {
-      if (!ltsNode) throw new Error('TOLLGATE_TEST_LTS_NODE is not set');
-      rmSync(join(folder, '.tollgate'), { recursive: true });
-      await runMainJob(SERVE, folder, ltsNode);
+    beforeAll(() => {
+      clone = tempFolder();
+      const git = (cwd: string, ...args: string[]) => execFileSync('git', args, { cwd, encoding: 'utf8' });
+      const files = git(ROOT, 'ls-files', '--cached', '--others', '--exclude-standard', '-z').split('\0');
+      for (const file of files) if (file && existsSync(join(ROOT, file))) cpSync(join(ROOT, file), join(clone, file));
+      git(clone, 'init', '--quiet');
+      git(clone, 'add', '--all');
+      git(clone, '-c', 'user.name=test', '-c', 'user.email=test@example.com', 'commit', '--quiet', '-m', 'Copy');
     });
-  });
-});
+
+    it('work in a fresh clone', async () => {
+      await runMainJob('npm ci && npm start', clone, process.execPath);
+      expect(await outputOf(type('npx --no-install tollgate init', clone, process.execPath))).toContain('is valid');
+    });
+
+    describe.each(['npm pack', 'npm install "git+'])('after %s', (start) => {
+      let folder: string;
+      beforeAll(async () => {
+        folder = await install(start, process.execPath);
+      }, INSTALL_TIMEOUT_MS);
+
+      it('work', () => runMainJob(SERVE, folder, process.execPath));
+
+      it.skipIf(lacksLts)('work on the newest LTS Node', async () => {
+        if (!ltsNode) throw new Error('TOLLGATE_TEST_LTS_NODE is not set');
+        rmSync(join(folder, '.tollgate'), { recursive: true });
+        await runMainJob(SERVE, folder, ltsNode);
+      });
+    });
+  },
+);
