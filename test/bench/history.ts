@@ -8,7 +8,7 @@ import { startDecider } from '../../services/decider/index.ts';
 import { untilLedgerIsCurrent } from '../operations/ledger-lag.ts';
 import { ask, configOf } from '../support/cases.ts';
 import { testClock } from '../support/clock.ts';
-import { type GatewayProcess, spawnGateway } from '../support/gateway.ts';
+import { type GatewayProcess, spawnGateway, startGateway } from '../support/gateway.ts';
 import type { MockProvider } from '../support/mock-provider.ts';
 import { readAll, recordingLogger } from '../support/services-log.ts';
 import { until } from '../support/waiting.ts';
@@ -60,7 +60,7 @@ export async function stopWhenLedgerIsCurrent(gateway: GatewayProcess): Promise<
 export async function makeHistory(config: object, eventCount: number): Promise<string> {
   const calls = Math.ceil(eventCount / 2);
   const clock = testClock(new Date(Date.now() - calls * HISTORY_CALL_EVERY_MS - 60_000).toISOString());
-  const first = await spawnGateway({ config, clock });
+  const first = await startGateway({ config, clock });
   await ask(first, TENANT);
   await first.stop();
   const records = await repeatCall(first.dataDir, calls);

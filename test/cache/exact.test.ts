@@ -3,7 +3,6 @@ import { describe, expect } from 'vitest';
 import type { CaseClient } from '../support/case-client.ts';
 import { CHAT, chatBody, DEAR_OUTPUT, outcomeOf } from '../support/cases.ts';
 import { testClock } from '../support/clock.ts';
-import { spawnGateway } from '../support/gateway.ts';
 import {
   after,
   answer,
@@ -29,7 +28,6 @@ async function twice(client: CaseClient, fields: object = {}, headers?: Record<s
 describe('The exact cache', () => {
   const clock = testClock();
   const scene = new Scene({
-    start: spawnGateway,
     clock,
     settings: { admins: { finance: { secret: READER_KEY, role: 'reader' } } },
   });

@@ -1,5 +1,5 @@
 import { type TestClock, testClock } from '../support/clock.ts';
-import { type GatewayProcess, spawnGateway } from '../support/gateway.ts';
+import { type Gateway, startGateway } from '../support/gateway.ts';
 import type { Reply } from '../support/gateway-client.ts';
 import {
   answer,
@@ -28,12 +28,12 @@ const byLength: Script = (request, response) => {
 
 /** A gateway with an invented company's two months of calls, made through its API on a shifted clock. */
 export class Demo {
-  readonly gateway: GatewayProcess;
+  readonly gateway: Gateway;
   readonly mock: MockProvider;
   readonly #clock: TestClock;
   #seed = 8;
 
-  constructor(gateway: GatewayProcess, mock: MockProvider, clock: TestClock) {
+  constructor(gateway: Gateway, mock: MockProvider, clock: TestClock) {
     this.gateway = gateway;
     this.mock = mock;
     this.#clock = clock;
@@ -43,7 +43,7 @@ export class Demo {
   static async start(scale: number): Promise<Demo> {
     const [mock, clock] = [await startMockProvider(byLength), testClock(NOW)];
     clock.advance(-DAYS * DAY_MS);
-    const demo = new Demo(await spawnGateway({ config: demoConfig(mock, scale), clock }), mock, clock);
+    const demo = new Demo(await startGateway({ config: demoConfig(mock, scale), clock }), mock, clock);
     for (let day = 1; day <= DAYS; day++) await demo.#workDay(day, scale);
     await demo.#manageKeys();
     await demo.#haveIncidents();
@@ -52,7 +52,7 @@ export class Demo {
   }
 
   async stop(): Promise<void> {
-    await this.gateway.kill();
+    await this.gateway.close();
     await this.mock.close();
   }
 

@@ -78,6 +78,13 @@ describe('A broken configuration file', () => {
     }
   });
 
+  it('is refused by `serve` under the name that `--config` gives', async () => {
+    const cwd = tempFolder();
+    writeFileSync(join(cwd, 'other.yaml'), unpriced);
+    const { code, stderr } = await runCommand(['serve', '--port', '0', '--config', 'other.yaml'], { cwd });
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/other\.yaml:8.*mystery/s)]);
+  });
+
   it('passes `check` once it is mended', async () => {
     const mended = unpriced.replace('mystery', 'mystery, maxOutputTokens: 100, price: { input: 0, output: 0 }');
     const { code, stderr } = await run(mended, 'check');

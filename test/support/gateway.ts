@@ -1,4 +1,6 @@
+import { subscribe } from 'node:diagnostics_channel';
 import { writeFileSync } from 'node:fs';
+import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { pino } from 'pino';
 import type { Gateway as Created } from '../../services/gateway/index.ts';
@@ -34,6 +36,7 @@ export interface GatewayOptions {
   dataDir?: string;
   cluster?: Cluster;
   roles?: string[];
+  /** Only a gateway in this process can be given one. */
   clock?: TestClock;
 }
 
@@ -121,6 +124,13 @@ export abstract class Gateway extends GatewayClient {
   }
 }
 
+/** The open connections of every server in this process. */
+const accepted = new Set<Socket>();
+subscribe('net.server.socket', (message) => {
+  const { socket } = message as { socket: Socket };
+  accepted.add(socket.once('close', () => accepted.delete(socket)));
+});
+
 /** The built `createGateway` on a loopback port, in the test's own process. */
 class InProcessGateway extends Gateway {
   protected readonly runCommand = runCommand;
@@ -139,7 +149,9 @@ class InProcessGateway extends Gateway {
     await this.#created?.stop();
   }
 
+  /** Hangs up on its callers first, since a drain would wait for them, even for one that has sent nothing yet. */
   close(): Promise<void> {
+    for (const socket of accepted) if (this.url.endsWith(`:${socket.localPort}`)) socket.destroy();
     return this.stop();
   }
 
@@ -229,9 +241,9 @@ export class GatewayProcess extends Gateway {
   }
 
   #spawn(): Running {
-    const { main = MAIN, args = [], nodeArgs = [], roles, clock } = this.options;
+    const { main = MAIN, args = [], nodeArgs = [], roles } = this.options;
     const serve = ['serve', '--port', '0', '--data-dir', this.dataDir, ...(roles ? ['--roles', roles.join(',')] : [])];
-    const command = [...ENGINE_ARGS, ...nodeArgs, ...(clock?.nodeArgs ?? []), main, ...serve, ...args];
+    const command = [...ENGINE_ARGS, ...nodeArgs, main, ...serve, ...args];
     return startProcess(process.execPath, command, { cwd: this.folder, env: this.env });
   }
 }
@@ -257,6 +269,7 @@ export async function startGateway(options: GatewayOptions): Promise<Gateway> {
  * With neither `config` nor `dataDir`, it is a true first run.
  */
 export async function spawnGateway(options: ProcessOptions = {}): Promise<GatewayProcess> {
+  if (options.clock) throw new Error('A process keeps the real time: use startGateway');
   const gateway = new GatewayProcess(options, await prepareFolder(options));
   await gateway.ready();
   return gateway;

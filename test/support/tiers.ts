@@ -19,6 +19,8 @@ export function program(name: string, advice = `install ${name}`): Need {
   return { isMet: () => spawnSync('sh', ['-c', 'command -v "$1"', 'sh', name]).status === 0, advice };
 }
 
+export const PRLIMIT = program('prlimit', 'install util-linux, for prlimit');
+
 /** For `skipIf`. It prints what to install if a need is not met, and throws instead in CI, which may skip nothing. */
 export function lacks(title: string, ...needs: Need[]): boolean {
   const advice = needs.filter((need) => !need.isMet()).map((need) => need.advice);
