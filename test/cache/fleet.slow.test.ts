@@ -5,7 +5,8 @@ import { type CuttableProxy, startCuttableProxy } from '../support/cuttable-prox
 import { freshCluster } from '../support/deployments.ts';
 import { type Cluster, type GatewayProcess, spawnGateway } from '../support/gateway.ts';
 import { after, answer, inTurn, type MockProvider, stall, startMockProvider } from '../support/mock-provider.ts';
-import { describeCluster } from '../support/services.ts';
+import { describeCluster, PGVECTOR } from '../support/services.ts';
+import { lacks } from '../support/tiers.ts';
 import { gate, times, until } from '../support/waiting.ts';
 import { cached, cacheOf, embedding, queryDatabase, saying } from './support.ts';
 
@@ -25,6 +26,7 @@ const SEMANTIC = {
 
 /** The tests run in order, and each step of the configuration adds to the one before. */
 describeCluster('Caches in a fleet', () => {
+  const lacksPgvector = lacks('The semantic cache in a fleet', PGVECTOR);
   let mock: MockProvider;
   let cluster: Cluster;
   let log: CuttableProxy;
@@ -98,7 +100,7 @@ describeCluster('Caches in a fleet', () => {
     expect(clients[0].seen).toHaveLength(1);
   });
 
-  it('share vectors', async () => {
+  it.skipIf(lacksPgvector)('share vectors', async () => {
     await reload({ ...EXACT, ...SEMANTIC });
     mock.on('embedder', embedding());
     const [here, there] = clientsOf('similar');
@@ -138,17 +140,20 @@ describeCluster('Caches in a fleet', () => {
     expect([cacheOf(await survivor.ask()), cacheOf(await survivor.ask())]).toEqual(['miss', 'hit']);
   });
 
-  it('delete what has expired, or is older than a shortened TTL, with no call to prompt it', async () => {
-    await clientsOf('brief')[0].ask();
-    const models = async () => (await query('SELECT DISTINCT model FROM cache_entries')).map(({ model }) => model);
-    expect(await models()).toEqual(expect.arrayContaining(['brief', 'similar', 'shared']));
-    await first.stop();
-    const shortened = { ...SEMANTIC, similar: cached({ ttl: '1ms' }) };
-    second = await spawnGateway({ config: configWith({ ...EXACT, ...shortened }), cluster });
-    await until('the sweep', async () => !(await models()).some((model) => ['brief', 'similar'].includes(model)));
-    expect(await models()).toContain('shared');
-    expect(await query('SELECT entry FROM cache_vectors UNION SELECT entry FROM cache_matches')).toEqual([]);
-  });
+  it.skipIf(lacksPgvector)(
+    'delete what has expired, or is older than a shortened TTL, with no call to prompt it',
+    async () => {
+      await clientsOf('brief')[0].ask();
+      const models = async () => (await query('SELECT DISTINCT model FROM cache_entries')).map(({ model }) => model);
+      expect(await models()).toEqual(expect.arrayContaining(['brief', 'similar', 'shared']));
+      await first.stop();
+      const shortened = { ...SEMANTIC, similar: cached({ ttl: '1ms' }) };
+      second = await spawnGateway({ config: configWith({ ...EXACT, ...shortened }), cluster });
+      await until('the sweep', async () => !(await models()).some((model) => ['brief', 'similar'].includes(model)));
+      expect(await models()).toContain('shared');
+      expect(await query('SELECT entry FROM cache_vectors UNION SELECT entry FROM cache_matches')).toEqual([]);
+    },
+  );
 
   it('delete what has expired after the last cache has left the configuration', async () => {
     await second.stop();

@@ -1,14 +1,15 @@
-import { describe, expect } from 'vitest';
+import { expect } from 'vitest';
 import { spawnGateway } from '../support/gateway.ts';
 import { chunk, chunks, DONE, sendPieces, sse } from '../support/mock-provider.ts';
 import { residentBytes } from '../support/processes.ts';
 import { Scene } from '../support/scene.ts';
+import { describeSlow, PS } from '../support/tiers.ts';
 
 const MEGABYTE = 2 ** 20;
 const LARGE_EVENT = sse(chunk({ content: 'x'.repeat(MEGABYTE / 16) }));
 const scene = new Scene({ start: spawnGateway });
 
-describe('A stream arrives intact', () => {
+describeSlow(PS)('A stream arrives intact', () => {
   scene.it('however long it is, in bounded memory', {}, async (client) => {
     const streamMegabytes = async (megabytes: number) => {
       client.script(sendPieces([...Array(megabytes * 16).fill(LARGE_EVENT), sse(...chunks()), DONE]));

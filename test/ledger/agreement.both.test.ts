@@ -1,9 +1,10 @@
 import fc from 'fast-check';
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { formatSpend } from '../../packages/ledger/formats/spend.ts';
 import { readSpendQuery } from '../../packages/ledger/reports/spend.ts';
 import { SpendAggregator } from '../../packages/ledger/reports/spend-aggregator.ts';
-import { describeDatabases } from '../support/services.ts';
+import { POSTGRES } from '../support/services.ts';
+import { byTier, describeSlow } from '../support/tiers.ts';
 import { type Books, openBooks } from './books.ts';
 import { callAt } from './history.ts';
 
@@ -86,7 +87,10 @@ function write(books: Books, { kind, at, delayMs, costMicros, partition, labels 
   return second.charge?.costMicros ?? 0;
 }
 
-describeDatabases('a mixed history on', (database) => {
+describe('a mixed history on PGlite', () => defineTests('PGlite'));
+describeSlow(POSTGRES)('a mixed history on PostgreSQL', () => defineTests('PostgreSQL'));
+
+function defineTests(database: string): void {
   let books: Books;
   let totalMicros = 0;
   beforeAll(async () => {
@@ -113,7 +117,7 @@ describeDatabases('a mixed history on', (database) => {
       const { body } = await books.get('/admin/spend', parameters);
       expect(withoutTime(body)).toBe(withoutTime(replay(parameters)));
     });
-    await fc.assert(agrees, { seed: SEED, numRuns: 150 });
+    await fc.assert(agrees, { seed: SEED, numRuns: byTier({ quick: 30, slow: 150 }) });
   });
 
   it('gives the same figures from the views', async () => {
@@ -143,4 +147,4 @@ describeDatabases('a mixed history on', (database) => {
     expect((await books.rebuild()).statusCode).toBe(202);
     expect(await read()).toEqual(before);
   });
-});
+}

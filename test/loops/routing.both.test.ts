@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { afterAll, beforeAll, beforeEach, expect, it } from 'vitest';
+import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { CHAT, chatBody, FREE_INPUT, keyOf, outcomeOf } from '../support/cases.ts';
 import { type Gateway, startGateway } from '../support/gateway.ts';
 import type { Json } from '../support/json.ts';
@@ -12,7 +12,7 @@ import {
   sendPieces,
   startMockProvider,
 } from '../support/mock-provider.ts';
-import { describeQuick, describeSlow } from '../support/tiers.ts';
+import { byTier, describeQuick, describeSlow } from '../support/tiers.ts';
 import { times } from '../support/waiting.ts';
 import { providerAt } from './support.ts';
 
@@ -142,7 +142,7 @@ async function pinOf(model: string, id: string): Promise<Record<string, string>>
   return { 'x-tollgate-pin': data.find(({ target }: Json) => target === id).pin };
 }
 
-describeQuick('a routing rule', () => {
+describe('a routing rule', () => {
   const BEHAVIOURS: Script[] = [
     healthy,
     answer({ finishReason: 'length' }),
@@ -200,7 +200,7 @@ describeQuick('a routing rule', () => {
       outcomes.add((await gateway.post(path, keyOf('acme', restriction.key), body, headers)).status);
       expect(restriction.allowed).toEqual(expect.arrayContaining(reached()));
     });
-    await fc.assert(property, { seed: 9, numRuns: 300 });
+    await fc.assert(property, { seed: 9, numRuns: byTier({ quick: 100, slow: 300 }) });
     expect([...outcomes]).toEqual(expect.arrayContaining([200, 400, 403, 429, 503]));
     expect(outcomes).not.toContain(500);
   });

@@ -1,4 +1,4 @@
-import { describe, expect } from 'vitest';
+import { expect } from 'vitest';
 import { chatBody, outcomeOf } from '../support/cases.ts';
 import { sendCrowd } from '../support/crowd.ts';
 import { spawnGateway } from '../support/gateway.ts';
@@ -7,11 +7,12 @@ import { after, chunks, sendPieces, sse } from '../support/mock-provider.ts';
 import { residentBytes } from '../support/processes.ts';
 import { Scene } from '../support/scene.ts';
 import { readWithSdk } from '../support/streams.ts';
+import { describeSlow, PS } from '../support/tiers.ts';
 import { gate, times, until } from '../support/waiting.ts';
 
 const MEGABYTE = 1024 * 1024;
 
-describe('An overloaded gateway', { timeout: 180_000 }, () => {
+describeSlow(PS)('An overloaded gateway', { timeout: 180_000 }, () => {
   const scene = new Scene({
     start: spawnGateway,
     settings: { maxConcurrentCalls: 20, maxBufferedMegabytes: 32, drainWait: '500ms' },

@@ -4,6 +4,11 @@ import { describe, expect, type TestOptions } from 'vitest';
 /** Set by vitest.config.ts, which picks the files of each tier by their suffix. */
 export const isSlowTier = process.env.TOLLGATE_TEST_TIER === 'slow';
 
+/** The size of a test that both tiers run, from a plain `describe` in a `.both.test.ts` file. */
+export function byTier(sizes: { quick: number; slow: number }): number {
+  return isSlowTier ? sizes.slow : sizes.quick;
+}
+
 /** Something beyond Node that a suite of the slow tier cannot run without. */
 export interface Need {
   isMet(): boolean;
@@ -19,6 +24,7 @@ export function program(name: string, advice = `install ${name}`): Need {
   return { isMet: () => spawnSync('sh', ['-c', 'command -v "$1"', 'sh', name]).status === 0, advice };
 }
 
+export const PS = program('ps', 'install procps, for ps');
 export const PRLIMIT = program('prlimit', 'install util-linux, for prlimit');
 
 /** For `skipIf`. It prints what to install if a need is not met, and throws instead in CI, which may skip nothing. */

@@ -8,10 +8,12 @@ import { chunk, chunks, DONE, STREAM_HEADERS, sendPieces, sse, stall } from '../
 import { Scene } from '../support/scene.ts';
 import { splitBytes } from '../support/split.ts';
 import { QUESTION, readWithSdk } from '../support/streams.ts';
+import { byTier, describeQuick } from '../support/tiers.ts';
 import { gate, times, until } from '../support/waiting.ts';
 
 const MEGABYTE = 2 ** 20;
 const LARGE_EVENT = sse(chunk({ content: 'x'.repeat(MEGABYTE / 16) }));
+const CALLERS = byTier({ quick: 20, slow: 500 });
 const scene = new Scene();
 
 async function expectAllEnded(client: CaseClient, count: number) {
@@ -24,7 +26,7 @@ async function expectAllEnded(client: CaseClient, count: number) {
   expect((await client.limit()).spent).toBe(await client.spentMicros());
 }
 
-describe('A stream arrives intact', () => {
+describeQuick('A stream arrives intact', () => {
   scene.it('when it is flushed one byte at a time', {}, async (client) => {
     const toolCalls = [{ id: 'call_1', name: 'find', arguments: '{"q":"ñ語🦉"}' }];
     client.script(sendPieces(splitBytes(sse(...chunks({ text: 'ñ語🦉', toolCalls })) + DONE, 1, 1)));
@@ -53,7 +55,7 @@ describe('A stream arrives intact', () => {
 });
 
 describe('A caller who leaves', () => {
-  scene.it('closes the stream from the provider, 500 times over', {}, async (client) => {
+  scene.it(`closes the stream from the provider, ${CALLERS} times over`, {}, async (client) => {
     client.script((_, response) => {
       response.writeHead(200, STREAM_HEADERS).write(sse(chunk({ content: 'on' })));
       const timer = setInterval(() => response.write(sse(chunk({ content: ' and on' }))), 500);
@@ -64,18 +66,18 @@ describe('A caller who leaves', () => {
       expect((await reader.read()).done).toBe(false);
       await reader.cancel();
     };
-    await times(500, readOneChunk, 50);
-    await expectAllEnded(client, 500);
+    await times(CALLERS, readOneChunk, 50);
+    await expectAllEnded(client, CALLERS);
   });
 
-  scene.it('closes a call that is not streamed, 500 times over', {}, async (client) => {
+  scene.it(`closes a call that is not streamed, ${CALLERS} times over`, {}, async (client) => {
     client.script(stall);
     const leave = new AbortController();
-    const calls = times(500, () => client.open({}, AbortSignal.any([leave.signal])).catch((error) => error.name));
-    await until('every call to reach the provider', () => client.seen.length === 500);
+    const calls = times(CALLERS, () => client.open({}, AbortSignal.any([leave.signal])).catch((error) => error.name));
+    await until('every call to reach the provider', () => client.seen.length === CALLERS);
     leave.abort();
-    expect(tally(await calls)).toEqual({ AbortError: 500 });
-    await expectAllEnded(client, 500);
+    expect(tally(await calls)).toEqual({ AbortError: CALLERS });
+    await expectAllEnded(client, CALLERS);
   });
 
   scene.it('or only stops reading, holds the provider back instead of filling memory', {}, async (client) => {
