@@ -33,7 +33,7 @@ export function newCounter({ key, refill = 0 }: CounterRef, zone: Zone | undefin
   };
 }
 
-/** A copy with new figures. It names every field, since a spread here made a call's commands a tenth slower. */
+/** A copy with new figures. It names every field, since a spread here made a call's commands over a tenth slower. */
 export function revised(
   counter: Counter,
   touchedAt: number,
