@@ -65,8 +65,9 @@ describeSlow()('A trial change of the rules and of a schema', OPTIONS, () => {
 
   it('fails if the rule does not wait for the switch', () => expectFailure(FORKED_CHAIN, 'trial-ungated-rule'));
 
+  // Each build rejects the other's commands. The seed decides whether the rejection or the fork is seen first.
   it('fails if the schema changes within a version', () =>
-    expectFailure(/was rejected: invalid (?:keyProof|proof)/, 'trial-ungated-schema'));
+    expectFailure(new RegExp(`was rejected: invalid|${FORKED_CHAIN.source}`), 'trial-ungated-schema'));
 });
 
 describeSlow(gitHistoryOf(SIMULATED_RELEASE))(`An upgrade from release ${SIMULATED_RELEASE.version}`, OPTIONS, () => {
