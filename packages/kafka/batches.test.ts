@@ -1,8 +1,10 @@
 import { createRequire } from 'node:module';
+import { gzipSync } from 'node:zlib';
 import { crc32c } from '@node-rs/crc32';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { decodeBatch, encodeBatch, splitBatches } from './batches.ts';
+import { MAX_INFLATED_BYTES } from './codecs.ts';
 import { consecutiveRecordsOf, NoSuchOffsetError } from './fetch.ts';
 import { recordsOf } from './partition-reader.ts';
 
@@ -10,8 +12,11 @@ const require = createRequire(import.meta.url);
 const { RecordBatch } = require('kafkajs/src/protocol/recordBatch/v0/index.js');
 const Record = require('kafkajs/src/protocol/recordBatch/record/v0/index.js');
 
+const LENGTH_AT = 8;
 const CHECKSUM_AT = 17;
 const CHECKED_FROM = 21;
+const CODEC_AT = 22;
+const RECORDS_AT = 61;
 const TIME = 1_900_000_000_000;
 
 const text = fc.oneof(
@@ -88,6 +93,29 @@ describe('A batch', () => {
     }
     expect(read).toEqual(['5 first', '6 a record is cut off', '7 a record is cut off']);
     await expect(valuesFrom(5, batch)).rejects.toThrow('offset 5 of partition 3 of orders cannot be decoded');
+  });
+
+  it.each([
+    ['an unknown codec', 7, () => Buffer.from('records'), 'number 7, is unknown'],
+    ['bytes that are not its codec', 1, () => Buffer.from('records'), 'incorrect header check'],
+    ['a bomb', 1, () => gzipSync(Buffer.alloc(MAX_INFLATED_BYTES + 1), { level: 1 }), 'inflates to more than'],
+    ['no records', 0, () => Buffer.alloc(0), 'a record is cut off'],
+  ])('with %s behind a good checksum does not hold up the next batch', async (_, codec, body, cause) => {
+    const batch = Buffer.concat([batchAt(5, 'first', 'second').subarray(0, RECORDS_AT), body()]);
+    batch[CODEC_AT] = codec;
+    batch.writeInt32BE(batch.length - LENGTH_AT - 4, LENGTH_AT);
+    batch.writeUInt32BE(crc32c(batch.subarray(CHECKED_FROM)), CHECKSUM_AT);
+    const read = [];
+    for (const split of splitBatches(fetchOf(batch, batchAt(7, 'next')))) {
+      for await (const { offset, value, decodeError } of recordsOf(split, 0))
+        read.push([offset, decodeError ?? `${value}`]);
+    }
+    const error = expect.stringContaining(cause);
+    expect(read).toEqual([
+      [5, error],
+      [6, error],
+      [7, 'next'],
+    ]);
   });
 });
 

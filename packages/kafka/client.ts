@@ -9,6 +9,7 @@ import kafkajs, {
   type SASLOptions,
 } from 'kafkajs';
 import type { Logger } from '../base/logger.ts';
+import './idle-timer-patch.ts';
 import type { KafkaConnection } from './options.ts';
 
 export const CONNECT_TIMEOUT_MS = 5000;

@@ -1,4 +1,4 @@
-/** Everything that reaches below kafkajs's published interface, which is why its version is pinned. */
+/** What the gateway uses below kafkajs's published interface, which is why its version is pinned. */
 import { createRequire } from 'node:module';
 import type { Cluster, GroupMember, GroupMemberAssignment, ITopicConfig } from 'kafkajs';
 
@@ -110,10 +110,3 @@ export function seedBrokerOf(cluster: Cluster): RawBroker {
   };
   return broker;
 }
-
-// An empty request queue would re-arm its timer every millisecond for ever.
-const requestQueue = require('kafkajs/src/network/requestQueue/index.js').prototype;
-const scheduleCheck: () => void = requestQueue.scheduleCheckPendingRequests;
-requestQueue.scheduleCheckPendingRequests = function (this: { pending: unknown[] }): void {
-  if (this.pending.length > 0) scheduleCheck.call(this);
-};

@@ -4,7 +4,7 @@ import { pause } from '../base/waiting.ts';
 
 export const RETRY_PAUSE_MS = 250;
 /** A new topic, or a new leader, often fails once or twice, which is not worth a warning. */
-export const QUIET_FAILURES = 2;
+const QUIET_FAILURES = 2;
 
 export interface Retrying {
   logger: Logger;

@@ -4,10 +4,13 @@ import { setMaxListeners } from 'node:events';
 import type { KafkaMessage } from 'kafkajs';
 import { messageOf } from '../base/errors.ts';
 import type { Logger } from '../base/logger.ts';
+import { pause } from '../base/waiting.ts';
 import { type BatchResult, type BatchUrl, isCustomId, MAX_CUSTOM_ID_LENGTH } from '../contracts/batch.ts';
 import type { KafkaConnection } from '../kafka/options.ts';
+import { RETRY_PAUSE_MS } from '../kafka/persist.ts';
 import { TopicWriter } from '../kafka/topic-writer.ts';
-import { ProducerClient } from './client.ts';
+import { ResultReader } from './result-reader.ts';
+import { TopicClient } from './topic-client.ts';
 
 export type { BatchResult, BatchUrl };
 
@@ -40,19 +43,28 @@ export interface RequestOptions {
 /** A result with its record's headers. */
 export type ProducerResult<Body = unknown> = BatchResult<Body> & { headers: Record<string, string> };
 
+/** If several fail for different reasons, the error gives each of them. */
+async function openAll(clients: TopicClient[]): Promise<void> {
+  const outcomes = await Promise.allSettled(clients.map((client) => client.open()));
+  const errors = outcomes.flatMap((outcome) => (outcome.status === 'rejected' ? [outcome.reason] : []));
+  const messages = new Set(errors.map((error) => messageOf(error)));
+  if (messages.size > 1) throw new Error([...messages].join('; '));
+  if (errors.length > 0) throw errors[0];
+}
+
 export class Producer {
-  readonly #resultsTopic: string;
   readonly #closed = new AbortController();
-  readonly #client: ProducerClient;
+  readonly #requests: TopicClient;
+  readonly #results: TopicClient;
   readonly #writer: TopicWriter;
   readonly #awaited = new Map<string, { resolve(result: ProducerResult): void; reject(error: unknown): void }>();
 
-  private constructor({ logger = SILENT, ...options }: ProducerOptions) {
+  private constructor({ topic, results, logger = SILENT, ...connection }: ProducerOptions) {
     // Each partition that is being retried listens to the signal.
     setMaxListeners(0, this.#closed.signal);
-    this.#resultsTopic = options.results;
-    this.#client = new ProducerClient({ ...options, logger }, (message) => this.#deliver(message), this.#closed.signal);
-    this.#writer = new TopicWriter(this.#client, options.topic);
+    this.#requests = new TopicClient(connection, topic, logger, this.#closed.signal);
+    this.#results = new TopicClient(connection, results, logger, this.#closed.signal);
+    this.#writer = new TopicWriter(this.#requests, topic);
   }
 
   /** Resolves once it is sure to see the result of any later request. */
@@ -61,7 +73,7 @@ export class Producer {
     const producer = new Producer(options);
     const timer = setTimeout(() => producer.close(), CONNECT_WAIT_MS);
     try {
-      await producer.#client.open();
+      await producer.#open();
       return producer;
     } catch (cause) {
       throw new Error(`Cannot use ${options.topic} and ${options.results}: ${messageOf(cause)}`, { cause });
@@ -105,6 +117,25 @@ export class Producer {
     if (this.#awaited.size >= MAX_AWAITED) throw new Error(`${MAX_AWAITED} results are already awaited`);
   }
 
+  /** Resolves once it knows where the results end. If it is closed first, it rejects with the last failure. */
+  async #open(): Promise<void> {
+    const { signal } = this.#closed;
+    const reader = new ResultReader(this.#results, (message) => this.#deliver(message));
+    for (let failure: unknown; ; ) {
+      try {
+        await openAll([this.#requests, this.#results]);
+        return await reader.start().catch((error) => {
+          this.#results.refreshSoon();
+          throw error;
+        });
+      } catch (error) {
+        if (!signal.aborted || failure === undefined) failure = error;
+        await pause(RETRY_PAUSE_MS, signal);
+        if (signal.aborted) throw failure;
+      }
+    }
+  }
+
   #deliver({ key, value, headers = {} }: KafkaMessage): void {
     const awaited = this.#awaited.get(String(key));
     if (awaited === undefined) return;
@@ -116,7 +147,7 @@ export class Producer {
     try {
       awaited.resolve({ ...JSON.parse(String(value)), headers: Object.fromEntries(texts) });
     } catch {
-      awaited.reject(new Error(`The record for "${key}" in ${this.#resultsTopic} is not a result`));
+      awaited.reject(new Error(`The record for "${key}" in ${this.#results.topic} is not a result`));
     }
   }
 }

@@ -90,6 +90,20 @@ describeSlow(KAFKA)('The producer', { concurrent: true }, () => {
     expect(await second).toMatchObject({ custom_id: 'second' });
   });
 
+  it("does not run kafkajs's timer for an empty queue", async () => {
+    // That timer has no delay, and kafkajs would arm it after every answer.
+    const program = `
+      import { Producer } from '${BUILT}';
+      const delays = [];
+      const arm = setTimeout;
+      globalThis.setTimeout = (callback, delay) => (delays.push(delay), arm(callback, delay));
+      const producer = await Producer.connect(${JSON.stringify({ brokers, ...freshTopics() })});
+      await producer.request({}, { timeoutMs: 300 }).catch(() => producer.close());
+      console.log(delays.includes(300), delays.filter((delay) => delay <= 1).length);`;
+    const { finished } = startProcess(process.execPath, ['--input-type=module', '-e', program]);
+    expect(await finished).toMatchObject({ code: 0, stdout: 'true 0\n' });
+  });
+
   it('loads no library but kafkajs, and lets the process end once it is closed', async () => {
     const program = `
       import { createRequire } from 'node:module';

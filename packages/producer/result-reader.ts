@@ -1,0 +1,127 @@
+import kafkajs, { type Broker, type KafkaMessage } from 'kafkajs';
+import { pause } from '../base/waiting.ts';
+import { LONG_POLL_MS, MAX_FETCH_BYTES, MAX_FETCH_BYTES_PER_PARTITION, protocolErrorOf } from '../kafka/client.ts';
+import { persist, RETRY_PAUSE_MS } from '../kafka/persist.ts';
+import type { TopicClient } from './topic-client.ts';
+
+const READ_UNCOMMITTED = 0;
+const NEW_PARTITIONS_CHECK_MS = 1_000;
+const { CompressionCodecs, CompressionTypes } = kafkajs;
+
+interface FetchAnswer {
+  responses: { partitions: { partition: number; messages: KafkaMessage[] }[] }[];
+}
+
+/** A broker may compress results with a codec that kafkajs lacks. One that the application has registered stays. */
+function registerMissingCodecs(): void {
+  for (const type of [CompressionTypes.Snappy, CompressionTypes.LZ4, CompressionTypes.ZSTD] as const) {
+    try {
+      CompressionCodecs[type]();
+    } catch (notImplemented) {
+      CompressionCodecs[type] = () => ({
+        compress: () => Promise.reject(notImplemented),
+        decompress: async (bytes: Buffer) => (await import('../kafka/codecs.ts')).inflate(type, bytes),
+      });
+    }
+  }
+}
+
+/**
+ * Reads every partition of the results, with one long poll at each broker. kafkajs fails a whole fetch for one
+ * partition's error, so after a failure each partition is fetched alone, and rejoins a poll once that works.
+ */
+export class ResultReader {
+  readonly #client: TopicClient;
+  readonly #onResult: (message: KafkaMessage) => void;
+  /** For each partition, the next offset to read. A partition that is added later starts at 0. */
+  readonly #offsets = new Map<number, number>();
+  /** The partitions in each broker's poll, by the broker's id. */
+  readonly #polls = new Map<number, number[]>();
+
+  constructor(client: TopicClient, onResult: (message: KafkaMessage) => void) {
+    this.#client = client;
+    this.#onResult = onResult;
+  }
+
+  /** Makes one attempt to learn where the results end, and then reads from there until the client is closed. */
+  async start(): Promise<void> {
+    registerMissingCodecs();
+    const partitions = Array.from({ length: this.#client.partitionCount() }, (_, partition) => partition);
+    await this.#moveOffsets(partitions, { fromBeginning: false });
+    void this.#followPartitions();
+  }
+
+  async #followPartitions(): Promise<void> {
+    const client = this.#client;
+    for (let next = 0; !client.closed.aborted; await pause(NEW_PARTITIONS_CHECK_MS, client.closed)) {
+      for (; next < client.partitionCount(); next++) this.#joinPoll(client.nodeOf(next), next);
+    }
+  }
+
+  #joinPoll(nodeId: number, partition: number): void {
+    const partitions = this.#polls.get(nodeId) ?? [];
+    this.#polls.set(nodeId, partitions);
+    if (partitions.push(partition) === 1) void this.#poll(nodeId, partitions);
+  }
+
+  /** Polls until a fetch fails or a partition moves. */
+  async #poll(nodeId: number, partitions: number[]): Promise<void> {
+    const client = this.#client;
+    try {
+      while (!client.closed.aborted && partitions.every((partition) => client.nodeOf(partition) === nodeId)) {
+        await client.callNode(nodeId, (broker) => this.#fetch(broker, partitions, LONG_POLL_MS));
+      }
+    } catch {
+      if (client.closed.aborted) return;
+      // If the failure lasts, each partition that it affects reports it.
+      client.refreshSoon();
+      await pause(RETRY_PAUSE_MS, client.closed);
+    }
+    this.#polls.delete(nodeId);
+    for (const partition of partitions) this.#recover(partition);
+  }
+
+  #recover(partition: number): void {
+    const client = this.#client;
+    const fetchAlone = () => client.callPartition(partition, (broker) => this.#fetch(broker, [partition], 0));
+    persist(client, `Reading partition ${partition} of ${client.topic}`, client.closed, fetchAlone).then(
+      (nodeId) => this.#joinPoll(nodeId, partition),
+      // It rejects only once the client is closed.
+      () => {},
+    );
+  }
+
+  async #fetch(broker: Broker, partitions: number[], maxWaitTime: number): Promise<void> {
+    const positions = partitions.map((partition) => {
+      return { partition, fetchOffset: String(this.#offsetOf(partition)), maxBytes: MAX_FETCH_BYTES_PER_PARTITION };
+    });
+    const topics = [{ topic: this.#client.topic, partitions: positions }];
+    try {
+      const request = { topics, isolationLevel: READ_UNCOMMITTED, maxWaitTime, maxBytes: MAX_FETCH_BYTES };
+      const { responses }: FetchAnswer = await broker.fetch(request);
+      for (const { partition, messages } of responses[0]?.partitions ?? []) this.#deliver(partition, messages);
+    } catch (error) {
+      const { partition } = error as { partition: number };
+      if (protocolErrorOf(error) !== 'OFFSET_OUT_OF_RANGE' || this.#client.isRerouted(partition)) throw error;
+      await this.#moveOffsets([partition], { fromBeginning: true });
+    }
+  }
+
+  async #moveOffsets(partitions: number[], to: { fromBeginning: boolean }): Promise<void> {
+    const offsets = await this.#client.fetchOffsets(partitions, to);
+    for (const [partition, offset] of offsets) this.#offsets.set(partition, offset);
+  }
+
+  #offsetOf(partition: number): number {
+    return this.#offsets.get(partition) ?? 0;
+  }
+
+  #deliver(partition: number, messages: KafkaMessage[]): void {
+    for (const message of messages) {
+      // A fetch returns whole batches, so the first may start before the offset.
+      if (Number(message.offset) < this.#offsetOf(partition)) continue;
+      this.#offsets.set(partition, Number(message.offset) + 1);
+      this.#onResult(message);
+    }
+  }
+}

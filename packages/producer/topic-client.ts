@@ -1,0 +1,194 @@
+/** The SDK's way to the partitions of one topic. It uses only what kafkajs's types publish, and joins no group. */
+import type { Broker, Cluster, ISocketFactoryArgs } from 'kafkajs';
+import { messageOf } from '../base/errors.ts';
+import type { Logger } from '../base/logger.ts';
+import type { OutgoingBatch } from '../kafka/batches.ts';
+import {
+  ALL_IN_SYNC_REPLICAS,
+  DisposableClient,
+  METADATA_MAX_AGE_MS,
+  openSocket,
+  protocolErrorOf,
+  REQUEST_TIMEOUT_MS,
+} from '../kafka/client.ts';
+import type { KafkaConnection } from '../kafka/options.ts';
+import type { WriterClient } from '../kafka/topic-writer.ts';
+
+/**
+ * kafkajs rejects a topic's metadata as a whole while any partition has no leader. So a kafkajs client stays in use until
+ * its replacement has metadata, and meanwhile a partition that fails is tried at each of its replicas in turn.
+ */
+export class TopicClient implements WriterClient {
+  readonly topic: string;
+  readonly logger: Logger;
+  readonly closed: AbortSignal;
+  readonly #connection: KafkaConnection;
+  /** The brokers that were given, and those that have been dialled since. */
+  readonly #addresses: Set<string>;
+  readonly #clients = new Set<DisposableClient>();
+  readonly #calls = new Set<Promise<unknown>>();
+  /** For each partition, how many of its replicas have failed since the metadata could last be refreshed. */
+  readonly #failedReplicas = new Map<number, number>();
+  #current!: { client: DisposableClient; cluster: Cluster };
+  #clientCount = 0;
+  #isMetadataStale = false;
+  #needsReplacing = false;
+  #refresher: NodeJS.Timeout | undefined;
+
+  constructor(connection: KafkaConnection, topic: string, logger: Logger, closed: AbortSignal) {
+    this.topic = topic;
+    this.logger = logger;
+    this.closed = closed;
+    this.#connection = connection;
+    this.#addresses = new Set(connection.brokers);
+    closed.addEventListener('abort', () => {
+      clearInterval(this.#refresher);
+      for (const client of this.#clients) this.#discard(client);
+    });
+  }
+
+  /** Makes one attempt, unless it is open already. Nothing else may be called before it has succeeded. */
+  async open(): Promise<void> {
+    if (this.#refresher !== undefined) return;
+    await this.#replaceClient();
+    this.closed.throwIfAborted();
+    this.#refresher = setInterval(() => {
+      this.refreshSoon();
+      if (this.#needsReplacing) this.#replaceClient().catch(() => this.#markForReplacement());
+    }, METADATA_MAX_AGE_MS).unref();
+  }
+
+  partitionCount(): number {
+    return this.#current.cluster.findTopicPartitionMetadata(this.topic).length;
+  }
+
+  refreshSoon(): void {
+    this.#current.cluster.refreshMetadata().then(
+      () => this.#trustMetadata(),
+      () => {
+        this.#isMetadataStale = true;
+        this.#markForReplacement();
+      },
+    );
+  }
+
+  /** The id of the broker to ask for a partition: its leader, or the replica whose turn it is. */
+  nodeOf(partition: number): number {
+    const partitions = this.#current.cluster.findTopicPartitionMetadata(this.topic);
+    const { leader = -1, replicas = [] } = partitions.find(({ partitionId }) => partitionId === partition) ?? {};
+    const turn = replicas.indexOf(leader) + (this.#failedReplicas.get(partition) ?? 0);
+    return replicas[turn % replicas.length] ?? leader;
+  }
+
+  /** Whether the partition is being tried at its replicas, which may lag behind its leader. */
+  isRerouted(partition: number): boolean {
+    return this.#failedReplicas.has(partition);
+  }
+
+  async callNode<Answer>(nodeId: number, call: (broker: Broker) => Promise<Answer>): Promise<Answer> {
+    this.closed.throwIfAborted();
+    const answer = this.#current.cluster.findBroker({ nodeId: String(nodeId) }).then(call);
+    this.#calls.add(answer);
+    try {
+      return await answer;
+    } catch (error) {
+      this.#markForReplacement();
+      throw error;
+    } finally {
+      this.#calls.delete(answer);
+    }
+  }
+
+  /** Makes one attempt at the broker that `nodeOf` names, and resolves with its id. */
+  async callPartition(partition: number, call: (broker: Broker) => Promise<unknown>): Promise<number> {
+    const nodeId = this.nodeOf(partition);
+    try {
+      await this.callNode(nodeId, call);
+      return nodeId;
+    } catch (error) {
+      if (this.#isMetadataStale) this.#failedReplicas.set(partition, (this.#failedReplicas.get(partition) ?? 0) + 1);
+      throw error;
+    }
+  }
+
+  produce({ topic, partition, records: messages }: OutgoingBatch): Promise<unknown> {
+    const topicData = [{ topic, partitions: [{ partition, messages }] }];
+    return this.callPartition(partition, (broker) =>
+      broker.produce({ topicData, acks: ALL_IN_SYNC_REPLICAS, timeout: REQUEST_TIMEOUT_MS }),
+    );
+  }
+
+  /** Asks the leaders where their partitions start or end. */
+  async fetchOffsets(partitions: number[], at: { fromBeginning: boolean }): Promise<[number, number][]> {
+    const wanted = { topic: this.topic, partitions: partitions.map((partition) => ({ partition })), ...at };
+    const [found] = await this.#current.cluster.fetchTopicsOffset([wanted]);
+    return (found?.partitions ?? []).map(({ partition, offset }) => [partition, Number(offset)]);
+  }
+
+  /** A kafkajs client keeps a half-read answer after a network error, and then understands no later one. */
+  #markForReplacement(): void {
+    this.#needsReplacing = true;
+  }
+
+  #trustMetadata(): void {
+    this.#isMetadataStale = false;
+    this.#failedReplicas.clear();
+  }
+
+  /** The calls under way end on the old client, so that one broker's failure does not repeat the writes to others. */
+  async #replaceClient(): Promise<void> {
+    this.#needsReplacing = false;
+    const client = this.#newClient();
+    const cluster = await this.#connect(client).catch((error) => {
+      this.#discard(client);
+      throw error;
+    });
+    const old = this.#current?.client;
+    this.#current = { client, cluster };
+    this.#trustMetadata();
+    if (old !== undefined) void Promise.allSettled(this.#calls).then(() => this.#discard(old));
+  }
+
+  #newClient(): DisposableClient {
+    this.closed.throwIfAborted();
+    // kafkajs tries the first broker only, since it is not allowed to retry.
+    const addresses = [...this.#addresses];
+    const first = this.#clientCount++ % addresses.length;
+    const client = new DisposableClient(this.#connection, this.logger, {
+      brokers: [...addresses.slice(first), ...addresses.slice(0, first)],
+      socketFactory: (args: ISocketFactoryArgs) => {
+        this.#addresses.add(`${args.host}:${args.port}`);
+        return openSocket(args);
+      },
+    });
+    this.#clients.add(client);
+    return client;
+  }
+
+  #discard(client: DisposableClient): void {
+    this.#clients.delete(client);
+    client.destroy(new Error('The connection is closed'));
+  }
+
+  /** Creates a missing topic with the broker's defaults, and then fails, so that its caller tries again. */
+  async #connect(client: DisposableClient): Promise<Cluster> {
+    const cluster = await client.connect();
+    await cluster.addTargetTopic(this.topic).catch(async (error) => {
+      const isMissing = protocolErrorOf(error) === 'UNKNOWN_TOPIC_OR_PARTITION';
+      throw new Error(`${this.topic}: ${isMissing ? await this.#createTopic(client) : messageOf(error)}`);
+    });
+    return cluster;
+  }
+
+  /** Resolves with the reason why the topic cannot be used yet. */
+  async #createTopic({ kafka }: DisposableClient): Promise<string> {
+    try {
+      const admin = kafka.admin();
+      await admin.connect();
+      await admin.createTopics({ topics: [{ topic: this.topic }], waitForLeaders: false });
+      return 'it has only just been created';
+    } catch (error) {
+      return `it does not exist, and was not created (${messageOf((error as AggregateError).errors?.[0] ?? error)})`;
+    }
+  }
+}
