@@ -29,6 +29,12 @@ function anchorsOf(page: string): string[] {
   );
 }
 
+/** A path ends before a placeholder in capitals, and a built file stands for its source. */
+function sourcePathsIn(text: string): string[] {
+  const paths = text.match(/(?<=[\s`])(?:dist\/)?(?:packages|services|test|infra|\.ci)\/[\w./-]*[\w/]/g) ?? [];
+  return paths.map((path) => path.replace(/^dist\/(.*)\.js$/, '$1.ts').replace(/\/[^/]*[A-Z].*/, ''));
+}
+
 describe('The manual', () => {
   it('has the error table of the code', () => {
     const rows = [...textOf('docs/errors.md').matchAll(/^\| (\d{3}) +\| `(\w+)`/gm)];
@@ -51,6 +57,20 @@ describe('The manual', () => {
     const commands = (await runCommand(['--help'])).stdout.match(/(?<=^ {2})(?!help)[a-z]+/gm) ?? [];
     expect(commands).toContain('serve');
     expect(commands.filter((name) => !textOf('docs/configuration.md').includes(`\`${name}\``))).toEqual([]);
+  });
+
+  it('names only source paths that exist', () => {
+    const paths = sourcePathsIn(manual);
+    expect(paths).toEqual(expect.arrayContaining(['packages/cells', 'infra/local/up.ts', 'test/simulation/main.ts']));
+    expect(paths.filter((path) => !existsSync(join(ROOT, path)))).toEqual([]);
+  });
+
+  it('has every folder in the layout', () => {
+    const listed = textOf('docs/architecture.md').match(/(?<=^\| `)(?:packages|services)\/[\w-]+(?=`)/gm) ?? [];
+    const folders = ['packages', 'services'].flatMap((area) =>
+      readdirSync(join(ROOT, area)).map((name) => `${area}/${name}`),
+    );
+    expect(listed.toSorted()).toEqual(folders.toSorted());
   });
 
   it('has no broken link, and no page that the README does not lead to', () => {
