@@ -20,20 +20,26 @@ function overloaded(what: string): CallError {
 
 /** Bounds the calls and the request bytes in this process, so that overload is shed instead of queued. */
 export class Load {
-  readonly #running = new Set<Cancellation>();
+  /**
+   * Places are reused. V8 keeps the tables that a busy `Set` discards until its next full collection, and through them
+   * every ended call. Under the benchmark's load, this and `tuneV8` cut a small collection from 7.5 ms to 4.5.
+   */
+  readonly #running: (Cancellation | undefined)[] = [];
+  readonly #freePlaces: number[] = [];
   #bufferedBytes = 0;
   #lastTurn: Promise<unknown> = Promise.resolve();
   #onIdle: (() => void)[] = [];
 
   get calls(): number {
-    return this.#running.size;
+    return this.#running.length - this.#freePlaces.length;
   }
 
   admit({ maxConcurrentCalls, maxBufferedMegabytes }: Bounds): Slot {
-    if (this.#running.size >= maxConcurrentCalls) throw overloaded('running calls');
+    if (this.calls >= maxConcurrentCalls) throw overloaded('running calls');
     const cancellation = new Cancellation();
     let heldBytes = 0;
-    this.#running.add(cancellation);
+    const place = this.#freePlaces.pop() ?? this.#running.length;
+    this.#running[place] = cancellation;
     return {
       cancellation,
       grow: (bytes) => {
@@ -51,17 +57,18 @@ export class Load {
       },
       release: () => {
         this.#bufferedBytes -= heldBytes;
-        this.#running.delete(cancellation);
-        if (this.#running.size === 0) for (const resolve of this.#onIdle.splice(0)) resolve();
+        this.#running[place] = undefined;
+        this.#freePlaces.push(place);
+        if (this.calls === 0) for (const resolve of this.#onIdle.splice(0)) resolve();
       },
     };
   }
 
   idle(): Promise<void> {
-    return this.#running.size === 0 ? Promise.resolve() : new Promise((resolve) => this.#onIdle.push(resolve));
+    return this.calls === 0 ? Promise.resolve() : new Promise((resolve) => this.#onIdle.push(resolve));
   }
 
   cancelAll(): void {
-    for (const cancellation of this.#running) cancellation.cancel();
+    for (const cancellation of this.#running) cancellation?.cancel();
   }
 }

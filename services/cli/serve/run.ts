@@ -13,8 +13,11 @@ const LEVELS = ['debug', 'info', 'warn', 'error'];
 const STANDARD_ERROR = 2;
 const V8_HELPER_THREADS = 4;
 
-/** V8 shares each small collection among its helper threads, which only burns CPU where they have no cores to run on. */
 function tuneV8(): void {
+  // Under load, V8 takes some of a call's objects for long-lived ones and allocates them in its old generation. There
+  // they keep the rest of the call alive after it has ended, so that each small collection has more to copy.
+  setFlagsFromString('--no-allocation-site-pretenuring');
+  // V8 shares each small collection among its helper threads, which only burns CPU where they have no cores to run on.
   if (availableParallelism() <= V8_HELPER_THREADS) setFlagsFromString('--no-parallel-scavenge');
 }
 
