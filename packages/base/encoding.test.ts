@@ -55,6 +55,10 @@ it('reads a spreadsheet in Windows-1252, however late its first accent', () => {
   expect(decodeSpreadsheet(Buffer.from(text, 'latin1'))).toBe(text);
 });
 
+it('reads the characters that Windows-1252 has and Latin-1 lacks', () => {
+  expect(decodeSpreadsheet(Buffer.from([0x93, 0x80, 0x35, 0x94, 0x96]))).toBe('“€5”–');
+});
+
 it('trusts the mark of a spreadsheet whose first character has a zero byte', () => {
   for (const encode of Object.values(ENCODERS)) expect(decodeSpreadsheet(encode('\ufeff一月,a'))).toBe('一月,a');
 });

@@ -24,5 +24,7 @@ export function unicodeDecoder(start: Buffer): TextDecoder {
 export function decodeSpreadsheet(bytes: Buffer): string | undefined {
   const utf16 = utf16LabelOf(bytes);
   if (utf16 === undefined && bytes.includes(0)) return undefined;
-  return new TextDecoder(utf16 ?? (isUtf8(bytes) ? 'utf-8' : 'windows-1252')).decode(bytes);
+  const decoder = new TextDecoder(utf16 ?? (isUtf8(bytes) ? 'utf-8' : 'windows-1252'));
+  // Unless it streams, Node 20.20 reads Windows-1252 as Latin-1, which has no euro sign and no curly quotes.
+  return decoder.decode(bytes, { stream: true }) + decoder.decode();
 }
