@@ -82,7 +82,8 @@ describe('A malformed command', () => {
         const isMutable = text.endsWith('}') && !text.includes('SwitchRules');
         partition.sendText(mutation && isMutable ? mutated(text, mutation[1], mutation[2]) : text);
       }
-      const [state, chain] = [initialState(0), new ChainReader(0)];
+      const state = initialState(0);
+      const chain = new ChainReader(0);
       for (const line of partition.lines) applyRecord(state, chain.accept(line));
       expect([...encodeState(state)]).toEqual([...encodeState(partition.state)]);
       expect(decodeState(encodeState(state))).toEqual(state);

@@ -140,7 +140,8 @@ function contract(newPlace: () => (options?: object) => Promise<Log>) {
 
   it('follows, unfollows and rewinds partitions of a running tail', async () => {
     const watcher = watch(log, 'replies');
-    const [from0, from2] = [await endOf('replies', 0), await endOf('replies', 2)];
+    const from0 = await endOf('replies', 0);
+    const from2 = await endOf('replies', 2);
     watcher.tail.follow(0, from0);
     await log.append('replies', 0, numbered(1));
     await until('partition 0', () => watcher.values(0).length === 1);

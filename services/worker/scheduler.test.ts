@@ -76,7 +76,8 @@ it.each([
   [1, 1_002],
   [16 * 1024 * 1024, 4],
 ])('holds a bounded number of records of %i bytes, and lets them go when withdrawn', async (sizeBytes, most) => {
-  const [scheduler, withdrawn] = [new Scheduler({ concurrency: 2 }), new AbortController()];
+  const scheduler = new Scheduler({ concurrency: 2 });
+  const withdrawn = new AbortController();
   const held: Promise<boolean>[] = [];
   const feeding = (async () => {
     for (

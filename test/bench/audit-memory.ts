@@ -28,7 +28,8 @@ function ownMegabytes(pid: number): number {
 
 /** Runs `tollgate audit …` into a file. The peaks are its own, and then those of the `watched` processes. */
 async function audit(args: string[], output: string, env: Record<string, string> = {}, watched: number[] = []) {
-  const [file, startedAt] = [openSync(output, 'w'), performance.now()];
+  const file = openSync(output, 'w');
+  const startedAt = performance.now();
   const child = spawn(process.execPath, [MAIN, 'audit', ...args], { env, stdio: ['ignore', file, 'inherit'] });
   const pids = [child.pid as number, ...watched];
   let peaks = pids.map(() => 0);
@@ -44,7 +45,8 @@ async function audit(args: string[], output: string, env: Record<string, string>
 
 async function peaksAt(config: object, eventCount: number): Promise<number[]> {
   const gateway = await spawnGateway({ config, dataDir: await makeHistory(config, eventCount) });
-  const [path, verdict] = [join(gateway.folder, 'events.jsonl'), join(gateway.folder, 'verdict')];
+  const path = join(gateway.folder, 'events.jsonl');
+  const verdict = join(gateway.folder, 'verdict');
   const env = { TOLLGATE_URL: gateway.url, TOLLGATE_ADMIN_KEY: gateway.adminKey };
   const exported = await audit(['export'], path, env, [gateway.pid]);
   await gateway.stop();
@@ -55,7 +57,8 @@ async function peaksAt(config: object, eventCount: number): Promise<number[]> {
 }
 
 const mock = await startMockProvider();
-const [short, long] = [await peaksAt(historyConfig(mock), events / 10), await peaksAt(historyConfig(mock), events)];
+const short = await peaksAt(historyConfig(mock), events / 10);
+const long = await peaksAt(historyConfig(mock), events);
 await mock.close();
 
 console.log(`| Peak memory | ${events / 10} events | ${events} events | Ratio |\n|---|---|---|---|`);

@@ -16,7 +16,8 @@ const CALLS_PER_SECOND = 3_000;
 const CALLS_PER_ROUND = 10_000;
 const ROUNDS = 9;
 const PAUSE_ROUNDS = 5;
-const [FEW_USERS, MANY_USERS] = [10, 100_000];
+const FEW_USERS = 10;
+const MANY_USERS = 100_000;
 const MAX_COST_RATIO = 2;
 const MAX_BYTES_PER_IDLE_USER = 1_024;
 

@@ -42,7 +42,9 @@ async function measure(services: Services, backlog: number) {
   try {
     await until('the first result', succeeded);
     await sleep(WARM_UP_MS);
-    const [before, startedAt, cpuBefore] = [succeeded(), performance.now(), cpuMicroseconds(gateway.pid)];
+    const before = succeeded();
+    const startedAt = performance.now();
+    const cpuBefore = cpuMicroseconds(gateway.pid);
     let peakBytes = 0;
     for (let second = 1; second <= seconds; second++) {
       await sleep(startedAt + second * 1_000 - performance.now());

@@ -19,7 +19,9 @@ const BATCH_CALLS = 5_000;
 const ROUNDS = 5;
 const MAX_ATTEMPTS = 20;
 const RETRY_MS = 3_000;
-const [TENANTS, KEYS, MODELS] = [50, 2, 5];
+const TENANTS = 50;
+const KEYS = 2;
+const MODELS = 5;
 const REQUIRED_SPEED_UP = 20;
 
 const SCAN = `SELECT tenant, model, sum(calls) AS calls, sum(input_tokens) AS "inputTokens",

@@ -62,7 +62,8 @@ function withParts(name: string, parts: Figures, scale: (value: number, role: st
 
 /** Waits until the ledger holds every call that the mock has seen, and checks that each answer is at its exact cost. */
 async function checkBooks(contestant: Contestant, books: Gateway): Promise<void> {
-  let [seen, report] = [0, { calls: 0, costMicros: 0, estimatedMicros: 0 }];
+  let seen = 0;
+  let report = { calls: 0, costMicros: 0, estimatedMicros: 0 };
   const complete = async (): Promise<boolean> => {
     report = (await books.spend().catch(() => []))[0] ?? report;
     seen = await askMock(contestant, 'seen');

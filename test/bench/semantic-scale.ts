@@ -53,7 +53,8 @@ async function load(entries: number): Promise<Side> {
   const all = new Float32Array(entries * DIMENSIONS);
   for (let first = 0; first < entries; first += BATCH_ENTRIES) {
     const rows = Array.from({ length: Math.min(BATCH_ENTRIES, entries - first) }, (_, offset) => {
-      const [at, vector] = [first + offset, synthetic.at(first + offset)];
+      const at = first + offset;
+      const vector = synthetic.at(first + offset);
       all.set(vector, at * DIMENSIONS);
       return { id: String(at), scope: SCOPE, isIndexed: at >= MAX_SCANNED_VECTORS, vector };
     });
@@ -98,7 +99,8 @@ async function lookUp(side: Side, index: number): Promise<void> {
 
 function fullScan({ all, entries }: Side, query: number[]): string | undefined {
   const vector = Float32Array.from(query);
-  let [best, bestSimilarity] = [-1, THRESHOLD];
+  let best = -1;
+  let bestSimilarity = THRESHOLD;
   for (let entry = 0; entry < entries; entry++) {
     let similarity = 0;
     for (let at = 0, base = entry * DIMENSIONS; at < DIMENSIONS; at++) similarity += all[base + at] * vector[at];

@@ -39,7 +39,8 @@ export class SyntheticVectors {
 
   /** A vector at about that cosine. */
   near(vector: number[], similarity: number, seed: number): number[] {
-    const [noise, share] = [this.#noise(seed), Math.sqrt(1 - similarity ** 2)];
+    const noise = this.#noise(seed);
+    const share = Math.sqrt(1 - similarity ** 2);
     return unit(vector.map((value, index) => value * similarity + noise[index] * share));
   }
 

@@ -11,7 +11,9 @@ import { describeDatabases, freshDatabase, PGVECTOR } from '../support/services.
 import { until } from '../support/waiting.ts';
 
 const logger = { debug() {}, info() {}, warn() {}, error() {} };
-const [USERS, QUESTIONS, DIMENSIONS] = [250, 6, 32];
+const USERS = 250;
+const QUESTIONS = 6;
+const DIMENSIONS = 32;
 
 describeDatabases('The vectors in', defineTests, PGVECTOR);
 
@@ -41,7 +43,8 @@ function defineTests(kind: string): void {
   it("finds one user's hit, and only that, behind the nearer questions of many others", async () => {
     const vectors = new Vectors(ledger, DIMENSIONS);
     const rows = Array.from({ length: USERS * QUESTIONS }, (_, at) => {
-      const [user, question] = [Math.floor(at / QUESTIONS), at % QUESTIONS];
+      const user = Math.floor(at / QUESTIONS);
+      const question = at % QUESTIONS;
       const vector = synthetic.near(synthetic.at(question), user % 50 === 0 ? 0.95 : 0.99, 1e6 + at);
       return { id: `${user}/${question}`, scope: `user-${user}`, isIndexed: user > 0, vector };
     });
@@ -61,7 +64,8 @@ function defineTests(kind: string): void {
   });
 
   it.each([DIMENSIONS, 3_072])('moves a full scope on to the index, at %i dimensions', async (dimensions) => {
-    const [vectors, scope] = [new Vectors(ledger, dimensions), `full-${dimensions}`];
+    const vectors = new Vectors(ledger, dimensions);
+    const scope = `full-${dimensions}`;
     const axis = (at: number) => Array.from({ length: dimensions }, (_, index) => Number(index === at));
     const filler = (at: number) => ({ id: `${scope}/${at}`, scope, isIndexed: false, vector: axis(0) });
     await plant(
@@ -82,7 +86,8 @@ function defineTests(kind: string): void {
   });
 
   it("erases one user's vectors with their entries", async () => {
-    const [vectors, vector] = [new Vectors(ledger, DIMENSIONS), synthetic.at(99)];
+    const vectors = new Vectors(ledger, DIMENSIONS);
+    const vector = synthetic.at(99);
     for (const user of ['ann', 'bob']) await add(vectors, user, user, vector);
     await purgeCache(ledger, { tenant: 't', user: 'ann' });
     const found = await Promise.all(['ann', 'bob'].map((scope) => vectors.near({ scope, vector }, 0.92)));

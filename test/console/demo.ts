@@ -41,7 +41,8 @@ export class Demo {
 
   /** `scale` 1 is about 2,000 calls. */
   static async start(scale: number): Promise<Demo> {
-    const [mock, clock] = [await startMockProvider(byLength), testClock(NOW)];
+    const mock = await startMockProvider(byLength);
+    const clock = testClock(NOW);
     clock.advance(-DAYS * DAY_MS);
     const demo = new Demo(await startGateway({ config: demoConfig(mock, scale), clock }), mock, clock);
     for (let day = 1; day <= DAYS; day++) await demo.#workDay(day, scale);

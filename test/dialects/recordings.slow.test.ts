@@ -62,7 +62,8 @@ describe.skipIf(!hasRecordings)('recorded traffic', () => {
 
   it.each(forEachDialect(answers))('$id reaches a $dialect caller intact', async ({ exchange, dialect, seed }) => {
     const recorded = readRecorded(exchange);
-    const [model, stream] = [replay(exchange, seed), has(exchange, 'stream')];
+    const model = replay(exchange, seed);
+    const stream = has(exchange, 'stream');
     const passesThrough = OWN_DIALECTS[exchange.api] === dialect;
     if (passesThrough && !recorded.finish) {
       // Snowflake names no finish reason, which the SDK's stream helper refuses from any server.

@@ -18,7 +18,8 @@ const env = Object.fromEntries(variables.map((name) => [name, `value-of-${name}-
 
 /** Most examples are a part of a file. The README's is the rest. */
 function completed(text: string): Json {
-  const [base, part] = [parse(examples[0].text), parse(text)];
+  const base = parse(examples[0].text);
+  const part = parse(text);
   base.tenants.globex = {};
   for (const section of ['providers', 'models', 'tenants']) part[section] = { ...base[section], ...part[section] };
   return part;

@@ -18,7 +18,8 @@ import { providerAt } from './support.ts';
 
 const KEY = keyOf('acme');
 /** 100 µ$ and 1,000 µ$. */
-const [SMALL, LARGE] = [usage(5, 10), usage(5, 100)];
+const SMALL = usage(5, 10);
+const LARGE = usage(5, 100);
 
 let mock: MockProvider;
 let hooks: MockProvider;

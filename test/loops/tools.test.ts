@@ -341,7 +341,8 @@ describe('a tool run', () => {
   });
 
   it('does not start once the caller has left a stream, which is settled', async () => {
-    const [paused, leave] = [gate(), new AbortController()];
+    const paused = gate();
+    const leave = new AbortController();
     mock.on('plain', sendPieces([sse(chunk({ content: 'One moment' })), paused.opened]));
     const init = { key: KEY, body: chatBody('plain', { stream: true }), headers: REFUND, signal: leave.signal };
     const requestId = (await gateway.open(CHAT, init)).headers.get('x-tollgate-request-id') ?? '';

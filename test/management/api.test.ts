@@ -152,7 +152,8 @@ describe('Keys', () => {
   });
 
   it('stay revoked whatever is sent, until they are created again with a new secret', async () => {
-    const [secret, path] = [await newTenant('ended'), '/tenants/ended/keys/app'];
+    const secret = await newTenant('ended');
+    const path = '/tenants/ended/keys/app';
     expect((await send('DELETE', path, '')).body.status).toBe('revoked');
     for (const reply of [
       await send('PATCH', path, { revoked: false }),

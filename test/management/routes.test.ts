@@ -239,7 +239,8 @@ describe('Every route under /admin', () => {
 
   it('lets a reader change nothing', async () => {
     const changes = async () => (await scene.gateway.send('/admin/changes', { key: READER })).body.data;
-    const [before, writes] = [await changes(), adminRoutes().filter(({ method }) => method !== 'GET')];
+    const before = await changes();
+    const writes = adminRoutes().filter(({ method }) => method !== 'GET');
     expect(writes.length).toBeGreaterThan(10);
     for (const { method, example } of writes) {
       const reply = await scene.gateway.send(example, { method, key: READER, body: { name: 'new' } });

@@ -78,7 +78,9 @@ it('goes on after a broken file, and names servers that do not answer', async ()
 
 describeCluster('On a cluster', () => {
   it("tells new from installed, and notices another log's ledger", async () => {
-    const [config, cluster, other] = [configOf(mock, { good: {} }), await freshCluster(), await freshCluster()];
+    const config = configOf(mock, { good: {} });
+    const cluster = await freshCluster();
+    const other = await freshCluster();
     const envOf = ({ brokers, topicPrefix, databaseUrl }) => ({
       TOLLGATE_KAFKA_BROKERS: brokers,
       TOLLGATE_TOPIC_PREFIX: topicPrefix,

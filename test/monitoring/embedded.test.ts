@@ -16,7 +16,8 @@ const scene = new Scene({
   start: spawnGateway,
   env: { ...collector.env, OTEL_EXPORTER_OTLP_PROTOCOL: undefined, TOLLGATE_METRICS_TENANTS: '1' },
 });
-const [first, second] = [scene.add({}, 'first'), scene.add({}, 'second')];
+const first = scene.add({}, 'first');
+const second = scene.add({}, 'second');
 
 it("keeps the metrics' labels bounded, whatever callers send", async () => {
   await first().ask();

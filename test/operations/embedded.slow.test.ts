@@ -76,7 +76,9 @@ describe('An embedded gateway', { timeout: 180_000 }, () => {
   });
 
   it('restores no backup that has changed, and backs up no log that has', async () => {
-    const [changed, dataDir, parent] = [copyOf(backup), tempFolder(), tempFolder()];
+    const changed = copyOf(backup);
+    const dataDir = tempFolder();
+    const parent = tempFolder();
     const text = readFileSync(join(backup, 'log.mdb'), 'latin1').replaceAll('"costMicros":3000', '"costMicros":1000');
     writeFileSync(join(changed, 'log.mdb'), text, 'latin1');
     await expectRefusal(restore(changed, dataDir), /log\.mdb has changed since the backup was taken/);

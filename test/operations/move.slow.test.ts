@@ -18,7 +18,8 @@ import { expectRefusal, serveOnce } from './refusals.ts';
 describeCluster('Moving an embedded installation', { timeout: 180_000 }, () => {
   const scene = new Scene({ start: spawnGateway });
   const capped = scene.add({ price: FREE_INPUT, limits: [{ window: 'total', usd: 0.006 }] });
-  const [logger, twin] = [recordingLogger(), tempFolder()];
+  const logger = recordingLogger();
+  const twin = tempFolder();
   let cluster: Awaited<ReturnType<typeof freshCluster>>;
   let before: { rows: unknown[]; limit: object };
   let partition: number;

@@ -39,7 +39,8 @@ describeCluster('Roles in separate processes', { timeout: 240_000 }, () => {
   beforeAll(async () => {
     mock = await startMockProvider();
     const cases = Object.fromEntries([...TENANTS, 'streaming'].map((name) => [name, {}]));
-    const [config, cluster] = [{ ...configOf(mock, cases), logWait: '50s' }, await freshCluster()];
+    const config = { ...configOf(mock, cases), logWait: '50s' };
+    const cluster = await freshCluster();
     const start = (role) => spawnGateway({ config, cluster, roles: [role] });
     [ingress, projector, ...deciders] = await Promise.all(['ingress', 'projector', 'decider', 'decider'].map(start));
   });
@@ -75,7 +76,9 @@ describeCluster('Roles in separate processes', { timeout: 240_000 }, () => {
   });
 
   it('finish and settle a running stream at SIGTERM, while new connections are refused', async () => {
-    const [client, release, started] = [clientOf('streaming'), gate(), gate()];
+    const client = clientOf('streaming');
+    const release = gate();
+    const started = gate();
     const events = chunks({ text: ['Hello', ' there'], usage: usage(1_000, 100) });
     client.script(sendPieces([sse(...events.slice(0, 2)), release.opened, sse(...events.slice(2)) + DONE]));
     const reading = readWithSdk(client, (text) => text !== '' && started.open());

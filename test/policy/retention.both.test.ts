@@ -49,7 +49,8 @@ describeBothWays('Retention', (newCluster) => {
   });
 
   scene.it('cleans a NUL in the stored copy alone, and loses no row', keeping(), async (client) => {
-    const [nul, harmless] = ['a\u0000b', String.raw`a\u0000b`];
+    const nul = 'a\u0000b';
+    const harmless = String.raw`a\u0000b`;
     client.script((request, response) => answer({ text: request.body.messages[0].content })(request, response));
     const texts = [nul, harmless, ...Array(8).fill('plain')];
     const replies = await Promise.all(
@@ -78,7 +79,8 @@ describeBothWays('Retention', (newCluster) => {
   scene.it('erases one user, and the chain still verifies', digesting, async (client) => {
     const { gateway, name } = client;
     const askAs = (user: string) => client.ask({}, { 'x-tollgate-user': user });
-    const [hers, his] = [await askAs(DIGESTED_USER), await askAs('bob')];
+    const hers = await askAs(DIGESTED_USER);
+    const his = await askAs('bob');
     await Promise.all([contentOf(client, hers), contentOf(client, his)]);
     const [{ user: digest }] = await client.rows();
     const lookUp = () => gateway.admin(`/admin/users?tenant=${name}&user=${digest}`);

@@ -107,7 +107,8 @@ describe('tollgate batch', () => {
   );
 
   scene.it('keeps the running calls when it is interrupted', {}, async (client) => {
-    const [held, folder] = [gate(), folderFor(client.name, linesFor(client.name, 6))];
+    const held = gate();
+    const folder = folderFor(client.name, linesFor(client.name, 6));
     client.script(after(held.opened));
     const running = folder.start(['--concurrency', '2']);
     await until('two calls', () => client.seen.length === 2);

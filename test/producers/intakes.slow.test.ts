@@ -56,7 +56,8 @@ describeCluster('Intakes', () => {
     const cluster = new Cluster({ brokers: site.cluster.brokers.split(',') }, [topic], SILENT);
     await cluster.refresh();
     const reader = new PartitionReader(cluster, { topic, partition: 0 }, cluster.closed);
-    const [start, ids] = [await reader.endOffset(), idsOf(`${client}-${codec}-é`, 8)];
+    const start = await reader.endOffset();
+    const ids = idsOf(`${client}-${codec}-é`, 8);
     // Together they fill several of snappy's and LZ4's blocks.
     const padding = 'compressible '.repeat(1_500);
     await publish(
@@ -189,7 +190,9 @@ describeCluster('Intakes', () => {
   });
 
   it('work past a slow call, within the concurrency, and commit only behind it', async () => {
-    const [first, others, ids] = [gate(), gate(), idsOf('slow', 30)];
+    const first = gate();
+    const others = gate();
+    const ids = idsOf('slow', 30);
     site.mock.on('slow', (request, response) =>
       after(request.body.messages[0].content === ids[2] ? first.opened : others.opened)(request, response),
     );

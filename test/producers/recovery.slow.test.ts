@@ -41,7 +41,8 @@ describeCluster('Workers that come and go', () => {
   });
 
   it('repeat no call when a partition moves, or when one stops', async () => {
-    const [held, ids] = [gate(), idsOf('moved', 80)];
+    const held = gate();
+    const ids = idsOf('moved', 80);
     site.mock.on('moved', after(held.opened));
     await site.topics.request('moved', ids);
     const first = await startWorker();
@@ -61,7 +62,8 @@ describeCluster('Workers that come and go', () => {
     `answer each of ${RECORDS} records through two kills and a rebalance, with every call in the ledger`,
     async () => {
       const ids = idsOf('killed', RECORDS);
-      let [calls, allowed] = [0, RECORDS / 4];
+      let calls = 0;
+      let allowed = RECORDS / 4;
       site.mock.on('killed', async (request, response) => {
         const call = calls++;
         // Each stage ends with calls under way, however fast the machine is.
@@ -90,10 +92,12 @@ describeCluster('Workers that come and go', () => {
       await until('every hold to end', async () => (await site.gateway.limits(keyOf('killed')))[0].held === 0);
       expect(tally(statusesOf(site.topics.results('killed')))).toEqual({ 200: RECORDS });
 
-      const [seen, rows] = [site.seen('killed'), await site.gateway.calls({ tenant: 'killed' })];
+      const seen = site.seen('killed');
+      const rows = await site.gateway.calls({ tenant: 'killed' });
       const idOf = new Map(results.map(({ key, value }) => [value.response.request_id, key]));
       const settled = rows.filter(({ status }) => status === 'ok');
-      const [seenOf, rowsOf] = [tally(seen), tally(rows.map(({ requestId }) => idOf.get(requestId)))];
+      const seenOf = tally(seen);
+      const rowsOf = tally(rows.map(({ requestId }) => idOf.get(requestId)));
       console.info({ records: RECORDS, calls: seen.length, rows: tally(rows.map(({ status }) => status)) });
       expect(Object.keys(tally(rows.map(({ status }) => status))).sort()).toEqual(['ok', 'unconfirmed']);
       expect(Object.keys(rowsOf).sort()).toEqual(ids.toSorted());

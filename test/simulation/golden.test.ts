@@ -24,7 +24,8 @@ describe.each(readdirSync(new URL('golden', import.meta.url)))('The golden log o
   });
 
   it('gives the same state from its events alone', () => {
-    const [state, chain] = [initialState(0), new ChainReader(0)];
+    const state = initialState(0);
+    const chain = new ChainReader(0);
     for (const line of events) applyRecord(state, chain.accept(line));
     expect([...encodeState(state)]).toEqual([...encodeState(partition.state)]);
   });

@@ -62,7 +62,8 @@ describe('the guards', () => {
 });
 
 it("gives Wilson's interval", () => {
-  const [some, none] = [wilsonInterval(10, 100), wilsonInterval(0, 50)];
+  const some = wilsonInterval(10, 100);
+  const none = wilsonInterval(0, 50);
   expect([some.low, some.high, none.low, none.high].map((bound) => bound.toFixed(4))).toEqual([
     '0.0552',
     '0.1744',
