@@ -78,7 +78,7 @@ export class DisposableClient {
   }
 
   /** Connects kafkajs's `Cluster`, which it hands only to a consumer's assigners. No group is joined. */
-  async connect(): Promise<Cluster> {
+  async connect(prepare?: (cluster: Cluster) => void): Promise<Cluster> {
     const cluster = await new Promise<Cluster>((resolve) => {
       this.kafka.consumer({
         groupId: 'never-joined',
@@ -87,6 +87,7 @@ export class DisposableClient {
         partitionAssigners: [(context) => resolve(context.cluster) as never],
       });
     });
+    prepare?.(cluster);
     await cluster.connect();
     return cluster;
   }

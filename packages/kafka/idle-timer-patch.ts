@@ -1,6 +1,6 @@
 /**
- * Stops kafkajs's empty request queue from re-arming its timer every millisecond for ever. This is the one private part
- * of kafkajs that `tollgate/producer` touches: an idle producer uses 4.6% of a core without it, and 0.1% with it.
+ * Stops kafkajs's empty request queue from re-arming its timer every millisecond for ever.
+ * An idle producer uses 4.6% of a core without it, and 0.1% with it.
  */
 import { createRequire } from 'node:module';
 

@@ -1,4 +1,4 @@
-/** What the gateway uses below kafkajs's published interface, which is why its version is pinned. */
+/** What Tollgate uses below kafkajs's published interface, which is why its version is pinned. */
 import { createRequire } from 'node:module';
 import type { Cluster, GroupMember, GroupMemberAssignment, ITopicConfig } from 'kafkajs';
 
@@ -109,4 +109,26 @@ export function seedBrokerOf(cluster: Cluster): RawBroker {
     return send({ ...call, response: { decode: call.response.decode, parse: (decoded) => decoded } });
   };
   return broker;
+}
+
+/**
+ * Makes one cluster, which has not connected yet, accept the metadata of a topic with a leaderless partition. kafkajs
+ * would reject all of it, and so could not reach the healthy partitions either.
+ */
+export function acceptLeaderlessPartitions(cluster: Cluster): void {
+  type Builder = { build(address?: object): Promise<RawBroker['connectionPool']> };
+  const builder = (cluster as Cluster & { connectionPoolBuilder: Builder }).connectionPoolBuilder;
+  const { build } = builder;
+  const parse = (metadata: unknown): unknown => {
+    const failed = (metadata as Metadata).topicMetadata.find(({ topicErrorCode }) => topicErrorCode !== 0);
+    if (failed !== undefined) throw errorFromCode(failed.topicErrorCode);
+    return metadata;
+  };
+  builder.build = async (address) => {
+    const pool = await build(address);
+    const send = pool.send.bind(pool);
+    pool.send = (call) =>
+      send(call.request.apiKey === METADATA_API ? { ...call, response: { ...call.response, parse } } : call);
+    return pool;
+  };
 }

@@ -21,7 +21,9 @@ function keyFor(partition: number): string {
 
 // A failed disk leaves its partitions without a leader, and takes one broker where a failed broker would take three.
 describeOwnKafka('The producer, when one partition of each topic has no leader', () => {
-  it('publishes to the other partitions, and reads from them', async ({ onTestFinished }) => {
+  it('publishes to the other partitions and reads from them, also if it connects meanwhile', async ({
+    onTestFinished,
+  }) => {
     const folder = await mkdtemp(join(tmpdir(), 'tollgate-disks-'));
     onTestFinished(() => rm(folder, { recursive: true, force: true }));
     const healthyDisk = join(folder, 'healthy');
@@ -58,14 +60,13 @@ describeOwnKafka('The producer, when one partition of each topic has no leader',
     const stuck = producer.request({}, { customId: keyFor(1 - requestsPartition) }).catch(String);
     const key = keyFor(requestsPartition);
     const result = producer.request({}, { customId: key, timeoutMs: 20_000 });
-    const position = { partition: requestsPartition, fetchOffset: '0', maxBytes: 1024 };
-    const request = await until('the request', async () => {
-      const { responses } = await broker.fetch({
-        maxWaitTime: 0,
-        topics: [{ topic: TOPICS.topic, partitions: [position] }],
+    const requestAt = (offset: number) =>
+      until('the request', async () => {
+        const partitions = [{ partition: requestsPartition, fetchOffset: String(offset), maxBytes: 1024 }];
+        const { responses } = await broker.fetch({ maxWaitTime: 0, topics: [{ topic: TOPICS.topic, partitions }] });
+        return responses[0].partitions[0].messages[0];
       });
-      return responses[0].partitions[0].messages[0];
-    });
+    const request = await requestAt(0);
     const messages = [{ key, value: request.value }];
     await broker.produce({
       topicData: [{ topic: TOPICS.results, partitions: [{ partition: resultsPartition, messages }] }],
@@ -73,5 +74,12 @@ describeOwnKafka('The producer, when one partition of each topic has no leader',
     expect(await result).toMatchObject({ custom_id: key });
     producer.close();
     expect(await stuck).toBe('Error: The producer is closed');
+
+    // This topic is created on the disk that is left.
+    const late = await Producer.connect({ brokers, ...TOPICS, results: 'later-results' });
+    onTestFinished(() => late.close());
+    late.request({ isLate: true }, { customId: key }).catch(() => {});
+    expect(String((await requestAt(1)).value)).toContain('isLate');
+    await expect(Producer.connect({ brokers, ...TOPICS })).rejects.toThrow('A partition of results has no leader');
   });
 });

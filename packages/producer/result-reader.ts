@@ -102,7 +102,7 @@ export class ResultReader {
       for (const { partition, messages } of responses[0]?.partitions ?? []) this.#deliver(partition, messages);
     } catch (error) {
       const { partition } = error as { partition: number };
-      if (protocolErrorOf(error) !== 'OFFSET_OUT_OF_RANGE' || this.#client.isRerouted(partition)) throw error;
+      if (protocolErrorOf(error) !== 'OFFSET_OUT_OF_RANGE') throw error;
       await this.#moveOffsets([partition], { fromBeginning: true });
     }
   }

@@ -1,4 +1,4 @@
-/** The SDK's way to the partitions of one topic. It uses only what kafkajs's types publish, and joins no group. */
+/** The SDK's way to the partitions of one topic, through kafkajs's `Cluster` and `Broker`. It joins no group. */
 import type { Broker, Cluster, ISocketFactoryArgs } from 'kafkajs';
 import { messageOf } from '../base/errors.ts';
 import type { Logger } from '../base/logger.ts';
@@ -11,13 +11,13 @@ import {
   protocolErrorOf,
   REQUEST_TIMEOUT_MS,
 } from '../kafka/client.ts';
+import { acceptLeaderlessPartitions, type RawBroker } from '../kafka/internals.ts';
 import type { KafkaConnection } from '../kafka/options.ts';
 import type { WriterClient } from '../kafka/topic-writer.ts';
 
-/**
- * kafkajs rejects a topic's metadata as a whole while any partition has no leader. So a kafkajs client stays in use until
- * its replacement has metadata, and meanwhile a partition that fails is tried at each of its replicas in turn.
- */
+const NO_LEADER = -1;
+
+/** A kafkajs client that has failed stays in use until its replacement has the topic's metadata. */
 export class TopicClient implements WriterClient {
   readonly topic: string;
   readonly logger: Logger;
@@ -27,11 +27,8 @@ export class TopicClient implements WriterClient {
   readonly #addresses: Set<string>;
   readonly #clients = new Set<DisposableClient>();
   readonly #calls = new Set<Promise<unknown>>();
-  /** For each partition, how many of its replicas have failed since the metadata could last be refreshed. */
-  readonly #failedReplicas = new Map<number, number>();
   #current!: { client: DisposableClient; cluster: Cluster };
   #clientCount = 0;
-  #isMetadataStale = false;
   #needsReplacing = false;
   #refresher: NodeJS.Timeout | undefined;
 
@@ -63,30 +60,18 @@ export class TopicClient implements WriterClient {
   }
 
   refreshSoon(): void {
-    this.#current.cluster.refreshMetadata().then(
-      () => this.#trustMetadata(),
-      () => {
-        this.#isMetadataStale = true;
-        this.#markForReplacement();
-      },
-    );
+    this.#current.cluster.refreshMetadata().catch(() => this.#markForReplacement());
   }
 
-  /** The id of the broker to ask for a partition: its leader, or the replica whose turn it is. */
+  /** The id of a partition's leader. */
   nodeOf(partition: number): number {
     const partitions = this.#current.cluster.findTopicPartitionMetadata(this.topic);
-    const { leader = -1, replicas = [] } = partitions.find(({ partitionId }) => partitionId === partition) ?? {};
-    const turn = replicas.indexOf(leader) + (this.#failedReplicas.get(partition) ?? 0);
-    return replicas[turn % replicas.length] ?? leader;
-  }
-
-  /** Whether the partition is being tried at its replicas, which may lag behind its leader. */
-  isRerouted(partition: number): boolean {
-    return this.#failedReplicas.has(partition);
+    return partitions.find(({ partitionId }) => partitionId === partition)?.leader ?? NO_LEADER;
   }
 
   async callNode<Answer>(nodeId: number, call: (broker: Broker) => Promise<Answer>): Promise<Answer> {
     this.closed.throwIfAborted();
+    this.#assertLeader(nodeId);
     const answer = this.#current.cluster.findBroker({ nodeId: String(nodeId) }).then(call);
     this.#calls.add(answer);
     try {
@@ -99,16 +84,11 @@ export class TopicClient implements WriterClient {
     }
   }
 
-  /** Makes one attempt at the broker that `nodeOf` names, and resolves with its id. */
+  /** Makes one attempt at a partition's leader, and resolves with its id. */
   async callPartition(partition: number, call: (broker: Broker) => Promise<unknown>): Promise<number> {
     const nodeId = this.nodeOf(partition);
-    try {
-      await this.callNode(nodeId, call);
-      return nodeId;
-    } catch (error) {
-      if (this.#isMetadataStale) this.#failedReplicas.set(partition, (this.#failedReplicas.get(partition) ?? 0) + 1);
-      throw error;
-    }
+    await this.callNode(nodeId, call);
+    return nodeId;
   }
 
   produce({ topic, partition, records: messages }: OutgoingBatch): Promise<unknown> {
@@ -120,6 +100,7 @@ export class TopicClient implements WriterClient {
 
   /** Asks the leaders where their partitions start or end. */
   async fetchOffsets(partitions: number[], at: { fromBeginning: boolean }): Promise<[number, number][]> {
+    for (const partition of partitions) this.#assertLeader(this.nodeOf(partition));
     const wanted = { topic: this.topic, partitions: partitions.map((partition) => ({ partition })), ...at };
     const [found] = await this.#current.cluster.fetchTopicsOffset([wanted]);
     return (found?.partitions ?? []).map(({ partition, offset }) => [partition, Number(offset)]);
@@ -130,9 +111,8 @@ export class TopicClient implements WriterClient {
     this.#needsReplacing = true;
   }
 
-  #trustMetadata(): void {
-    this.#isMetadataStale = false;
-    this.#failedReplicas.clear();
+  #assertLeader(nodeId: number): void {
+    if (nodeId === NO_LEADER) throw new Error(`A partition of ${this.topic} has no leader`);
   }
 
   /** The calls under way end on the old client, so that one broker's failure does not repeat the writes to others. */
@@ -145,7 +125,6 @@ export class TopicClient implements WriterClient {
     });
     const old = this.#current?.client;
     this.#current = { client, cluster };
-    this.#trustMetadata();
     if (old !== undefined) void Promise.allSettled(this.#calls).then(() => this.#discard(old));
   }
 
@@ -172,20 +151,20 @@ export class TopicClient implements WriterClient {
 
   /** Creates a missing topic with the broker's defaults, and then fails, so that its caller tries again. */
   async #connect(client: DisposableClient): Promise<Cluster> {
-    const cluster = await client.connect();
+    const cluster = await client.connect(acceptLeaderlessPartitions);
     await cluster.addTargetTopic(this.topic).catch(async (error) => {
       const isMissing = protocolErrorOf(error) === 'UNKNOWN_TOPIC_OR_PARTITION';
-      throw new Error(`${this.topic}: ${isMissing ? await this.#createTopic(client) : messageOf(error)}`);
+      throw new Error(`${this.topic}: ${isMissing ? await this.#createTopic(cluster) : messageOf(error)}`);
     });
     return cluster;
   }
 
   /** Resolves with the reason why the topic cannot be used yet. */
-  async #createTopic({ kafka }: DisposableClient): Promise<string> {
+  async #createTopic(cluster: Cluster): Promise<string> {
     try {
-      const admin = kafka.admin();
-      await admin.connect();
-      await admin.createTopics({ topics: [{ topic: this.topic }], waitForLeaders: false });
+      await cluster.refreshMetadata();
+      const controller = (await cluster.findControllerBroker()) as unknown as RawBroker;
+      await controller.createTopics({ topics: [{ topic: this.topic }], timeout: REQUEST_TIMEOUT_MS });
       return 'it has only just been created';
     } catch (error) {
       return `it does not exist, and was not created (${messageOf((error as AggregateError).errors?.[0] ?? error)})`;

@@ -1,8 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import kafkajs, { type Admin, type Consumer, type Kafka, type Message, type Producer } from 'kafkajs';
 import { createKafka } from '../../packages/kafka/client.ts';
-// Loading this stops kafkajs's idle timer, which would take CPU time from the gateway under test.
-import '../../packages/kafka/internals.ts';
 import { chatBody } from '../support/cases.ts';
 import type { Json } from '../support/json.ts';
 import { until } from '../support/waiting.ts';
