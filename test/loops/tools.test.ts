@@ -66,6 +66,7 @@ beforeAll(async () => {
     models: {
       ...Object.fromEntries(KINDS.map((kind) => [kind, { targets: [targetOf(kind)] }])),
       smart: { targets: [first, targetOf('anthropic')] },
+      narrow: { targets: [{ ...first, maxOutputTokens: 50 }, targetOf('anthropic')] },
       plain: { targets: [{ provider: 'mock', model: 'plain', price: FREE_INPUT }] },
     },
     tools: { ...tools, drop_tables: { url: `${shop.origin}/drop` } },
@@ -154,6 +155,16 @@ describe.each([
     ]);
     expect(said.headers.get('x-tollgate-cost-micros')).toBe(stream ? null : '587');
     expect(said.headers.get('x-tollgate-model-calls')).toBe(stream ? null : '2');
+  });
+});
+
+describe('an output limit that was lowered for an earlier turn', () => {
+  it('is still reported when another target takes the last turn', async () => {
+    mock.on('first', inTurn(answer({ toolCalls: [refund()] }), failWith(503)));
+    const fields = { max_tokens: 100 };
+    const { headers } = await askWith('refund_order', 'messages', { model: 'narrow', text: 'Refund A7', fields });
+    expect(vendors.last.body.max_tokens).toBe(100);
+    expect(headers.get('x-tollgate-max-output-tokens')).toBe('50');
   });
 });
 

@@ -8,6 +8,15 @@ import type { McpServers } from './mcp.ts';
 import { TOOLS_HEADER, toolsToOffer } from './offer.ts';
 import { ToolRunner } from './runner.ts';
 
+/** An earlier turn's adjustments or output limit shaped the answer too, so they stand until a later turn has its own. */
+function afterTurn(earlier: ServedBy | undefined, { target, adjustments, outputLimit }: ServedBy): ServedBy {
+  return {
+    target,
+    adjustments: adjustments?.length ? adjustments : earlier?.adjustments,
+    outputLimit: outputLimit ?? earlier?.outputLimit,
+  };
+}
+
 /** Offers the model the tools that `x-tollgate-tools` names, and runs them. Failover and metering sit beneath. */
 export function toolLoop(services: Services, servers: McpServers): Stage {
   async function run(call: ModelCall, next: Handler, names: string[]): Promise<Outcome> {
@@ -19,7 +28,7 @@ export function toolLoop(services: Services, servers: McpServers): Stage {
       const outcome = await next(turn);
       trail.push(...outcome.trail);
       Object.assign(notes, outcome.notes);
-      servedBy = outcome.servedBy ?? servedBy;
+      if (outcome.servedBy !== undefined) servedBy = afterTurn(servedBy, outcome.servedBy);
       return outcome;
     };
     const conversation = converse(services, takeTurn, call, runner);
