@@ -7,7 +7,7 @@ import { type DemandInput, tokenDemand } from './meter/demand.ts';
 
 /** Where a feature's stage can sit, outermost first. */
 export const PHASES = [
-  /** Sees every request whose alias is known. */
+  /** Sees every request that may use its alias. */
   'entry',
   /** Checks the request, and narrows its targets. */
   'admission',
