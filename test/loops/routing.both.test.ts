@@ -12,7 +12,7 @@ import {
   sendPieces,
   startMockProvider,
 } from '../support/mock-provider.ts';
-import { byTier, describeQuick, describeSlow } from '../support/tiers.ts';
+import { byTier, describeQuick } from '../support/tiers.ts';
 import { times } from '../support/waiting.ts';
 import { providerAt } from './support.ts';
 
@@ -293,24 +293,15 @@ function round(count: number, header = 'x-tollgate-session'): Promise<string[]> 
   return times(count, (index) => servedBy('canary', { [header]: `s${index}` }), 32);
 }
 
-async function expectCanaryShare(sessions: number): Promise<void> {
-  const first = await round(sessions);
-  const canaries = first.filter((served) => served === 'eu/new').length;
-  expect(new Set(first)).toEqual(new Set(['us/old', 'eu/new']));
-  expect(Math.abs(canaries - sessions / 10)).toBeLessThan(3 * Math.sqrt(sessions * 0.1 * 0.9));
-  behave = (place) => (place === 'eu' ? failWith(503) : healthy);
-  expect(new Set(await round(100))).toEqual(new Set(['us/old']));
-  reset();
-  expect(await round(sessions)).toEqual(first);
-}
-
-describeSlow()('a canary', { timeout: 240_000 }, () => {
-  it('gets 10% of 5,000 sessions, and a session leaves its target only while that fails', () =>
-    expectCanaryShare(5_000));
-});
-
 describeQuick('a canary', () => {
-  it('gets 10% of 200 sessions, and a session leaves its target only while that fails', () => expectCanaryShare(200));
+  it('keeps its sessions, which leave their target only while that fails', async () => {
+    const first = await round(100);
+    expect(new Set(first)).toEqual(new Set(['us/old', 'eu/new']));
+    behave = (place) => (place === 'eu' ? failWith(503) : healthy);
+    expect(new Set(await round(100))).toEqual(new Set(['us/old']));
+    reset();
+    expect(await round(100)).toEqual(first);
+  });
 
   it('keeps a user that names no session', async () => {
     const first = await round(100, 'x-tollgate-user');

@@ -11,6 +11,7 @@ describe('The simulated cluster', { timeout: TIMEOUT_MS }, () => {
     expect(passed, output).toBe(true);
     const totals = JSON.parse(lines.at(-1));
     expect(totals.passed).toBe(SEEDS);
+    expect(Object.keys(totals.faults)).toHaveLength(15);
     expect(totals.fewestCommands).toBeGreaterThanOrEqual(1_000);
     expect(totals.fewestFaults).toBeGreaterThanOrEqual(10);
   });

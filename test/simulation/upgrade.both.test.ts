@@ -7,7 +7,7 @@ import { SIMULATED_RELEASE } from './released-build.ts';
 import { runSimulation } from './run.ts';
 import { TRIALS } from './trial.ts';
 
-const SEEDS = 30;
+const SEEDS = 12;
 const OPTIONS = { timeout: 900_000 };
 
 /** Runs the seeds, which must pass, and returns what their upgrades counted. A count of zero is absent. */

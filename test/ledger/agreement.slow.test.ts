@@ -4,7 +4,7 @@ import { formatSpend } from '../../packages/ledger/formats/spend.ts';
 import { readSpendQuery } from '../../packages/ledger/reports/spend.ts';
 import { SpendAggregator } from '../../packages/ledger/reports/spend-aggregator.ts';
 import { POSTGRES } from '../support/services.ts';
-import { byTier, describeSlow } from '../support/tiers.ts';
+import { describeSlow } from '../support/tiers.ts';
 import { type Books, openBooks } from './books.ts';
 import { callAt } from './history.ts';
 
@@ -117,7 +117,7 @@ function defineTests(database: string): void {
       const { body } = await books.get('/admin/spend', parameters);
       expect(withoutTime(body)).toBe(withoutTime(replay(parameters)));
     });
-    await fc.assert(agrees, { seed: SEED, numRuns: byTier({ quick: 30, slow: 150 }) });
+    await fc.assert(agrees, { seed: SEED, numRuns: 150 });
   });
 
   it('gives the same figures from the views', async () => {

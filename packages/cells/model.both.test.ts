@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { Model, OFFSET_MS } from '../../test/simulation/model.ts';
 import { Partition } from '../../test/simulation/partition.ts';
 import { keySettings } from '../../test/simulation/samples.ts';
+import { byTier } from '../../test/support/tiers.ts';
 import { ChainReader } from '../contracts/chain.ts';
 import { RATES, SCOPES, UNITS, WINDOWS } from '../contracts/limits.ts';
 import { applyRecord } from './partition.ts';
@@ -216,7 +217,10 @@ describe('The cells, beside a simple model', () => {
       expect(replayed(decodeState(snapshot.lines), partition.lines.slice(snapshot.seq))).toEqual(expected);
       for (const line of partition.lines) for (const { type } of JSON.parse(line).events) seen.add(type);
     });
-    fc.assert(property, { seed: 5, numRuns: Number(process.env.TOLLGATE_MODEL_RUNS ?? 150) });
+    fc.assert(property, {
+      seed: 5,
+      numRuns: Number(process.env.TOLLGATE_MODEL_RUNS ?? byTier({ quick: 40, slow: 150 })),
+    });
     const wanted = [
       'Reserved',
       'Refused',

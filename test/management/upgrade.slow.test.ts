@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { RULES_VERSION } from '../../packages/contracts/rules.ts';
 import { INSTALL_LIMIT_MS, installRelease, RELEASES } from '../release/install.ts';
 import { gitHistoryOf } from '../release/needs.ts';
@@ -10,12 +10,12 @@ import { type Gateway, spawnGateway, startGateway, tollgate } from '../support/g
 import { type MockProvider, startMockProvider } from '../support/mock-provider.ts';
 import { Scene } from '../support/scene.ts';
 import { KAFKA, POSTGRES } from '../support/services.ts';
-import { describeQuick, describeSlow } from '../support/tiers.ts';
+import { describeSlow } from '../support/tiers.ts';
 
 const READER = 'reader-secret-0123456789';
 const env = { TOLLGATE_KAFKA_PARTITIONS: '2' };
 
-describeQuick('tollgate upgrade on an embedded installation', () => {
+describe('tollgate upgrade on an embedded installation', () => {
   const scene = new Scene({ settings: { admins: { finance: { secret: READER, role: 'reader' } } } });
   scene.add({});
 

@@ -2,13 +2,12 @@ import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import pg from 'pg';
 import { Webhook } from 'standardwebhooks';
-import { afterAll, expect, it } from 'vitest';
+import { afterAll, describe, expect, it } from 'vitest';
 import { ask, CHAT, chatBody, keyOf, outcomeOf } from '../support/cases.ts';
 import { freshCluster } from '../support/deployments.ts';
 import { listen } from '../support/mock-provider.ts';
 import { Scene } from '../support/scene.ts';
 import { describeCluster } from '../support/services.ts';
-import { describeQuick } from '../support/tiers.ts';
 import { times, until } from '../support/waiting.ts';
 
 const SECRETS = ['old', 'new'].map((seed) => `whsec_${Buffer.from(seed.repeat(8)).toString('base64')}`);
@@ -32,7 +31,7 @@ const summaries = (path) =>
     .toSorted();
 const webhook = (path, fields = {}) => ({ url: origin + path, secret: SECRETS, ...fields });
 
-describeQuick('Alerts from an embedded gateway', () => {
+describe('Alerts from an embedded gateway', () => {
   const alerts = { all: webhook('/all'), picky: webhook('/picky', { tenants: ['acme'], states: 'exhausted' }) };
   const scene = new Scene({
     settings: { alerts, limits: [{ id: 'everyone', window: 'total', calls: 100, warnAt: 0.03 }] },
