@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { pino } from 'pino';
+import { succeedsWithin } from '../../packages/base/waiting.ts';
 import type { Gateway as Created } from '../../services/gateway/index.ts';
 import { copyPreparedLedger } from '../ledger/prepared.ts';
 import type { TestClock } from './clock.ts';
@@ -16,7 +17,9 @@ export { MAIN };
 
 export const ADMIN_KEY = 'test-admin-key-0123456789abcdef';
 const DATA_FOLDER = '.tollgate';
+/** With the wait for its closing, this is within a hook's time, so that a failed start shows its output. */
 const START_TIMEOUT_MS = 110_000;
+const CLOSE_TIMEOUT_MS = 5_000;
 const STOP_TIMEOUT_MS = 40_000;
 
 /** Gateways that are given the same one share its topics and its ledger. */
@@ -118,7 +121,7 @@ export abstract class Gateway extends GatewayClient {
     try {
       await task;
     } catch (error) {
-      await this.close();
+      await succeedsWithin(this.close(), CLOSE_TIMEOUT_MS);
       throw new Error(`${(error as Error).message}. Its output:\n${this.output.slice(-6_000)}`);
     }
   }
