@@ -6,6 +6,7 @@ import type { Log } from '../log/log.ts';
 import { CellClient } from './client.ts';
 import { Digests } from './digests.ts';
 import { Directory } from './directory.ts';
+import { requireRulesFor } from './newer-settings.ts';
 import { keysToDigest, withUserDigests } from './user-digests.ts';
 
 /** A process's way to the cells. */
@@ -37,6 +38,7 @@ export async function configure(
   change: Omit<Draft<'Configure'>, 'type'>,
 ): Promise<Refusal | undefined> {
   const { client, directory } = cells;
+  await requireRulesFor(cells, cell, change.change);
   const logged = withUserDigests(cells, cell, change.change);
   const ask = (): ReturnType<typeof client.ask<'Configure'>> =>
     client.ask<'Configure'>(cell, { type: 'Configure', ...change, change: logged });

@@ -10,7 +10,7 @@ import { decideConfigure } from './configure.ts';
 import { type Decision, done, refused, replyToRepeat, unrecorded } from './decision.ts';
 import { spendOfAdjustment } from './holds/books.ts';
 import { decideExtend, decideRecord, decideRelease, decideSettle } from './holds/endings.ts';
-import { decideReserve } from './holds/reserve.ts';
+import { answerRoom, decideReserve } from './holds/reserve.ts';
 import type { Cell, PartitionState } from './state.ts';
 
 /** Whether the command is for a cell of its kind, and books its call to that cell's own tenant. */
@@ -57,6 +57,8 @@ export function answerRead(state: PartitionState, cell: Cell, { query }: Command
     }
     case 'budgets':
       return unrecorded({ outcome: 'figures', figures: budgetsView(cell, query.top, now) });
+    case 'room':
+      return answerRoom(cell, query, now);
     case 'breaker':
       return unrecorded({ outcome: 'figures', figures: breakerView(cell.breaker) });
     case 'head':
@@ -84,7 +86,7 @@ export function decide(
     case 'Reserve':
       return decideReserve(cell, command, now, rules);
     case 'Settle':
-      return decideSettle(cell, command);
+      return decideSettle(cell, command, rules);
     case 'Release':
       return decideRelease(cell, command);
     case 'Extend':

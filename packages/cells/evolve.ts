@@ -72,8 +72,8 @@ function applyChange(cell: Cell, event: ChangeEvent, version: number): void {
 /** Remembers the command, so that a repeat takes no effect. Holds remember their own. */
 function remember(cell: Cell, event: Event, { command, now }: EventContext): void {
   if (event.type === 'Expired' || event.type === 'BudgetCrossed') return;
-  if (event.type === 'Refused' || event.type === 'RecountAsked') {
-    const refusal = event.type === 'Refused' ? event.refusal : undefined;
+  if (event.type === 'Refused' || event.type === 'Deferred' || event.type === 'RecountAsked') {
+    const refusal = event.type === 'RecountAsked' ? undefined : event.refusal;
     cell.declined.set(command.id, { forgetAt: forgetTime(command, now), refusal });
   } else if (command.type === 'Record' && (command.meter !== undefined || event.type === 'Corrected')) {
     // A billed Record is retried until the log returns, so it can repeat at any time. The ledger deduplicates the rest.
@@ -138,6 +138,7 @@ function applyEvent(cell: Cell, event: Event, context: EventContext): void {
       break;
     }
     case 'Refused':
+    case 'Deferred':
     case 'RecountAsked':
     case 'Voided':
     case 'Noted':

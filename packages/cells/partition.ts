@@ -105,7 +105,7 @@ export function handleCommand(state: PartitionState, read: ReadCommand, position
   const seq = state.head.seq + 1;
   const builder = new RecordBuilder(cell, { command, now, seq, rules });
   // Only these two need overdue holds gone, and the records of the others have no room to spare.
-  if (command.type === 'Reserve' || command.type === 'Tick') builder.apply(decideExpiries(cell, now));
+  if (command.type === 'Reserve' || command.type === 'Tick') builder.apply(decideExpiries(cell, now, rules));
   const decision = decide(cell, command, now, rules);
   const removedKeys = keysRemovedWith(cell, decision.events, seq);
   builder.apply(decision.events);

@@ -7,13 +7,13 @@ import { type Path, type Problem, pathText } from './problems.ts';
 import type { Config } from './schema/config.ts';
 import type { TenantConfig } from './schema/tenants.ts';
 
-function* keysOf(config: Config): Iterable<[Path, TenantConfig['keys'][string]]> {
+export function* keysOf(config: Config): Iterable<[Path, TenantConfig['keys'][string]]> {
   for (const [tenant, { keys }] of Object.entries(config.tenants)) {
     for (const [name, key] of Object.entries(keys)) yield [['tenants', tenant, 'keys', name], key];
   }
 }
 
-function* limitsOf(config: Config): Iterable<[Path, Limit]> {
+export function* limitsOf(config: Config): Iterable<[Path, Limit]> {
   const tenants = Object.entries(config.tenants).map(([name, tenant]) => [['tenants', name], tenant] as const);
   for (const [path, { limits }] of [[[], config] as const, ...tenants, ...keysOf(config)]) {
     for (const [index, limit] of limits.entries()) yield [[...path, 'limits', index], limit];

@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { labelSchema, tagsSchema } from '../base/text.ts';
 import { SCOPE_TRAITS, type SubjectLabel, scopesOf } from './limits.ts';
-import { type Rates, ratesSchema, type Usage, usageSchema } from './usage.ts';
+import { type Line, lineSchema, MAX_EXTRA_LINES, type Rates, ratesSchema, type Usage, usageSchema } from './usage.ts';
+import { sinceVersion2 } from './versions.ts';
 
 /** A call always has a tenant and a key. It may name a subject in each of the other scopes. */
 function subjectLabelsOf(commandVersion: number) {
@@ -25,6 +26,10 @@ export const callLabelsSchemaOf = (commandVersion: number) =>
     /** Why a request made this call, where it makes several: `escalation`, `embedding` and so on. */
     step: labelSchema.optional(),
     serviceTierAsked: labelSchema.optional(),
+    ...sinceVersion2(commandVersion, {
+      /** The calling program and its version. */
+      client: labelSchema.optional(),
+    }),
   });
 export type CallLabels = z.infer<ReturnType<typeof callLabelsSchemaOf>>;
 
@@ -51,8 +56,19 @@ export const endingSchema = z.strictObject({
 export type Ending = z.infer<typeof endingSchema>;
 
 /** What was used. `estimated` usage is charged at most the hold. */
-export const meterSchema = z.strictObject({ usage: usageSchema, rates: ratesSchema, estimated: z.boolean() });
-export type MeteredUsage = z.infer<typeof meterSchema>;
+export const meterSchemaOf = (commandVersion: number) =>
+  z.strictObject({
+    usage: usageSchema,
+    rates: ratesSchema,
+    estimated: z.boolean(),
+    ...sinceVersion2(commandVersion, {
+      /** Whatever is billed that `usage` and `rates` have no field for. */
+      extraLines: z.array(lineSchema).max(MAX_EXTRA_LINES).optional(),
+      /** The names of what was used and has no price. */
+      unpriced: z.array(labelSchema).max(MAX_EXTRA_LINES).optional(),
+    }),
+  });
+export type MeteredUsage = z.infer<ReturnType<typeof meterSchemaOf>>;
 
 /** What an attempt was charged. Only billed attempts have one. */
 export interface Charge {
@@ -62,6 +78,9 @@ export interface Charge {
   estimated: boolean;
   /** It cost more than its hold. */
   overrun?: true;
+  /** From rules 2, every priced part of the call. They add up to its cost, unless an estimate was cut to the hold. */
+  lines?: Line[];
+  unpriced?: string[];
 }
 
 /** A finished attempt as events carry it: one ledger row. */

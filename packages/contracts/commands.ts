@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { labelSchema, nameSchema } from '../base/text.ts';
-import { callLabelsSchemaOf, endingSchema, meterSchema } from './calls.ts';
+import { callLabelsSchemaOf, endingSchema, type MeteredUsage, meterSchemaOf } from './calls.ts';
 import { PARTITION_CELL } from './cell-ids.ts';
 import {
   breakerSettingsSchema,
@@ -12,6 +12,7 @@ import {
   zoneSchema,
 } from './settings.ts';
 import { microsSchema, rateSchema, tokensSchema } from './usage.ts';
+import { sinceVersion2 } from './versions.ts';
 
 /** With its events, a command must fit in one Kafka record. */
 export const MAX_COMMAND_BYTES = 256 * 1024;
@@ -38,45 +39,70 @@ const envelope = {
   replyTo: idSchema.optional(),
 };
 
-/** The most that a call can use, at the highest rates that it can reach. */
-const demandSchema = z.strictObject({
-  inputTokens: tokensSchema,
-  /** The most output for each choice. */
-  outputTokens: tokensSchema,
-  /** The lowest output limit worth sending. */
-  minOutputTokens: tokensSchema,
-  choices: z.int().min(1).max(128),
-  /** Whether the caller set the output limit. If not, the cell picks one that fits. */
-  callerSetOutput: z.boolean(),
-  /** Whether `inputTokens` is a cheap bound that the sender can replace with a close count. */
-  canRecount: z.boolean(),
-  inputRate: rateSchema,
-  outputRate: rateSchema,
-  feeMicros: microsSchema.optional(),
-});
-export type Demand = z.infer<typeof demandSchema>;
+/** How much more output a rolling hold asks for, for each choice, and the least that is worth having. */
+const sliceSchema = z.strictObject({ tokens: tokensSchema, minTokens: tokensSchema });
+export type Slice = z.infer<typeof sliceSchema>;
 
-const reserveSchemaOf = (version: number) =>
+/** The most that a call can use, at the highest rates that it can reach. */
+const demandSchemaOf = (version: number) =>
   z.strictObject({
+    inputTokens: tokensSchema,
+    /** The most output for each choice. */
+    outputTokens: tokensSchema,
+    /** The lowest output limit worth sending. */
+    minOutputTokens: tokensSchema,
+    choices: z.int().min(1).max(128),
+    /** Whether the caller set the output limit. If not, the cell picks one that fits. */
+    callerSetOutput: z.boolean(),
+    /** Whether `inputTokens` is a cheap bound that the sender can replace with a close count. */
+    canRecount: z.boolean(),
+    inputRate: rateSchema,
+    outputRate: rateSchema,
+    feeMicros: microsSchema.optional(),
+    ...sinceVersion2(version, {
+      /** Marks a stream, which ends with its gateway: the most that each choice produces in a second. */
+      tokensPerSecond: tokensSchema.optional(),
+      /** The stream may hold its output a slice at a time. */
+      slice: sliceSchema.optional(),
+    }),
+  });
+export type Demand = z.infer<ReturnType<typeof demandSchemaOf>>;
+
+/** What a call asks of its limits. */
+const claimFieldsOf = (version: number) => ({
+  labels: callLabelsSchemaOf(version),
+  proof: proofSchema,
+  demand: demandSchemaOf(version),
+  /** Present when the request may make several model calls: its own caps, which apply in every mode. */
+  caps: z.strictObject({ calls: z.int().min(0).optional(), micros: microsSchema.optional() }).optional(),
+});
+
+const reserveSchemaOf = (version: number) => {
+  // A rejection names the first field that is wrong, so their order is fixed.
+  const { caps, ...claim } = claimFieldsOf(version);
+  return z.strictObject({
     ...envelope,
     type: z.literal('Reserve'),
-    labels: callLabelsSchemaOf(version),
-    proof: proofSchema,
-    demand: demandSchema,
+    ...claim,
     leaseMs: leaseMsSchema,
-    /** Present when the request may make several model calls: its own caps, which apply in every mode. */
-    caps: z.strictObject({ calls: z.int().min(0).optional(), micros: microsSchema.optional() }).optional(),
+    caps,
+    ...sinceVersion2(version, {
+      /** The call waits for room, so `rate_limited` is not its end and gets no ledger row. */
+      mayWait: z.literal(true).optional(),
+    }),
   });
+};
 
 /** Without a meter, the whole hold is charged as an estimate. */
-const settleSchema = z.strictObject({
-  ...envelope,
-  type: z.literal('Settle'),
-  ending: endingSchema,
-  meter: meterSchema.optional(),
-  /** The organisation's observed limit that would have refused. */
-  wouldRefuse: labelSchema.optional(),
-});
+const settleSchemaOf = (version: number) =>
+  z.strictObject({
+    ...envelope,
+    type: z.literal('Settle'),
+    ending: endingSchema,
+    meter: meterSchemaOf(version).optional(),
+    /** The organisation's observed limit that would have refused. */
+    wouldRefuse: labelSchema.optional(),
+  });
 
 const releaseSchema = z.strictObject({
   ...envelope,
@@ -85,7 +111,18 @@ const releaseSchema = z.strictObject({
   limitId: labelSchema.optional(),
 });
 
-const extendSchema = z.strictObject({ ...envelope, type: z.literal('Extend'), leaseMs: leaseMsSchema });
+const extendSchemaOf = (version: number) =>
+  z.strictObject({
+    ...envelope,
+    type: z.literal('Extend'),
+    leaseMs: leaseMsSchema,
+    ...sinceVersion2(version, {
+      /** A stream's usage so far, from which the charge of an expired hold is worked out. */
+      meter: meterSchemaOf(version).optional(),
+      /** A rolling hold asks to cover this much beyond that usage. So a repeat asks for nothing more. */
+      slice: sliceSchema.optional(),
+    }),
+  });
 
 /** A call with no hold. With a `proof`, the key is checked first; with a meter, the call is billed. */
 const recordSchemaOf = (version: number) =>
@@ -95,7 +132,7 @@ const recordSchemaOf = (version: number) =>
     labels: callLabelsSchemaOf(version),
     proof: proofSchema.optional(),
     ending: endingSchema,
-    meter: meterSchema.optional(),
+    meter: meterSchemaOf(version).optional(),
   });
 
 /** Null settings remove the tenant or the key. */
@@ -173,6 +210,8 @@ const querySchemaOf = (version: number) =>
     z.strictObject({ kind: z.literal('breaker') }),
     /** The head of the partition. */
     z.strictObject({ kind: z.literal('head') }),
+    /** What a Reserve would be refused for just now, if anything. */
+    ...(version >= 2 ? [z.strictObject({ kind: z.literal('room'), ...claimFieldsOf(version) })] : []),
   ]);
 export type Query = z.infer<ReturnType<typeof querySchemaOf>>;
 
@@ -190,9 +229,9 @@ const switchRulesSchema = z.strictObject({
 /** The commands of version 1. Their labels and limits have the scopes of the given version. */
 const firstCommandsOf = (version: number) => ({
   Reserve: reserveSchemaOf(version),
-  Settle: settleSchema,
+  Settle: settleSchemaOf(version),
   Release: releaseSchema,
-  Extend: extendSchema,
+  Extend: extendSchemaOf(version),
   Record: recordSchemaOf(version),
   Configure: configureSchemaOf(version),
   Adjust: adjustSchemaOf(version),
@@ -223,9 +262,24 @@ export interface CommandVersion {
 
 const unchanged = (command: Command): Command => command;
 
+function firstMeter({ usage, rates, estimated }: MeteredUsage): MeteredUsage {
+  return { usage, rates, estimated };
+}
+
+/** Leaves out what only describes a call. Whatever would change a decision, its sender must not ask of older rules. */
+function asVersion1(command: Command): Command {
+  const older = { ...command };
+  if ('labels' in older) older.labels = { ...older.labels, client: undefined };
+  if (older.type === 'Read' && 'labels' in older.query) {
+    older.query = { ...older.query, labels: { ...older.query.labels, client: undefined } };
+  }
+  if ('meter' in older) older.meter = older.meter && firstMeter(older.meter);
+  return older;
+}
+
 /** Oldest first. A build halts at a version that it does not know, so any change to a schema needs a new version. */
 export const COMMAND_VERSIONS: readonly CommandVersion[] = [
-  { schemas: VERSION_1, read: unchanged, write: unchanged },
+  { schemas: VERSION_1, read: unchanged, write: asVersion1 },
   { schemas: VERSION_2, read: unchanged, write: unchanged },
 ];
 

@@ -56,7 +56,10 @@ export type Event =
     } & MovesCounters)
   | { type: 'RecountAsked' }
   | { type: 'Refused'; refusal: Refusal; call?: EndedCall }
-  | { type: 'Extended' }
+  /** The call found no room, and waits for it. */
+  | { type: 'Deferred'; refusal: Refusal }
+  /** A rolling hold that has grown gives its new size. */
+  | { type: 'Extended'; heldOutputTokens?: number; heldMicros?: number }
   | { type: 'Settled'; call: EndedCall }
   | { type: 'Released'; call: EndedCall }
   /** A Release came before its Reserve, which must now leave no hold. */

@@ -40,10 +40,21 @@ export interface Grant {
   outcome: 'granted';
   outputLimit: number;
   heldMicros: number;
+  /** For a stream, the output that is held, for all choices together. */
+  heldOutputTokens?: number;
   /** The observed limit that would have refused. */
   wouldRefuse?: string;
   calls?: Allowance;
   tokens?: Allowance;
+}
+
+/** A stream's hold after an Extend. Each figure is for all choices together. */
+export interface Extension {
+  outcome: 'extended';
+  heldMicros: number;
+  heldOutputTokens: number;
+  /** The most output that any Extend has reported. */
+  usedOutputTokens: number;
 }
 
 export interface Refused {
@@ -85,6 +96,8 @@ export interface QueryResults {
   budgets: BudgetRow[];
   breaker: BreakerView;
   head: PartitionHead;
+  /** A call that has no room gets a refusal instead. */
+  room: true;
 }
 
 export interface Figures<Kind extends keyof QueryResults = keyof QueryResults> {
@@ -102,7 +115,8 @@ export interface Replies {
   Reserve: Grant | Refused | { outcome: 'recount' };
   Settle: Done;
   Release: Done;
-  Extend: Done;
+  /** `done` means that the hold has ended, unless the command reported no usage. */
+  Extend: Extension | Done;
   Record: Done | Refused;
   Configure: Done | Refused;
   Adjust: Done | Refused;

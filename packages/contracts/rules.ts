@@ -12,13 +12,21 @@ export interface Rules {
   snapshotVersion: number;
   /** Events name the counters that they move, so that applying them needs no matching of limits. */
   namesCounters: boolean;
+  /** A charge lists its priced lines, and a stream's hold follows its usage and may grow. */
+  metersUsage: boolean;
 }
 
 /** Every partition begins with these, and keeps them until a `SwitchRules` command. */
-export const FIRST_RULES: Rules = { version: 1, commandVersion: 1, snapshotVersion: 2, namesCounters: false };
+export const FIRST_RULES: Rules = {
+  version: 1,
+  commandVersion: 1,
+  snapshotVersion: 2,
+  namesCounters: false,
+  metersUsage: false,
+};
 
 // A build that knows only rules 1 does not check a snapshot's rules, so it must not recognise these snapshots.
-const RULES_2: Rules = { version: 2, commandVersion: 2, snapshotVersion: 3, namesCounters: true };
+const RULES_2: Rules = { version: 2, commandVersion: 2, snapshotVersion: 3, namesCounters: true, metersUsage: true };
 
 /** Oldest first. */
 export const KNOWN_RULES: readonly Rules[] = [FIRST_RULES, RULES_2];

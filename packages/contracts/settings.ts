@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { labelSchema, tagsSchema } from '../base/text.ts';
 import { limitSchemaOf, MAX_LIMITS, MODES } from './limits.ts';
 import { tokensSchema } from './usage.ts';
+import { sinceVersion2 } from './versions.ts';
 
 /** The end of the year 9999, which is the last time that RFC 3339 can show. */
 export const LAST_TIME = 253_402_300_799_999;
@@ -10,6 +11,13 @@ export const LAST_TIME = 253_402_300_799_999;
 export const timeSchema = z.int().min(0).max(LAST_TIME);
 
 const limitsSchemaOf = (commandVersion: number) => z.array(limitSchemaOf(commandVersion)).max(MAX_LIMITS);
+
+/** The order in which waiting calls are let in. */
+export const PRIORITIES = ['high', 'normal', 'low'] as const;
+export type Priority = (typeof PRIORITIES)[number];
+
+/** How long a call may wait for room in a limit, in place of `rate_limited`. */
+const maxWaitMsSchema = z.int().min(0).max(86_400_000);
 
 /** Who owns a tenant or a key: the configuration file, or the admin API. */
 export const ownerSchema = z.enum(['file', 'api']);
@@ -38,6 +46,13 @@ export const tenantSettingsSchemaOf = (commandVersion: number) =>
     limits: limitsSchemaOf(commandVersion),
     /** What the pipeline reads and the cell only keeps, such as redaction and retention. Holds no secret. */
     policy: z.record(z.string(), z.json()).optional(),
+    ...sinceVersion2(commandVersion, {
+      /** Streams hold their output a slice at a time. */
+      isRolling: z.literal(true).optional(),
+      maxWaitMs: maxWaitMsSchema.optional(),
+      /** Refuse a request for something billable that the target has no price for. */
+      refusesUnpriced: z.literal(true).optional(),
+    }),
   });
 export type TenantSettings = z.infer<ReturnType<typeof tenantSettingsSchemaOf>>;
 
@@ -53,6 +68,12 @@ export const keySettingsSchemaOf = (commandVersion: number) =>
     maxOutputTokens: tokensSchema.optional(),
     tags: tagsSchema,
     limits: limitsSchemaOf(commandVersion),
+    ...sinceVersion2(commandVersion, {
+      /** The person behind every call of the key, whomever a request names. */
+      user: labelSchema.optional(),
+      priority: z.enum(PRIORITIES).optional(),
+      maxWaitMs: maxWaitMsSchema.optional(),
+    }),
   });
 export type KeySettings = z.infer<ReturnType<typeof keySettingsSchemaOf>>;
 

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { labelSchema } from '../base/text.ts';
 
 /** Far above any real call, and low enough that sums stay exact. */
 export const MAX_TOKENS = 1_000_000_000;
@@ -47,3 +48,18 @@ export const ratesSchema = z.strictObject({
 });
 
 export type Rates = z.infer<typeof ratesSchema>;
+
+/** The most lines that a call may have beside those of its tokens and searches, and the most names of unpriced things. */
+export const MAX_EXTRA_LINES = 32;
+
+/** A thousand dollars for one unit. */
+export const MAX_LINE_RATE = 1_000_000_000;
+
+/** One priced part of a call. The rate is in micro-dollars for each unit, which is also dollars per million. */
+export const lineSchema = z.strictObject({
+  meter: labelSchema,
+  quantity: tokensSchema,
+  rate: z.number().min(0).max(MAX_LINE_RATE),
+});
+
+export type Line = z.infer<typeof lineSchema>;

@@ -40,6 +40,8 @@ export interface ModelCall {
   labels: CallLabels;
   /** A stage that may make several calls for the request sets this. */
   caps?: Caps;
+  /** The known size of the stored conversation that the request continues, which the provider bills as input again. */
+  storedTokens?: number;
   /** The caller named one target, so no stage may choose another or answer in its place. */
   isPinned?: boolean;
   /** Headers for every provider, on top of the dialect's own. */

@@ -1,19 +1,17 @@
 import { type CallError, gatewayError } from '../base/errors.ts';
-import { cleanLabel } from '../base/text.ts';
 import { sleep } from '../base/waiting.ts';
 import { type Exchange, UnsupportedError } from '../dialects/wire.ts';
 import { planExchange } from '../providers/plan.ts';
 import { Attempt } from './attempt/attempt.ts';
 import { Breakers, type Pass } from './attempt/breakers.ts';
 import type { Failure } from './attempt/failure.ts';
+import { holdRequestOf } from './attempt/hold-request.ts';
 import { RetryBudget } from './attempt/retries.ts';
 import type { ModelCall, Services } from './call.ts';
 import { CancelledError } from './cancellation.ts';
-import type { HoldRequest } from './meter/hold.ts';
 import { type Answer, newOutcome, type Outcome, type ServedBy } from './outcome.ts';
-import { errorAnswer, errorOfRefusal } from './refusals.ts';
+import { errorAnswer } from './refusals.ts';
 import type { Target } from './resolve/routes.ts';
-import { countClosely } from './upstream/count.ts';
 
 const MAX_DETAIL_LENGTH = 300;
 
@@ -50,7 +48,8 @@ function errorAfter({ alias }: ModelCall, misses: Miss[]): CallError {
     return gatewayError('invalid_request', `No target of "${alias.name}" can take this request: ${trail}`);
   if (able[0]?.refusal !== undefined && able.every(({ refusal }) => refusal)) return able[0].refusal;
   const tried = misses.filter(({ skipped }) => !skipped);
-  const retried = tried.length > 1;
+  // An SDK's own retries would be billed too, and would run as long.
+  const retried = tried.length > 1 || tried.some(({ isBilled, outcome }) => isBilled && outcome === 'timeout');
   if (tried.length > 0 && tried.every(({ outcome }) => outcome === '429')) {
     const details = { retried, retryAfterSeconds: shortestWaitSeconds(tried) };
     return gatewayError(
@@ -64,31 +63,6 @@ function errorAfter({ alias }: ModelCall, misses: Miss[]): CallError {
     retryAfterSeconds: shortestWaitSeconds(able.map((miss) => ({ retryAfterMs: 0, ...miss }))),
   };
   return gatewayError('no_provider_available', `No provider of "${alias.name}" could answer: ${trail}`, details);
-}
-
-function holdRequestOf(services: Services, call: ModelCall, target: Target, exchange: Exchange): HoldRequest {
-  const {
-    request,
-    incoming: { operation, caller },
-  } = call;
-  const { serviceTier } = request.priceFactors;
-  const demand = operation.demand({ request, caller, target, exchange });
-  return {
-    // Adding fields to a leading spread gives each object a hidden class of its own, which slows all that read it.
-    labels: Object.assign({}, call.labels, {
-      provider: target.providerName,
-      providerModel: target.target.model,
-      serviceTierAsked: serviceTier && cleanLabel(serviceTier),
-    }),
-    demand,
-    leaseMs: call.routes.config.holdLease,
-    caps: call.caps,
-    async recount() {
-      // A provider may refuse to count what it would answer.
-      const counted = await countClosely(services, target, exchange).catch(() => undefined);
-      return operation.demand({ request, caller, target, exchange, countedTokens: counted ?? demand.inputTokens });
-    },
-  };
 }
 
 /** Makes one model call: it tries each target in turn, behind its breaker and under a hold at its own price. */
@@ -147,9 +121,9 @@ export class Failover {
 
   async #attempt(call: ModelCall, target: Target, exchange: Exchange, pass: Pass): Promise<Served | Miss> {
     const reservation = await call.meter.reserve(holdRequestOf(this.#services, call, target, exchange));
-    if (reservation.outcome === 'refused') {
+    if (reservation.outcome !== 'admitted') {
       const { code, provider } = reservation.refusal;
-      const refusal = errorOfRefusal(reservation.refusal);
+      const refusal = reservation.error;
       return { target, outcome: code, skipped: true, refusal, final: provider === undefined ? refusal : undefined };
     }
     const { hold } = reservation;

@@ -44,7 +44,7 @@ export async function reserve(cells: Cells, request: AttemptRequest): Promise<At
     // The provider gives no close count, so a cell that asks for one gets the bound again.
     recount: async () => tokenDemand({ ...input, countedTokens: inputTokens }),
   });
-  if (reservation.outcome === 'refused') return undefined;
+  if (reservation.outcome !== 'admitted') return undefined;
   const { hold } = reservation;
   return {
     outputLimit: hold.outputLimit,

@@ -64,6 +64,18 @@ function endHoldsOddly(partition: Partition): void {
   partition.send('Note', { kind: 'tool', details: { name: 'refund', ms: 12, ok: true } });
 }
 
+function waitForRoom(partition: Partition): void {
+  partition.time += 60_000;
+  partition.reserve('first-in', 1_300);
+  const { demand, labels, proof } = JSON.parse(partition.commands.at(-1).text);
+  partition.reserve('waiting', 1_300, { mayWait: true, labels: { client: 'codex/1.0' } });
+  partition.send('Read', { query: { kind: 'room', demand, labels, proof } });
+  const extraLines = [{ meter: 'container', quantity: 2, rate: 30.5 }];
+  const usage = { inputTokens: 0, outputTokens: 9 };
+  const meter = { usage, rates: { input: 1, output: 1 }, estimated: false, extraLines, unpriced: ['memory'] };
+  partition.settle('first-in', 9, { meter });
+}
+
 function tripBreaker(partition: Partition): void {
   const cell = 'provider:vendor';
   const settings = { window: 4, minCalls: 2, failureRate: 0.5, openForMs: 1_000 };
@@ -106,6 +118,7 @@ export function playScript(): Partition {
   partition.setLimits(LIMITS.map((each) => ({ ...each, amount: each.amount * 2 })));
   endHoldsOddly(partition);
   makeCalls(partition, random, 'second');
+  waitForRoom(partition);
   tripBreaker(partition);
   manage(partition);
   return partition;

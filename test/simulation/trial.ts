@@ -41,8 +41,8 @@ function decideDifferently(gate: string): Edit {
 const RENAME_FIELD: Edit[] = [
   {
     file: 'packages/pipeline/meter/meter.ts',
-    find: 'proof: this.#caller.proof,',
-    replace: 'keyProof: this.#caller.proof,',
+    find: 'labels: hold.labels,\n        proof:',
+    replace: 'labels: hold.labels,\n        keyProof:',
   },
   { file: 'packages/cells/holds/reserve.ts', find: 'command.proof', replace: 'command.keyProof' },
   {
@@ -76,10 +76,14 @@ const RENAME_FIELD: Edit[] = [
 
 function listCommandVersions(writeEarlier: string, earlierSchemas: [string, string]): Edit[] {
   const version3 = '{ schemas: VERSION_3, read: readProof, write: unchanged },';
-  return earlierSchemas.map((schemas, index) => ({
+  return ['asVersion1', 'unchanged'].map((write, index) => ({
     file: COMMANDS,
-    find: `{ schemas: VERSION_${index + 1}, read: unchanged, write: unchanged },`,
-    replace: `{ schemas: ${schemas}, read: readProof, write: ${writeEarlier} },${index === 1 ? version3 : ''}`,
+    find: `{ schemas: VERSION_${index + 1}, read: unchanged, write: ${write} },`,
+    replace: `{
+        schemas: ${earlierSchemas[index]},
+        read: readProof,
+        write: (command) => ${writeEarlier}(${write}(command)),
+      },${index === 1 ? version3 : ''}`,
   }));
 }
 

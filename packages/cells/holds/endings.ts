@@ -1,15 +1,15 @@
 /** Decides the commands that extend or end a hold, and the calls that never had one. */
-import type { Charge, EndedCall, Ending, MeteredUsage } from '../../contracts/calls.ts';
+import type { Charge, EndedCall, Ending } from '../../contracts/calls.ts';
 import type { CommandOf } from '../../contracts/commands.ts';
 import type { Event } from '../../contracts/events.ts';
 import type { Rules } from '../../contracts/rules.ts';
-import { costMicros } from '../../pricing/cost.ts';
 import { checkCaller } from '../access.ts';
 import { MAX_EXPIRIES_PER_COMMAND, MAX_EXPIRY_BYTES, takeWithin } from '../bounds.ts';
 import { countersOfSpend, countersWithinRoom } from '../budgets/matching.ts';
 import { type Decision, declinedBefore, done } from '../decision.ts';
 import type { Cell, Hold } from '../state.ts';
 import { spendOfCall } from './books.ts';
+import { chargeOfUsage, chargeOfWholeHold } from './charges.ts';
 import { refusedCall } from './reserve.ts';
 
 interface HoldResult {
@@ -17,17 +17,6 @@ interface HoldResult {
   charge?: Charge;
   limitId?: string;
   wouldRefuse?: string;
-}
-
-function chargeOfWholeHold({ demand, outputTokens, micros }: Hold): Charge {
-  const usage = { inputTokens: demand.inputTokens, outputTokens };
-  return { usage, rates: { input: demand.inputRate, output: demand.outputRate }, costMicros: micros, estimated: true };
-}
-
-function chargeOfUsage({ usage, rates, estimated }: MeteredUsage, heldMicros: number): Charge {
-  const cost = costMicros(usage, rates);
-  if (estimated) return { usage, rates, costMicros: Math.min(cost, heldMicros), estimated };
-  return { usage, rates, costMicros: cost, estimated, overrun: cost > heldMicros || undefined };
 }
 
 function endedCall(id: string, hold: Hold, result: HoldResult): EndedCall {
@@ -50,11 +39,15 @@ function endHold(cell: Cell, id: string, resultOf: (hold: Hold) => HoldResult): 
   );
 }
 
-export function decideSettle(cell: Cell, { id, ending, meter, wouldRefuse }: CommandOf<'Settle'>): Decision {
+export function decideSettle(
+  cell: Cell,
+  { id, ending, meter, wouldRefuse }: CommandOf<'Settle'>,
+  rules: Rules,
+): Decision {
   const event = endHold(cell, id, (hold) => {
     return {
       ending,
-      charge: meter === undefined ? chargeOfWholeHold(hold) : chargeOfUsage(meter, hold.micros),
+      charge: meter === undefined ? chargeOfWholeHold(hold, rules) : chargeOfUsage(meter, hold.micros, rules),
       wouldRefuse,
     };
   });
@@ -76,11 +69,11 @@ export function decideExtend(cell: Cell, { id, leaseMs }: CommandOf<'Extend'>, n
 export function decideRecord(cell: Cell, command: CommandOf<'Record'>, now: number, rules: Rules): Decision {
   const { id, labels, proof, ending, meter } = command;
   if (cell.finished.has(id)) return done();
-  const ended = endHold(cell, id, (hold) => ({ ending, charge: meter && chargeOfUsage(meter, hold.micros) }));
+  const ended = endHold(cell, id, (hold) => ({ ending, charge: meter && chargeOfUsage(meter, hold.micros, rules) }));
   if (ended !== undefined) return done(ended);
   const refusal = proof === undefined ? undefined : checkCaller(cell, labels, proof, now);
   if (refusal !== undefined) return declinedBefore(cell, command) ?? refusedCall(command, refusal, now);
-  const charge = meter && chargeOfUsage(meter, Infinity);
+  const charge = meter && chargeOfUsage(meter, Infinity, rules);
   // That Reserve may also have been refused, and have a row under its own id.
   const call = { id: charge ? `${id}.late` : id, at: Math.min(command.sentAt, now), labels, ending, charge };
   if (!rules.namesCounters) return done({ type: 'Recorded', call });
@@ -88,15 +81,17 @@ export function decideRecord(cell: Cell, command: CommandOf<'Record'>, now: numb
   return done({ type: 'Recorded', call, counters });
 }
 
-function* overdueHolds(cell: Cell, now: number): Generator<Event> {
+function* overdueHolds(cell: Cell, now: number, rules: Rules): Generator<Event> {
   for (const [id, hold] of cell.holds) {
     if (hold.expiresAt > now) continue;
-    const call = endedCall(id, hold, { ending: { status: 'unconfirmed' }, charge: chargeOfWholeHold(hold) });
+    const call = endedCall(id, hold, { ending: { status: 'unconfirmed' }, charge: chargeOfWholeHold(hold, rules) });
     yield { type: 'Expired', call };
   }
 }
 
 /** Charges the holds whose lease has run out. */
-export function decideExpiries(cell: Cell, now: number): Event[] {
-  return now < cell.nextExpiry ? [] : takeWithin(overdueHolds(cell, now), MAX_EXPIRIES_PER_COMMAND, MAX_EXPIRY_BYTES);
+export function decideExpiries(cell: Cell, now: number, rules: Rules): Event[] {
+  return now < cell.nextExpiry
+    ? []
+    : takeWithin(overdueHolds(cell, now, rules), MAX_EXPIRIES_PER_COMMAND, MAX_EXPIRY_BYTES);
 }

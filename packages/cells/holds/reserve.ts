@@ -1,5 +1,6 @@
+import type { CallLabels } from '../../contracts/calls.ts';
 import { ORGANISATION_CELL } from '../../contracts/cell-ids.ts';
-import type { CommandOf } from '../../contracts/commands.ts';
+import type { CommandOf, Query } from '../../contracts/commands.ts';
 import type { CounterRef, Event } from '../../contracts/events.ts';
 import type { Unit } from '../../contracts/limits.ts';
 import type { Allowance, Refusal } from '../../contracts/replies.ts';
@@ -74,13 +75,30 @@ function grant(
   };
 }
 
+/** The organisation has no keys, and trusts the tenant's cell. */
+function checkClaimant(cell: Cell, labels: CallLabels, proof: string, now: number): Refusal | undefined {
+  return cell.id === ORGANISATION_CELL ? undefined : checkCaller(cell, labels, proof, now);
+}
+
+/** Says whether a call would be admitted just now. It leaves no record, so a waiting call can ask again and again. */
+export function answerRoom(cell: Cell, query: Extract<Query, { kind: 'room' }>, now: number): Decision {
+  const { labels, proof, demand, caps } = query;
+  const turnedAway = checkClaimant(cell, labels, proof, now);
+  if (turnedAway !== undefined) return unrecorded({ outcome: 'refused', refusal: turnedAway });
+  const enforced = limitsOfCall(cell, labels, caps).filter(({ isEnforced }) => isEnforced);
+  const budgets = enforced.map((matched) => budgetNow(cell, matched, now));
+  const admission = admit(cell, budgets, demand, now);
+  if (admission.isAdmitted || admission.wantsRecount) return unrecorded({ outcome: 'figures', figures: true });
+  return unrecorded({ outcome: 'refused', refusal: explainShortfall(cell, admission, now) });
+}
+
 /** Takes every limit that applies, or none. */
 export function decideReserve(cell: Cell, command: Reserve, now: number, rules: Rules): Decision {
   const repeat = replyToRepeat(cell, command, now);
   if (repeat !== undefined) return repeat;
   const { labels, demand } = command;
-  const refusal = cell.id === ORGANISATION_CELL ? undefined : checkCaller(cell, labels, command.proof, now);
-  if (refusal !== undefined) return refusedCall(command, refusal, now);
+  const turnedAway = checkClaimant(cell, labels, command.proof, now);
+  if (turnedAway !== undefined) return refusedCall(command, turnedAway, now);
 
   const limits = limitsOfCall(cell, labels, command.caps);
   const budgets = limits.map((matched) => budgetNow(cell, matched, now));
@@ -94,7 +112,11 @@ export function decideReserve(cell: Cell, command: Reserve, now: number, rules: 
     return { events: [{ type: 'RecountAsked' }], reply: { outcome: 'recount' } };
   }
   if (!admission.isAdmitted) {
-    const { events, reply } = refusedCall(command, explainShortfall(cell, admission, now), now);
+    const refusal = explainShortfall(cell, admission, now);
+    if (command.mayWait && refusal.code === 'rate_limited') {
+      return { events: [{ type: 'Deferred', refusal }], reply: { outcome: 'refused', refusal } };
+    }
+    const { events, reply } = refusedCall(command, refusal, now);
     return { events: [...events, ...exhaustions(cell, admission, now)], reply };
   }
   const wouldRefuse = ifAllEnforced.isAdmitted ? undefined : explainShortfall(cell, ifAllEnforced, now).limit?.id;

@@ -8,12 +8,17 @@ import { targetWireFields } from './target-wire.ts';
 import { flag, instant, numeric, text } from './values.ts';
 
 export const MAX_WEIGHT = 1_000_000;
+const MAX_TOKENS_PER_SECOND = 1_000_000;
 
 export const targetSchema = z.strictObject({
   provider: text,
   model: text,
   price: priceSchema.optional(),
   maxOutputTokens: numeric(z.int().min(1).max(MAX_TOKENS)).optional(),
+  /** The fastest that it produces output, for each choice. */
+  tokensPerSecond: numeric(z.number().min(1).max(MAX_TOKENS_PER_SECOND)).optional(),
+  /** With false, the provider's connection closes as soon as the caller leaves, even if the usage is near. */
+  readOn: flag.optional(),
   /** How a prompt is counted when the cheap bound does not fit. */
   tokenizer: z.enum(['o200k_base', 'cl100k_base', 'endpoint', 'none']).optional(),
   /** Its share of traffic among the targets that have one. With 0, only a pinned request reaches it. */

@@ -20,10 +20,22 @@ const breakerSchema = z.strictObject({
   openFor: duration('1ms', '1d').prefault('30s'),
 });
 
-const timeoutsSchema = z.strictObject({
-  firstToken: duration('1ms', '2h').prefault('120s'),
-  betweenTokens: duration('1ms', '2h').prefault('60s'),
-});
+const MINUTE_MS = 60_000;
+
+/** A reasoning model can be silent for minutes, and the vendors' SDKs wait ten for a whole answer. */
+const SILENCE_MS = 5 * MINUTE_MS;
+const ANSWER_MS = 10 * MINUTE_MS;
+
+const timeout = duration('1ms', '2h').optional();
+
+/** Files from before `answer` existed bound a whole answer by `firstToken`. */
+const timeoutsSchema = z
+  .strictObject({ firstToken: timeout, betweenTokens: timeout, answer: timeout })
+  .transform(({ firstToken, betweenTokens, answer }) => ({
+    firstToken: firstToken ?? SILENCE_MS,
+    betweenTokens: betweenTokens ?? SILENCE_MS,
+    answer: answer ?? firstToken ?? ANSWER_MS,
+  }));
 
 const MAX_EXTRA_HEADERS = 32;
 

@@ -1,13 +1,15 @@
 import { z } from 'zod';
 import { nameSchema } from '../../base/text.ts';
 import { MODES } from '../../contracts/limits.ts';
-import type { KeySettings, TenantSettings } from '../../contracts/settings.ts';
+import { type KeySettings, PRIORITIES, type TenantSettings } from '../../contracts/settings.ts';
 import { MAX_TOKENS } from '../../contracts/usage.ts';
 import { limitListSchema } from './limits.ts';
 import { policySchema } from './policy.ts';
-import { flag, instant, numeric, secret, tags, text, timeZone } from './values.ts';
+import { duration, flag, instant, numeric, secret, tags, text, timeZone } from './values.ts';
 
 const outputTokens = numeric(z.int().min(1).max(MAX_TOKENS));
+
+const maxWait = duration('0s', '10m');
 
 /** A key, apart from its secret. */
 export const keyFieldsSchema = z.strictObject({
@@ -18,6 +20,9 @@ export const keyFieldsSchema = z.strictObject({
   expiresAt: instant.optional(),
   tags: tags.default({}),
   limits: limitListSchema('key'),
+  user: text.optional(),
+  priority: z.enum(PRIORITIES).optional(),
+  maxWait: maxWait.optional(),
 });
 
 export const keySchema = keyFieldsSchema.extend({
@@ -30,10 +35,12 @@ export const tenantFieldsSchema = z.strictObject({
   mode: z.enum(MODES).default('enforce'),
   onLogDown: z.enum(['refuse', 'allow']).optional(),
   reserve: z
-    .union([z.literal('worst-case'), z.strictObject({ typical: outputTokens })], {
-      error: 'must be worst-case or { typical: TOKENS }',
+    .union([z.enum(['worst-case', 'rolling']), z.strictObject({ typical: outputTokens })], {
+      error: 'must be worst-case, rolling or { typical: TOKENS }',
     })
     .default('worst-case'),
+  maxWait: maxWait.optional(),
+  onUnpriced: z.enum(['allow', 'refuse']).optional(),
   timezone: timeZone.default('UTC'),
   suspended: flag.default(false),
   tags: tags.default({}),
@@ -53,16 +60,33 @@ export function tenantSettingsOf(tenant: TenantFields): TenantSettings {
   return {
     mode: tenant.mode,
     onLogDown: tenant.onLogDown ?? (tenant.mode === 'observe' ? 'allow' : 'refuse'),
-    ...(tenant.reserve !== 'worst-case' && { typicalOutputTokens: tenant.reserve.typical }),
+    ...(typeof tenant.reserve === 'object' && { typicalOutputTokens: tenant.reserve.typical }),
     timezone: tenant.timezone,
     suspended: tenant.suspended,
     tags: tenant.tags,
     limits: tenant.limits,
     ...(Object.keys(policy).length > 0 && { policy }),
+    // A default is left out, so that a cluster on rules 1 takes the settings of a file that uses none of these.
+    ...(tenant.reserve === 'rolling' && { isRolling: true }),
+    ...(Boolean(tenant.maxWait) && { maxWaitMs: tenant.maxWait }),
+    ...(tenant.onUnpriced === 'refuse' && { refusesUnpriced: true }),
   };
 }
 
 export function keySettingsOf(key: KeyFields, secrets: KeySettings['secrets']): KeySettings {
-  const { models, tools, regions, maxOutputTokens, expiresAt, limits } = key;
-  return { secrets, expiresAt, revoked: false, models, tools, regions, maxOutputTokens, tags: key.tags, limits };
+  const { models, tools, regions, maxOutputTokens, expiresAt, limits, user, priority, maxWait } = key;
+  return {
+    secrets,
+    expiresAt,
+    revoked: false,
+    models,
+    tools,
+    regions,
+    maxOutputTokens,
+    tags: key.tags,
+    limits,
+    ...(user !== undefined && { user }),
+    ...(priority !== undefined && { priority }),
+    ...(maxWait !== undefined && { maxWaitMs: maxWait }),
+  };
 }

@@ -121,6 +121,10 @@ export class Attempt {
       throw new CancelledError();
     }
     await this.#closeBroken('failed', outcome);
-    return { outcome, detail: error.message === outcome ? undefined : error.message };
+    return {
+      outcome,
+      isBilled: this.#response.wasReached,
+      detail: error.message === outcome ? undefined : error.message,
+    };
   }
 }

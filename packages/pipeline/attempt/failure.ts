@@ -7,6 +7,8 @@ export interface Failure {
   outcome: string;
   detail?: string;
   retryAfterMs?: number;
+  /** The attempt was charged, though it gave no answer. */
+  isBilled?: boolean;
   /** Set when no other target should be tried. */
   final?: CallError;
 }

@@ -4,8 +4,8 @@ import { MAX_TOKENS, type Usage } from '../../contracts/usage.ts';
 import { DIALECTS } from '../../dialects/registry.ts';
 import type { AnswerFacts, Exchange, HeaderMap, StreamRelay } from '../../dialects/wire.ts';
 import type { ModelCall, Services } from '../call.ts';
-import { priceFactorsAt } from '../meter/demand.ts';
 import { costOfAttempt, type Hold } from '../meter/hold.ts';
+import { type PricedCall, priceUsage } from '../meter/price.ts';
 import type { Target } from '../resolve/routes.ts';
 
 const REQUEST_ID_HEADERS = ['x-request-id', 'request-id', 'x-amzn-requestid', 'apim-request-id'];
@@ -52,14 +52,14 @@ export class Settlement {
   readonly #call: ModelCall;
   readonly #target: Target;
   readonly #hold: Hold;
-  readonly #tierAsked: string | undefined;
+  readonly #priced: PricedCall;
   readonly #startedAt = performance.now();
   #firstContentAt: number | undefined;
   #digest: Promise<string> | undefined;
   #closing: Promise<boolean> | undefined;
 
   constructor(services: Services, { call, target, exchange, hold }: AttemptPlan) {
-    this.#tierAsked = priceFactorsAt(call.request, exchange).serviceTier;
+    this.#priced = { request: call.request, target, exchange };
     this.#services = services;
     this.#call = call;
     this.#target = target;
@@ -102,9 +102,7 @@ export class Settlement {
   }
 
   #price(reported: Usage, facts: AnswerFacts | undefined, estimated: boolean): MeteredUsage {
-    const usage = bounded(reported);
-    const tier = facts?.serviceTier ?? this.#tierAsked;
-    return { usage, rates: this.#target.prices.chargedRates(usage, tier), estimated };
+    return Object.assign(priceUsage(this.#priced, bounded(reported), facts), { estimated });
   }
 
   #endingOf({ status, errorCode, facts, headers }: Verdict, latencyMs: number, requestDigest: string): Ending {

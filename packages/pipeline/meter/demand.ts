@@ -1,9 +1,9 @@
 import type { Demand } from '../../contracts/commands.ts';
 import { MAX_TOKENS } from '../../contracts/usage.ts';
 import type { CallerRequest, Exchange } from '../../dialects/wire.ts';
-import type { PriceFactors } from '../../pricing/price-sheet.ts';
 import type { Caller } from '../callers/caller.ts';
 import type { Target } from '../resolve/routes.ts';
+import { holdRatesOf } from './price.ts';
 
 /** This applies to a call that sets no output limit, at a model whose maximum is not known. */
 const DEFAULT_OUTPUT_TOKENS = 4_096;
@@ -18,6 +18,8 @@ export interface DemandInput {
   exchange: Exchange;
   /** A close count of the input, which replaces the cheap bound. */
   countedTokens?: number;
+  /** Input that the provider keeps, and that the request does not show. */
+  storedTokens?: number;
 }
 
 /** The output limit that the target gets unless a budget lowers it. */
@@ -30,16 +32,12 @@ export function wantedOutput(request: CallerRequest, caller: Caller, target: Tar
   );
 }
 
-/** A target that is not sent the caller's service tier does not charge by it. */
-export function priceFactorsAt({ priceFactors }: CallerRequest, exchange: Exchange): PriceFactors {
-  return exchange.adjustments?.includes('service_tier') ? { ...priceFactors, serviceTier: undefined } : priceFactors;
-}
-
 /** The demand of a call that is billed by its tokens. */
-export function tokenDemand({ request, caller, target, exchange, countedTokens }: DemandInput): Demand {
-  const inputTokens = Math.min(countedTokens ?? Infinity, exchange.inputTokenBound, MAX_TOKENS);
+export function tokenDemand(input: DemandInput): Demand {
+  const { request, caller, target, exchange, countedTokens, storedTokens = 0 } = input;
+  const inputTokens = Math.min(countedTokens ?? Infinity, exchange.inputTokenBound + storedTokens, MAX_TOKENS);
   const outputTokens = wantedOutput(request, caller, target);
-  const { inputRate, outputRate, feeMicros } = target.prices.holdRates(inputTokens, priceFactorsAt(request, exchange));
+  const { inputRate, outputRate, feeMicros } = holdRatesOf(input, inputTokens, outputTokens);
   return {
     inputTokens,
     outputTokens,

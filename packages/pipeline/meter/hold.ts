@@ -1,7 +1,8 @@
+import type { CallError } from '../../base/errors.ts';
 import type { CallLabels, Ending, MeteredUsage } from '../../contracts/calls.ts';
 import type { CommandOf, Demand } from '../../contracts/commands.ts';
 import type { Allowance, Refusal } from '../../contracts/replies.ts';
-import { costMicros } from '../../pricing/cost.ts';
+import { linesOf, totalMicros } from '../../pricing/cost.ts';
 
 /** A request's own bounds on its number of model calls and on their cost. */
 export type Caps = NonNullable<CommandOf<'Reserve'>['caps']>;
@@ -13,7 +14,9 @@ export interface HoldRequest {
   demand: Demand;
   leaseMs: number;
   caps?: Caps;
-  /** Gives the demand with its input counted closely, for a cell that the cheap bound does not fit. */
+  /** The caller will wait for room, so `rate_limited` is not put on record. */
+  mayWait?: boolean;
+  /** Gives the demand with its input counted closely. The meter keeps that in `demand`, for a later try. */
   recount(): Promise<Demand>;
 }
 
@@ -42,8 +45,9 @@ interface Lease {
   renewal: NodeJS.Timeout;
 }
 
-/** A refusal is already in the ledger. */
-export type Reservation = { outcome: 'admitted'; hold: Hold } | { outcome: 'refused'; refusal: Refusal };
+/** A refusal is already in the ledger. A call that is deferred may wait, and has no row yet. */
+export type Reservation =
+  { outcome: 'admitted'; hold: Hold } | { outcome: 'refused' | 'deferred'; refusal: Refusal; error: CallError };
 
 export interface AttemptResult {
   ending: Ending;
@@ -72,8 +76,8 @@ export function worstCaseOf({ demand, outputLimit }: Hold): MeteredUsage {
 export function costOfAttempt(hold: Hold, used: MeteredUsage | undefined): number {
   const heldMicros = hold.lease?.heldMicros;
   if (used === undefined && heldMicros !== undefined) return heldMicros;
-  const { usage, rates, estimated } = used ?? worstCaseOf(hold);
-  return Math.min(costMicros(usage, rates), (estimated ? heldMicros : undefined) ?? Infinity);
+  const meter = used ?? worstCaseOf(hold);
+  return Math.min(totalMicros(linesOf(meter)), (meter.estimated ? heldMicros : undefined) ?? Infinity);
 }
 
 export function totalsOf(charges: readonly Charge[]): { modelCalls: number; costMicros: number } {

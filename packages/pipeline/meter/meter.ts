@@ -60,8 +60,7 @@ export class Meter {
 
   /** Takes a hold in the tenant's cell and, where it has limits, the organisation's. Throws if the log is down and the call may not go on. */
   async reserve(request: HoldRequest): Promise<Reservation> {
-    const cells = [tenantCell(this.#caller.tenant)];
-    if (this.#cells.directory.organisation()?.settings.limits.length) cells.push(ORGANISATION_CELL);
+    const cells = this.#cellsToAsk();
     const hold: Hold = {
       labels: request.labels,
       demand: request.demand,
@@ -71,9 +70,13 @@ export class Meter {
     };
     const grants: Grant[] = [];
     try {
+      // A hold of the tenant's that the organisation then turns down would leave a row.
+      const noRoom =
+        request.mayWait && cells.length > 1 ? await this.#lackOfRoom(ORGANISATION_CELL, request) : undefined;
+      if (noRoom?.code === 'rate_limited') return this.#defer(noRoom);
       for (const cell of cells) {
         const reply = await this.#reserveIn(cell, request, hold, grants[0]?.outputLimit);
-        if (reply.outcome === 'refused') return await this.#refuse(hold, reply.refusal);
+        if (reply.outcome === 'refused') return await this.#refuse(hold, reply.refusal, this.#mayWaitIn(cell, request));
         grants.push(reply);
         hold.outputLimit = reply.outputLimit;
       }
@@ -82,6 +85,14 @@ export class Meter {
       return this.#admitUnreserved(hold, cells);
     }
     return this.#startLease(hold, request.leaseMs, grants[0] as Grant, grants[1]);
+  }
+
+  /** What a reservation would be refused for just now, if anything. It leaves no record, and never throws for the log. */
+  async lackOfRoom(request: HoldRequest): Promise<Refusal | undefined> {
+    const refusals = await Promise.all(this.#cellsToAsk().map((cell) => this.#lackOfRoom(cell, request)));
+    return (
+      refusals.find((refusal) => refusal !== undefined && refusal.code !== 'rate_limited') ?? refusals.find(Boolean)
+    );
   }
 
   /** Charges the attempt, and says whether its answer may complete. A settlement that is late is retried in the background. */
@@ -148,6 +159,28 @@ export class Meter {
     if (cap !== undefined) throw gatewayError('budget_exceeded', `This request has used up the limit "${cap}".`);
   }
 
+  #cellsToAsk(): string[] {
+    const tenant = tenantCell(this.#caller.tenant);
+    return this.#cells.directory.organisation()?.settings.limits.length ? [tenant, ORGANISATION_CELL] : [tenant];
+  }
+
+  #mayWaitIn(cell: string, { mayWait }: HoldRequest): true | undefined {
+    return (mayWait && this.#client.rulesOf(cell).metersUsage) || undefined;
+  }
+
+  /** A cell that cannot say is taken to have room, so that the reservation finds out. */
+  async #lackOfRoom(cell: string, { labels, demand, caps }: HoldRequest): Promise<Refusal | undefined> {
+    if (!this.#client.rulesOf(cell).metersUsage) return undefined;
+    const claim = { labels, proof: this.#caller.proof, demand, caps: cell === ORGANISATION_CELL ? undefined : caps };
+    try {
+      const reply = await this.#client.read(cell, { kind: 'room', ...claim });
+      return reply.outcome === 'refused' ? reply.refusal : undefined;
+    } catch (error) {
+      if (error instanceof LogUnavailableError) return undefined;
+      throw error;
+    }
+  }
+
   get #allowsLogDown(): boolean {
     return this.#caller.tenantSettings.onLogDown === 'allow';
   }
@@ -179,10 +212,11 @@ export class Meter {
         demand: outputTokens === undefined ? hold.demand : { ...hold.demand, outputTokens },
         leaseMs: request.leaseMs,
         caps: cell === ORGANISATION_CELL ? undefined : request.caps,
+        mayWait: this.#mayWaitIn(cell, request),
       });
       if (reply.outcome === 'granted') return reply;
       hold.cells.pop();
-      if (reply.outcome === 'recount') hold.demand = await request.recount();
+      if (reply.outcome === 'recount') hold.demand = request.demand = await request.recount();
       else if (reply.refusal.code !== 'stale') return reply;
       else {
         // An earlier copy of a stale Reserve may have taken a hold, which has expired and been charged.
@@ -214,16 +248,21 @@ export class Meter {
     return succeedsWithin(Promise.all(cells.map(send)), isHopeless ? 0 : this.#client.waitMs);
   }
 
-  async #refuse(hold: Hold, refusal: Refusal): Promise<Reservation> {
+  #defer(refusal: Refusal): Reservation {
+    return { outcome: 'deferred', refusal, error: errorOfRefusal(refusal) };
+  }
+
+  async #refuse(hold: Hold, refusal: Refusal, mayWait = false): Promise<Reservation> {
     const { limit } = refusal;
-    this.#isRecorded = true;
+    const isDeferred = mayWait && refusal.code === 'rate_limited';
+    this.#isRecorded ||= !isDeferred;
     if (limit !== undefined && limit.unit !== 'micros') {
       const remaining = Math.max(0, limit.limit - limit.spent - limit.held);
       const allowance = { limit: limit.limit, remaining, resetMs: refusal.retryAfterMs };
       this.allowances[limit.unit === 'calls' ? 'requests' : 'tokens'] = allowance;
     }
     if (hold.cells.length > 0) await succeedsWithin(this.#undo(hold, refusal.code, limit?.id), this.#client.waitMs);
-    return { outcome: 'refused', refusal };
+    return isDeferred ? this.#defer(refusal) : { outcome: 'refused', refusal, error: errorOfRefusal(refusal) };
   }
 
   #undo({ cells }: Hold, errorCode: string, limitId?: string): Promise<unknown> {

@@ -30,18 +30,28 @@ export const KEY_FACTS = {
 };
 
 const limits = z.array(writtenLimitSchema);
+const maxWait = z.string().optional().describe('A duration, such as 30s');
 
 export const tenantViewSchema = z.object({
   ...TENANT_FACTS,
-  ...tenantSettingsSchemaOf(COMMAND_VERSION).omit({ typicalOutputTokens: true, policy: true }).shape,
+  ...tenantSettingsSchemaOf(COMMAND_VERSION).omit({
+    typicalOutputTokens: true,
+    isRolling: true,
+    maxWaitMs: true,
+    refusesUnpriced: true,
+    policy: true,
+  }).shape,
   reserve: tenantFieldsSchema.shape.reserve,
+  maxWait,
+  onUnpriced: tenantFieldsSchema.shape.onUnpriced,
   limits,
   ...policySchema.shape,
 });
 
 export const keyViewSchema = z.object({
   ...KEY_FACTS,
-  ...keySettingsSchemaOf(COMMAND_VERSION).omit({ secrets: true }).shape,
+  ...keySettingsSchemaOf(COMMAND_VERSION).omit({ secrets: true, maxWaitMs: true }).shape,
+  maxWait,
   expiresAt: timestamp.optional(),
   limits,
 });
@@ -71,19 +81,27 @@ export function liveKeys(directory: Directory, tenant?: string): Live<KeyEntry>[
   return tenant === undefined ? keys : keys.filter((key) => key.tenant === tenant);
 }
 
+function writtenWait(ms: number | undefined): { maxWait?: string } {
+  return ms === undefined ? {} : { maxWait: ms % 1_000 === 0 ? `${ms / 1_000}s` : `${ms}ms` };
+}
+
 export function writtenTenant({
   typicalOutputTokens: typical,
+  isRolling,
+  maxWaitMs,
+  refusesUnpriced,
   limits,
   policy,
   ...rest
 }: TenantSettings): WrittenTenant {
-  const reserve = typical === undefined ? 'worst-case' : { typical };
-  return { ...rest, reserve, limits: limits.map(writtenLimit), ...policy };
+  const reserve = typical !== undefined ? { typical } : isRolling ? 'rolling' : 'worst-case';
+  const unpriced = refusesUnpriced && ({ onUnpriced: 'refuse' } as const);
+  return { ...rest, reserve, ...writtenWait(maxWaitMs), ...unpriced, limits: limits.map(writtenLimit), ...policy };
 }
 
-export function writtenKey({ secrets: _secrets, expiresAt, limits, ...rest }: KeySettings): WrittenKey {
+export function writtenKey({ secrets: _secrets, expiresAt, maxWaitMs, limits, ...rest }: KeySettings): WrittenKey {
   const expiry = expiresAt !== undefined && { expiresAt: new Date(expiresAt).toISOString() };
-  return { ...rest, ...expiry, limits: limits.map(writtenLimit) };
+  return { ...rest, ...expiry, ...writtenWait(maxWaitMs), limits: limits.map(writtenLimit) };
 }
 
 export function keyView({ name, tenant, owner, version, settings }: Live<KeyEntry>, now: number): KeyView {

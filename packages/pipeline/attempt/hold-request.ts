@@ -1,0 +1,33 @@
+import { cleanLabel } from '../../base/text.ts';
+import type { Exchange } from '../../dialects/wire.ts';
+import type { ModelCall, Services } from '../call.ts';
+import type { HoldRequest } from '../meter/hold.ts';
+import type { Target } from '../resolve/routes.ts';
+import { countClosely } from '../upstream/count.ts';
+
+/** What one attempt asks the meter to hold. */
+export function holdRequestOf(services: Services, call: ModelCall, target: Target, exchange: Exchange): HoldRequest {
+  const {
+    request,
+    incoming: { operation, caller },
+  } = call;
+  const { serviceTier } = request.priceFactors;
+  const input = { request, caller, target, exchange, storedTokens: call.storedTokens };
+  const demand = operation.demand(input);
+  return {
+    // Adding fields to a leading spread gives each object a hidden class of its own, which slows all that read it.
+    labels: Object.assign({}, call.labels, {
+      provider: target.providerName,
+      providerModel: target.target.model,
+      serviceTierAsked: serviceTier && cleanLabel(serviceTier),
+    }),
+    demand,
+    leaseMs: call.routes.config.holdLease,
+    caps: call.caps,
+    async recount() {
+      // A provider may refuse to count what it would answer.
+      const counted = await countClosely(services, target, exchange).catch(() => undefined);
+      return operation.demand({ ...input, countedTokens: counted ?? demand.inputTokens });
+    },
+  };
+}
