@@ -66,9 +66,9 @@ function endHoldsOddly(partition: Partition): void {
 
 function waitForRoom(partition: Partition): void {
   partition.time += 60_000;
-  partition.reserve('first-in', 1_300);
+  partition.reserve('first-in', 1, { demand: { inputTokens: 1_300 } });
   const { demand, labels, proof } = JSON.parse(partition.commands.at(-1).text);
-  partition.reserve('waiting', 1_300, { mayWait: true, labels: { client: 'codex/1.0' } });
+  partition.reserve('waiting', 1, { demand, mayWait: true, labels: { client: 'codex/1.0' } });
   partition.send('Read', { query: { kind: 'room', demand, labels, proof } });
   const extraLines = [{ meter: 'container', quantity: 2, rate: 30.5 }];
   const usage = { inputTokens: 0, outputTokens: 9 };
