@@ -7,7 +7,8 @@ import type { Adjust } from '../provider.ts';
 import type { RequestBody } from '../request/body.ts';
 import { readInputTokens } from '../shared/exchange.ts';
 import type { CallerRequest, Exchange, UpstreamRequest, WireTarget } from '../wire.ts';
-import { MessagesStreamTracker, readMessagesFacts } from './stream-tracker.ts';
+import { readMessagesFacts } from './facts.ts';
+import { MessagesStreamTracker } from './stream-tracker.ts';
 import { MIN_THINKING_TOKENS } from './thinking.ts';
 
 const ACCEPTED_TOOL_ID = /^[A-Za-z0-9_-]+$/;

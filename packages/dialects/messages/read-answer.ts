@@ -3,8 +3,9 @@ import type { Emit, NeutralAnswer, StreamDecoder } from '../neutral/answer.ts';
 import { eventsOf } from '../neutral/sequencer.ts';
 import { unwrapSignature } from '../neutral/signatures.ts';
 import { SseDecoder } from '../shared/stream-tracker.ts';
+import { readMessagesFacts } from './facts.ts';
 import { readAssistantBlock } from './read-request.ts';
-import { finishOf, MessagesStreamTracker, readMessagesFacts } from './stream-tracker.ts';
+import { finishOf, MessagesStreamTracker } from './stream-tracker.ts';
 import { ANTHROPIC } from './thinking.ts';
 
 export function readMessagesAnswer(body: JsonNode): NeutralAnswer {

@@ -1,9 +1,9 @@
 import type { JsonNode } from '../../base/json/node.ts';
 import type { Finish, FinishReason } from '../neutral/answer.ts';
-import { reportedError, throwIfReported, unreadable } from '../shared/failures.ts';
+import { reportedError, throwIfReported } from '../shared/failures.ts';
 import type { EventRole, StreamTracker } from '../shared/stream-tracker.ts';
 import type { AnswerFacts } from '../wire.ts';
-import { readMessagesUsage, serviceTierOf } from './usage.ts';
+import { MessagesStreamFacts } from './facts.ts';
 
 const NOTABLE = /"(?:message_delta|message_stop|error)"|event: ?error/g;
 const OUTPUT = /"(?:text|partial_json|thinking)": ?"/g;
@@ -22,30 +22,17 @@ export function finishOf(holder: JsonNode): Finish {
   return { reason, stopSequence: holder.get('stop_sequence').asString() };
 }
 
-function factsOf(message: JsonNode): AnswerFacts {
-  const usage = message.get('usage');
-  return {
-    id: message.get('id').asString(),
-    model: message.get('model').asString(),
-    usage: readMessagesUsage([usage]),
-    serviceTier: serviceTierOf(usage),
-  };
-}
-
-export function readMessagesFacts(answer: JsonNode): AnswerFacts {
-  throwIfReported(answer);
-  if (!Array.isArray(answer.get('content').value)) throw unreadable('it has no `content`');
-  return factsOf(answer);
-}
-
 export class MessagesStreamTracker implements StreamTracker {
   readonly notable = NOTABLE;
   readonly output = OUTPUT;
-  facts: AnswerFacts = {};
   finish: Finish | undefined;
   complete = false;
-  #openingUsage: JsonNode[] = [];
+  readonly #reported = new MessagesStreamFacts();
   #announcedFinish: Finish | undefined;
+
+  get facts(): AnswerFacts {
+    return this.#reported.facts;
+  }
 
   observe(event: JsonNode): EventRole {
     switch (event.get('type').value) {
@@ -56,8 +43,7 @@ export class MessagesStreamTracker implements StreamTracker {
         return block.get('type').value === 'text' && !block.get('text').value ? 'framing' : 'content';
       }
       case 'message_start':
-        this.facts = factsOf(event.get('message'));
-        this.#openingUsage = [event.get('message').get('usage')];
+        this.#reported.noteStart(event);
         return 'framing';
       case 'message_delta':
         return this.#observeDelta(event);
@@ -74,10 +60,7 @@ export class MessagesStreamTracker implements StreamTracker {
   }
 
   #observeDelta(event: JsonNode): EventRole {
-    const usage = event.get('usage');
-    // Without a closing count, the opening one would pass for the whole output.
-    this.facts.usage = usage.present ? readMessagesUsage([...this.#openingUsage, usage]) : undefined;
-    this.facts.serviceTier = serviceTierOf(usage) ?? this.facts.serviceTier;
+    this.#reported.noteDelta(event);
     if (event.get('delta').get('stop_reason').present) this.#announcedFinish = finishOf(event.get('delta'));
     return 'closing';
   }

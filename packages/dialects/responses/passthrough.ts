@@ -4,8 +4,9 @@ import { type Endpoint, passthroughExchange, repairToolId, spliceFor } from '../
 import type { RequestBody } from '../request/body.ts';
 import { readInputTokens } from '../shared/exchange.ts';
 import type { CallerRequest, Exchange, UpstreamRequest, WireTarget } from '../wire.ts';
+import { readResponsesFacts } from './facts.ts';
 import { GATEWAY_ITEM_ID } from './items.ts';
-import { ResponsesStreamTracker, readResponsesFacts } from './stream-tracker.ts';
+import { ResponsesStreamTracker } from './stream-tracker.ts';
 
 export const MIN_OUTPUT_TOKENS = 16;
 const ACCEPTED_TOOL_ID = /^.{1,64}$/s;

@@ -2,9 +2,10 @@ import type { JsonNode } from '../../base/json/node.ts';
 import type { Emit, NeutralAnswer, StreamDecoder } from '../neutral/answer.ts';
 import type { AssistantPart, ToolCallPart } from '../neutral/request.ts';
 import { SseDecoder } from '../shared/stream-tracker.ts';
+import { readResponsesFacts } from './facts.ts';
 import { readCallItem, readReasoningItem } from './items.ts';
 import { readParts } from './read-request.ts';
-import { finishOf, ResponsesStreamTracker, readResponsesFacts } from './stream-tracker.ts';
+import { finishOf, ResponsesStreamTracker } from './stream-tracker.ts';
 
 /** Nothing for the work of a provider-run tool. */
 function readItem(item: JsonNode): AssistantPart[] {

@@ -1,10 +1,9 @@
 import type { JsonNode } from '../../base/json/node.ts';
 import type { Finish } from '../neutral/answer.ts';
-import { reportedError, throwIfReported, unreadable } from '../shared/failures.ts';
-import { noteOpenAiFacts } from '../shared/openai-usage.ts';
+import { reportedError, throwIfReported } from '../shared/failures.ts';
 import type { EventRole, StreamTracker } from '../shared/stream-tracker.ts';
-import { tokensAt } from '../shared/usage.ts';
 import type { AnswerFacts } from '../wire.ts';
+import { noteResponsesEvent } from './facts.ts';
 
 const NOTABLE = /"(?:response\.(?:completed|incomplete|failed)|error)"|event: ?error/g;
 const OUTPUT = /"delta": ?"/g;
@@ -23,25 +22,6 @@ export function finishOf(response: JsonNode): Finish {
   };
 }
 
-function noteFacts(facts: AnswerFacts, response: JsonNode): AnswerFacts {
-  const { usage } = noteOpenAiFacts(facts, response);
-  if (usage === undefined) return facts;
-  const items = response.get('output').asArray();
-  const calls = (type: string): number => items.filter((item) => item.get('type').value === type).length;
-  const counted = response.get('tool_usage').get('web_search').get('num_requests');
-  const webSearches = counted.present ? tokensAt(counted) : calls('web_search_call');
-  const fileSearches = calls('file_search_call');
-  if (webSearches > 0) usage.webSearches = webSearches;
-  if (fileSearches > 0) usage.fileSearches = fileSearches;
-  return facts;
-}
-
-export function readResponsesFacts(response: JsonNode): AnswerFacts {
-  throwIfReported(response);
-  if (!Array.isArray(response.get('output').value)) throw unreadable('it has no `output`');
-  return noteFacts({}, response);
-}
-
 export class ResponsesStreamTracker implements StreamTracker {
   readonly notable = NOTABLE;
   readonly output = OUTPUT;
@@ -53,7 +33,7 @@ export class ResponsesStreamTracker implements StreamTracker {
     throwIfReported(event);
     const type = event.get('type').value;
     const response = event.get('response');
-    if (response.present) noteFacts(this.facts, response);
+    noteResponsesEvent(this.facts, event);
     if (type === 'response.failed') throw reportedError(response.get('error'));
     if (type === 'response.completed' || type === 'response.incomplete') {
       this.complete = true;
