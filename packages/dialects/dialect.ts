@@ -27,8 +27,8 @@ export interface PartWriter {
   /** The part has no text or arguments yet. */
   begin(part: AssistantPart): string;
   append(part: AssistantPart, text: string): string;
-  /** The part is whole, except that plain text is there only for a writer that `keepsText`. */
-  end(part: AssistantPart): string;
+  /** Plain text is in the part only for a writer that `keepsText`. `isUnfinished` says that the stream was cut in it. */
+  end(part: AssistantPart, isUnfinished: boolean): string;
   close(finish: Finish, facts: AnswerFacts): string;
   readonly keepsText?: boolean;
 }

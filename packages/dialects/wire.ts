@@ -100,6 +100,12 @@ export interface StreamRelay {
   end(): Bytes;
   /** What completes the answer, once the settlement is durable. */
   finish(): Bytes;
+  /**
+   * The gateway has closed the provider's connection. Gives all the rest of the caller's stream, in place of `end` and
+   * `finish`, ended as at an output limit. A finish reason or closing usage that the provider has sent stands.
+   * It needs `mayBeCut`, and may give an error event without that.
+   */
+  cut(usage: Usage): Bytes;
   /** An event that makes the caller's SDK throw. */
   errorEvent(error: CallError): Bytes;
   /** Content has been handed out, so the call can no longer move to another target. */
@@ -109,8 +115,21 @@ export interface StreamRelay {
   readonly failure: AnswerError | undefined;
   /** What the stream has said about itself so far. */
   readonly facts: AnswerFacts;
-  /** An estimate of the output so far, for a stream that broke. */
+  /** An estimate of the output that was shown in full: text, refusals, tool arguments and whole reasoning, but no media. */
   readonly outputTokensSeen: number;
+  /** The same estimate for reasoning that may be only a summary of more billed tokens. */
+  readonly summaryTokensSeen: number;
+  /** The provider has opened a block or an item of its answer, though perhaps a hidden one. */
+  readonly isAlive: boolean;
+  /** The provider has said why every choice ended, so only usage and closing events remain. */
+  readonly hasFinished: boolean;
+  /** The call of a tool that the provider runs has begun, or the provider's format would not show one. */
+  readonly mayHaveUsedTools: boolean;
+}
+
+export interface RelayOptions {
+  /** Makes ready for `cut`, for which a stream that passes through must be parsed whole. Default: false. */
+  mayBeCut?: boolean;
 }
 
 /** A way to count the input at the provider. */
@@ -135,6 +154,6 @@ export interface Exchange {
   request(outputLimit: number): Promise<UpstreamRequest> | UpstreamRequest;
   /** A whole 2xx answer, in the caller's dialect. */
   readAnswer(body: Buffer): { body: Bytes; facts: AnswerFacts };
-  relay(): StreamRelay;
+  relay(options?: RelayOptions): StreamRelay;
   readFailure(status: number, headers: HeaderMap, body: Buffer): ProviderFailure;
 }

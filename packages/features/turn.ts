@@ -13,6 +13,8 @@ import type { Target } from '../pipeline/resolve/routes.ts';
 
 export interface ServedTurn extends Turn {
   target?: Target;
+  /** The gateway ended its stream at a budget, before the model had finished. */
+  wasCut?: boolean;
 }
 
 /** Text and reasoning as they arrive. Tool calls wait for the end of the turn, when it is clear whose they are. */
@@ -38,7 +40,7 @@ function closingOf(data: string): Closing {
   return blocks.length > 0 ? { signedReasoning: blocks.map(readThinkingBlock) } : {};
 }
 
-async function* readStream(request: CallerRequest, stream: AnswerStream): AsyncGenerator<TurnUpdate, Turn> {
+async function* readStream(request: CallerRequest, stream: AnswerStream): AsyncGenerator<TurnUpdate, ServedTurn> {
   const parts: AssistantPart[] = [];
   const events: StreamEvent[] = [];
   const collector = partCollector(parts);
@@ -55,13 +57,14 @@ async function* readStream(request: CallerRequest, stream: AnswerStream): AsyncG
     if (events.length > 0) yield { events: events.splice(0), facts: decoder.facts };
   }
   decoder.end();
-  collector.flush();
   const { finish, facts } = decoder;
+  const wasCut = stream.wasCut === true && finish?.reason === 'length';
+  collector.flush({ isCut: wasCut });
   if (stream.failed || finish === undefined) throw gatewayError('provider_stream_failed', 'The stream ended early.');
   const { body, signedReasoning } = closing;
   const signed = signedReasoning?.concat(parts.filter(({ type }) => type !== 'reasoning'));
   const answer = { parts: signed ?? parts, finish, facts };
-  return { answer, body: body ?? writeAnswer(request, answer) };
+  return { answer, body: body ?? writeAnswer(request, answer), wasCut };
 }
 
 /** A provider's answer that the stages cannot read is not the gateway's own failure. */

@@ -7,6 +7,8 @@ import type { Target } from './resolve/routes.ts';
 /** A stream that ends in an error event throws nothing: `failed` says so once it has ended. */
 export interface AnswerStream extends AsyncIterable<Bytes> {
   readonly failed: boolean;
+  /** The gateway ended it at a budget. It has not failed, and looks like an answer that reached its output limit. */
+  readonly wasCut?: boolean;
 }
 
 /** An answer in the caller's dialect. A whole one is already settled. */
@@ -56,18 +58,23 @@ export function withNotes(outcome: Outcome, notes: Outcome['notes']): Outcome {
   return { ...outcome, notes: { ...outcome.notes, ...notes } };
 }
 
-/** A stream of other chunks, which has failed if `source` has. */
-export function derivedStream(source: Pick<AnswerStream, 'failed'>, chunks: () => AsyncIterator<Bytes>): AnswerStream {
+type StreamResult = Pick<AnswerStream, 'failed' | 'wasCut'>;
+
+/** A stream of other chunks, which ends in the way that `source` does. */
+export function derivedStream(source: StreamResult, chunks: () => AsyncIterator<Bytes>): AnswerStream {
   return {
     get failed(): boolean {
       return source.failed;
+    },
+    get wasCut(): boolean | undefined {
+      return source.wasCut;
     },
     [Symbol.asyncIterator]: chunks,
   };
 }
 
 /** A whole stream whose chunks are already known. */
-export function streamOf(chunks: Bytes[], source = { failed: false }): AnswerStream {
+export function streamOf(chunks: Bytes[], source: StreamResult = { failed: false }): AnswerStream {
   return derivedStream(source, async function* () {
     yield* chunks;
   });

@@ -4,6 +4,7 @@ import { type Endpoint, passthroughExchange, repairToolId } from '../passthrough
 import type { Adjust } from '../provider.ts';
 import type { RequestBody } from '../request/body.ts';
 import type { CallerRequest, Exchange, WireTarget } from '../wire.ts';
+import { ChatEnding } from './ending.ts';
 import { asksForUsage, OUTPUT_LIMIT_FIELDS } from './inspect.ts';
 import { ChatStreamTracker, readChatFacts } from './stream-tracker.ts';
 import { isCompatibleServer, outputLimitField } from './targets.ts';
@@ -62,6 +63,7 @@ function repairHistory(body: RequestBody, splice: Splice, target: WireTarget): v
 
 export function chatPassthrough(request: CallerRequest, target: WireTarget, endpoint: Endpoint): Exchange {
   const { body } = request;
+  const choices = body.latin1View.get('n').asNumber() ?? 1;
   return passthroughExchange(request, target, {
     endpoint,
     minOutputTokens: 1,
@@ -71,6 +73,9 @@ export function chatPassthrough(request: CallerRequest, target: WireTarget, endp
       repairHistory(body, splice, target);
     },
     readFacts: readChatFacts,
-    tracker: () => new ChatStreamTracker(body.latin1View.get('n').asNumber() ?? 1, asksForUsage(body.latin1View)),
+    stream: {
+      tracker: () => new ChatStreamTracker(choices, asksForUsage(body.latin1View)),
+      ending: () => new ChatEnding(choices, asksForUsage(body.latin1View), target.target.model),
+    },
   });
 }

@@ -1,13 +1,21 @@
 import type { JsonNode } from '../../base/json/node.ts';
-import type { Finish, FinishReason } from '../neutral/answer.ts';
+import { type Finish, type FinishReason, StreamProgress } from '../neutral/answer.ts';
 import { asksForSomething } from '../neutral/reading.ts';
 import { reportedError, throwIfReported, unreadable } from '../shared/failures.ts';
 import { noteOpenAiFacts } from '../shared/openai-usage.ts';
 import type { EventRole, StreamTracker } from '../shared/stream-tracker.ts';
 import type { AnswerFacts } from '../wire.ts';
+import { countDelta } from './count-output.ts';
 
-const NOTABLE = /"(?:usage|error|finish_reason)"(?!: ?null)|\[DONE\]|event: ?error/g;
-const OUTPUT = /"(?:content|arguments|reasoning|reasoning_content)": ?"/g;
+const ENDS_OR_FAILS = /"(?:usage|error|finish_reason)"(?!: ?null)|\[DONE\]|event: ?error/;
+/** These fields repeat output, or hold text that is none, so that `OUTPUT` would miscount them. */
+const HAS_OTHER_TEXT = /"(?:message|reasoning_details|annotations|executed_tools|thinking|text)": ?(?![ n]|\[\])/;
+const HAS_REASONING_TWICE = /"reasoning(?:_content)?": ?"[^"].*"reasoning(?:_content)?": ?"/;
+const NOTABLE = new RegExp(
+  [ENDS_OR_FAILS, HAS_OTHER_TEXT, HAS_REASONING_TWICE].map(({ source }) => source).join('|'),
+  'g',
+);
+const OUTPUT = /"(?:content|arguments|input|refusal|reasoning|reasoning_content)": ?"/g;
 
 const FINISH_REASONS = new Map<string, FinishReason>([
   ['length', 'length'],
@@ -41,6 +49,7 @@ function holdsContent(choice: JsonNode): boolean {
 export class ChatStreamTracker implements StreamTracker {
   readonly notable = NOTABLE;
   readonly output = OUTPUT;
+  readonly progress = new StreamProgress();
   readonly facts: AnswerFacts = {};
   finish: Finish | undefined;
   complete = false;
@@ -52,6 +61,8 @@ export class ChatStreamTracker implements StreamTracker {
   constructor(choices: number, wantsUsage: boolean) {
     this.#choices = choices;
     this.#wantsUsage = wantsUsage;
+    // A search leaves no trace in this format.
+    this.progress.mayHaveUsedTools = true;
   }
 
   observe(chunk: JsonNode): EventRole {
@@ -61,8 +72,10 @@ export class ChatStreamTracker implements StreamTracker {
     if (choices.length === 0) return chunk.get('usage').present && !this.#wantsUsage ? 'unwanted' : 'framing';
     const wasWhole = this.finish !== undefined;
     for (const choice of choices) this.#observeChoice(choice);
+    const hasContent = choices.some(holdsContent);
+    this.progress.isAlive ||= hasContent;
     if (this.finish !== undefined && !wasWhole) return 'closing';
-    return choices.some(holdsContent) ? 'content' : 'framing';
+    return hasContent ? 'content' : 'framing';
   }
 
   observeDone(): void {
@@ -72,10 +85,13 @@ export class ChatStreamTracker implements StreamTracker {
   }
 
   #observeChoice(choice: JsonNode): void {
+    countDelta(this.progress, choice.get('delta'));
     const finish = finishOf(choice);
     if (finish === undefined || this.finish !== undefined) return;
     this.#lastFinish = finish;
     this.#finished.add(choice.get('index').asNumber() ?? 0);
-    if (this.#finished.size >= this.#choices) this.finish = finish;
+    if (this.#finished.size < this.#choices) return;
+    this.finish = finish;
+    this.progress.announcedFinish = finish;
   }
 }

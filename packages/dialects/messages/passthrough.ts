@@ -7,6 +7,7 @@ import type { Adjust } from '../provider.ts';
 import type { RequestBody } from '../request/body.ts';
 import { readInputTokens } from '../shared/exchange.ts';
 import type { CallerRequest, Exchange, UpstreamRequest, WireTarget } from '../wire.ts';
+import { MessagesEnding } from './ending.ts';
 import { readMessagesFacts } from './facts.ts';
 import { MessagesStreamTracker } from './stream-tracker.ts';
 import { MIN_THINKING_TOKENS } from './thinking.ts';
@@ -112,7 +113,7 @@ export function messagesPassthrough(request: CallerRequest, target: WireTarget, 
       splice.removeMembers(body.latin1View, (name) => name === 'fallbacks');
     },
     readFacts: readMessagesFacts,
-    tracker: () => new MessagesStreamTracker(),
+    stream: { tracker: () => new MessagesStreamTracker(), ending: (emptyStream) => new MessagesEnding(emptyStream) },
     count: { request: () => countRequest(request, target, endpoint), readCount: readInputTokens },
   });
 }

@@ -1,12 +1,15 @@
 import type { JsonNode } from '../../base/json/node.ts';
-import type { Finish, FinishReason } from '../neutral/answer.ts';
+import { type Finish, type FinishReason, StreamProgress } from '../neutral/answer.ts';
 import { reportedError, throwIfReported } from '../shared/failures.ts';
 import type { EventRole, StreamTracker } from '../shared/stream-tracker.ts';
 import type { AnswerFacts } from '../wire.ts';
 import { MessagesStreamFacts } from './facts.ts';
 
-const NOTABLE = /"(?:message_delta|message_stop|error)"|event: ?error/g;
-const OUTPUT = /"(?:text|partial_json|thinking)": ?"/g;
+const NOTABLE = /"(?:content_block_start|message_delta|message_stop|error)"|event: ?error/g;
+const OUTPUT = /"(?:text|partial_json|thinking|content)": ?"/g;
+const SUMMARY = /"type": ?"thinking_delta"/;
+/** The blocks of tools that Anthropic runs, such as `server_tool_use` and `mcp_tool_result`. */
+const HOSTED_TOOL_BLOCK = /_tool_(?:use|result)$/;
 
 const FINISH_REASONS = new Map<unknown, FinishReason>([
   ['max_tokens', 'length'],
@@ -22,13 +25,18 @@ export function finishOf(holder: JsonNode): Finish {
   return { reason, stopSequence: holder.get('stop_sequence').asString() };
 }
 
+export function isEmptyText(block: JsonNode): boolean {
+  return block.get('type').value === 'text' && !block.get('text').value;
+}
+
 export class MessagesStreamTracker implements StreamTracker {
   readonly notable = NOTABLE;
   readonly output = OUTPUT;
+  readonly summary = SUMMARY;
+  readonly progress = new StreamProgress();
   finish: Finish | undefined;
   complete = false;
   readonly #reported = new MessagesStreamFacts();
-  #announcedFinish: Finish | undefined;
 
   get facts(): AnswerFacts {
     return this.#reported.facts;
@@ -36,12 +44,13 @@ export class MessagesStreamTracker implements StreamTracker {
 
   observe(event: JsonNode): EventRole {
     switch (event.get('type').value) {
-      case 'content_block_delta':
+      case 'content_block_delta': {
+        const delta = event.get('delta');
+        this.#count(delta, delta.get('partial_json').asString() ?? delta.get('content').asString());
         return 'content';
-      case 'content_block_start': {
-        const block = event.get('content_block');
-        return block.get('type').value === 'text' && !block.get('text').value ? 'framing' : 'content';
       }
+      case 'content_block_start':
+        return this.#observeBlock(event.get('content_block'));
       case 'message_start':
         this.#reported.noteStart(event);
         return 'framing';
@@ -49,7 +58,7 @@ export class MessagesStreamTracker implements StreamTracker {
         return this.#observeDelta(event);
       case 'message_stop':
         this.complete = true;
-        this.finish = this.#announcedFinish;
+        this.finish = this.progress.announcedFinish;
         return 'closing';
       case 'error':
         throw reportedError(event);
@@ -59,9 +68,22 @@ export class MessagesStreamTracker implements StreamTracker {
     }
   }
 
+  #observeBlock(block: JsonNode): EventRole {
+    this.progress.mayHaveUsedTools ||= HOSTED_TOOL_BLOCK.test(block.get('type').asString() ?? '');
+    this.#count(block, block.get('input').keys().length > 0 ? block.get('input').raw() : undefined);
+    return isEmptyText(block) ? 'framing' : 'content';
+  }
+
+  /** `piece` is a block's opening or one of its deltas. `other` is its output, if that is not text or thinking. */
+  #count(piece: JsonNode, other: string | undefined): void {
+    this.progress.isAlive = true;
+    this.progress.countOutput(piece.get('text').asString() ?? other);
+    this.progress.countSummary(piece.get('thinking').asString());
+  }
+
   #observeDelta(event: JsonNode): EventRole {
     this.#reported.noteDelta(event);
-    if (event.get('delta').get('stop_reason').present) this.#announcedFinish = finishOf(event.get('delta'));
+    if (event.get('delta').get('stop_reason').present) this.progress.announcedFinish = finishOf(event.get('delta'));
     return 'closing';
   }
 }

@@ -1,4 +1,5 @@
 import { embed, writeJson } from '../../base/json/write.ts';
+import type { Usage } from '../../contracts/usage.ts';
 import type { AnswerContext, PartWriter } from '../dialect.ts';
 import type { Finish, FinishReason, NeutralAnswer } from '../neutral/answer.ts';
 import type { AssistantPart, ReasoningPart } from '../neutral/request.ts';
@@ -50,6 +51,11 @@ export function writeMessagesAnswer({ parts, finish, facts }: NeutralAnswer, con
   return writeJson(writeMessage(parts.map(writeBlock), writeStop(finish), facts, context));
 }
 
+export function writeClosingEvents(finish: Finish, usage: Usage | undefined): string {
+  const delta = namedEvent('message_delta', { delta: writeStop(finish), usage: writeMessagesUsage(usage) });
+  return delta + namedEvent('message_stop', {});
+}
+
 export class MessagesPartWriter implements PartWriter {
   readonly #context: AnswerContext;
   #index = -1;
@@ -72,17 +78,16 @@ export class MessagesPartWriter implements PartWriter {
     return this.#delta(DELTA_OPENINGS[type], text);
   }
 
-  end(part: AssistantPart): string {
+  end(part: AssistantPart, isUnfinished: boolean): string {
+    // Anthropic leaves a half-written call open too.
+    if (isUnfinished && part.type === 'toolCall') return '';
     const signed = part.type === 'reasoning' && !part.redacted;
     const signature = signed ? this.#delta('"signature_delta","signature"', signatureOf(part)) : '';
     return signature + namedEvent('content_block_stop', { index: this.#index });
   }
 
   close(finish: Finish, { usage }: AnswerFacts): string {
-    return (
-      namedEvent('message_delta', { delta: writeStop(finish), usage: writeMessagesUsage(usage) }) +
-      namedEvent('message_stop', {})
-    );
+    return writeClosingEvents(finish, usage);
   }
 
   #delta(opening: string, text: string): string {

@@ -1,3 +1,4 @@
+import { tokensOfText } from '../shared/token-estimate.ts';
 import type { AnswerFacts } from '../wire.ts';
 import type { AssistantPart, Signature } from './request.ts';
 
@@ -27,6 +28,24 @@ export type StreamEvent =
 
 export type Emit = (event: StreamEvent) => void;
 
+/** How far a provider's stream has come. `StreamRelay` explains the members that it repeats. */
+export class StreamProgress {
+  outputTokensSeen = 0;
+  summaryTokensSeen = 0;
+  isAlive = false;
+  mayHaveUsedTools = false;
+  /** Why the answer ended, as soon as the provider says so. */
+  announcedFinish: Finish | undefined;
+
+  countOutput(text: string | undefined): void {
+    if (text) this.outputTokensSeen += tokensOfText(text);
+  }
+
+  countSummary(text: string | undefined): void {
+    if (text) this.summaryTokensSeen += tokensOfText(text);
+  }
+}
+
 /** Reads one provider stream. Its methods throw `AnswerError`; anything else thrown counts as an unreadable answer. */
 export interface StreamDecoder {
   push(chunk: Buffer): void;
@@ -37,4 +56,5 @@ export interface StreamDecoder {
   readonly complete: boolean;
   /** What the stream has said about itself so far. */
   readonly facts: AnswerFacts;
+  readonly progress: StreamProgress;
 }

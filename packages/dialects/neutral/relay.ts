@@ -1,9 +1,9 @@
+import type { Usage } from '../../contracts/usage.ts';
 import type { ProviderCall } from '../provider.ts';
 import { endedEarly } from '../shared/failures.ts';
 import { Relay } from '../shared/relay.ts';
-import { estimatedTokens } from '../shared/usage.ts';
 import type { AnswerFacts, DialectName, StreamRelay, WireTarget } from '../wire.ts';
-import type { StreamDecoder } from './answer.ts';
+import type { StreamDecoder, StreamProgress } from './answer.ts';
 import type { StreamWriter } from './stream-writer.ts';
 
 /** Reads a provider's stream and writes it in another dialect. */
@@ -18,7 +18,6 @@ export class TranslatingRelay extends Relay implements StreamRelay {
     this.#writer = writer;
     const facts = (): AnswerFacts => this.facts;
     this.#decoder = call.decoder((event) => {
-      if ('text' in event) this.outputTokensSeen += estimatedTokens(event.text.length);
       this.#ready += writer.write(event, facts);
     });
   }
@@ -43,6 +42,16 @@ export class TranslatingRelay extends Relay implements StreamRelay {
 
   finish(): string {
     return this.#closing;
+  }
+
+  protected get progress(): StreamProgress {
+    return this.#decoder.progress;
+  }
+
+  protected endEarly(usage: Usage): string {
+    const facts = { ...this.facts, usage };
+    const finish = this.progress.announcedFinish;
+    return finish ? this.#writer.close(finish, facts) : this.#writer.cut(facts);
   }
 
   #close(): void {

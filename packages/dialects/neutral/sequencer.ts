@@ -24,6 +24,7 @@ export class Sequencer {
   /** What came while the open call's arguments were unfinished, by call. */
   readonly #waiting = new Map<number | 'other', StreamEvent[]>();
   #closing = false;
+  #isCut = false;
   #keptLength = 0;
 
   constructor(sink: PartSink) {
@@ -62,12 +63,13 @@ export class Sequencer {
     }
   }
 
-  /** Writes what was waiting, and ends the last part. */
-  flush(): string {
+  /** Writes what was waiting, and ends the last part. In an answer that `isCut`, parts may be unfinished. */
+  flush({ isCut = false } = {}): string {
+    this.#isCut = isCut;
     this.#closing = true;
     const waiting = [...this.#waiting.values()].flat();
     this.#waiting.clear();
-    return waiting.map((event) => this.write(event)).join('') + this.#end();
+    return waiting.map((event) => this.write(event)).join('') + this.#end(isCut);
   }
 
   #defer(event: StreamEvent): string {
@@ -95,11 +97,13 @@ export class Sequencer {
     return this.#sink.append(part, text);
   }
 
-  #end(): string {
+  #end(isLastOfCut = false): string {
     const part = this.#open;
     if (part === undefined) return '';
     this.#open = undefined;
-    return (part.type === 'toolCall' ? this.#fillEmptyArguments(part) : '') + this.#sink.end(part);
+    if (part.type !== 'toolCall') return this.#sink.end(part, isLastOfCut);
+    if (this.#isCut) return this.#sink.end(part, !isJsonObject(part.arguments));
+    return this.#fillEmptyArguments(part) + this.#sink.end(part, false);
   }
 
   #fillEmptyArguments(call: ToolCallPart): string {

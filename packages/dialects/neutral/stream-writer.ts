@@ -26,6 +26,12 @@ export class StreamWriter {
     return rest + this.#writer.close(finishAfter(finish, this.#sequencer.calledTools), facts);
   }
 
+  /** Ends the stream as at an output limit, and marks what was still being written. */
+  cut(facts: AnswerFacts): string {
+    const rest = (this.opened ? '' : this.#open(facts)) + this.#sequencer.flush({ isCut: true });
+    return rest + this.#writer.close({ reason: 'length' }, facts);
+  }
+
   #open(facts: AnswerFacts): string {
     this.opened = true;
     return this.#writer.open(facts);

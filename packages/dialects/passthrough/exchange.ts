@@ -1,11 +1,13 @@
 import type { JsonNode } from '../../base/json/node.ts';
 import type { Splice } from '../../base/json/splice.ts';
+import { streamWriter } from '../callers.ts';
 import { repairedToolId } from '../neutral/signatures.ts';
 import type { Adjust } from '../provider.ts';
 import type { RequestBody } from '../request/body.ts';
 import { Adjustments, assembleExchange } from '../shared/exchange.ts';
 import type { StreamTracker } from '../shared/stream-tracker.ts';
 import type { AnswerFacts, CallerRequest, CountExchange, Exchange, UpstreamRequest, WireTarget } from '../wire.ts';
+import type { EmptyStream, StreamEnding } from './ending.ts';
 import { PassthroughRelay } from './relay.ts';
 
 export type Endpoint = Omit<UpstreamRequest, 'body'>;
@@ -19,7 +21,7 @@ export interface Passthrough {
   /** Throws `AnswerError`. */
   readFacts(answer: JsonNode): AnswerFacts;
   /** Absent where the dialect has no streams. */
-  tracker?(): StreamTracker;
+  stream?: { tracker(): StreamTracker; ending(emptyStream: EmptyStream): StreamEnding };
   count?: CountExchange;
 }
 
@@ -32,7 +34,8 @@ export function spliceFor({ body }: CallerRequest, { target }: WireTarget): Spli
 
 export function passthroughExchange(request: CallerRequest, target: WireTarget, passthrough: Passthrough): Exchange {
   const adjustments = new Adjustments();
-  const { tracker } = passthrough;
+  const { stream } = passthrough;
+  const emptyStream: EmptyStream = (usage) => streamWriter(request, target.target.model).cut({ usage });
   return assembleExchange(request, target, {
     minOutputTokens: passthrough.minOutputTokens,
     adjustments,
@@ -43,7 +46,12 @@ export function passthroughExchange(request: CallerRequest, target: WireTarget, 
       return { body: splice.apply(), ...passthrough.endpoint };
     },
     readAnswer: (answer, body) => ({ body, facts: passthrough.readFacts(answer) }),
-    relay: tracker && (() => new PassthroughRelay(request.dialect, target, tracker())),
+    relay:
+      stream &&
+      ((options) => {
+        const ending = options?.mayBeCut ? stream.ending(emptyStream) : undefined;
+        return new PassthroughRelay(request.dialect, target, stream.tracker(), ending);
+      }),
   });
 }
 

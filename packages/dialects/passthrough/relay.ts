@@ -1,25 +1,30 @@
 import { closingQuote } from '../../base/json/scan.ts';
+import type { Usage } from '../../contracts/usage.ts';
+import type { StreamProgress } from '../neutral/answer.ts';
 import { endedEarly, unreadable } from '../shared/failures.ts';
 import { Relay } from '../shared/relay.ts';
 import { NO_BYTES, parseEvent, SseFramer } from '../shared/sse.ts';
 import { type EventRole, readEvent, type StreamTracker } from '../shared/stream-tracker.ts';
-import { estimatedTokens } from '../shared/usage.ts';
+import { tokensOfWritten } from '../shared/token-estimate.ts';
 import { type AnswerFacts, type DialectName, MAX_BODY_BYTES, type StreamRelay, type WireTarget } from '../wire.ts';
+import type { StreamEnding } from './ending.ts';
 
 const EVENT_END = '\n\n';
 const DONE_EVENT = Buffer.from('data: [DONE]\n\n');
 
-/** Passes a stream on as it came. Only the first events, the last ones and errors are parsed. */
+/** Passes a stream on as it came. Unless it may be cut, events with nothing but a piece of output are not parsed. */
 export class PassthroughRelay extends Relay implements StreamRelay {
   readonly #tracker: StreamTracker;
+  readonly #ending: StreamEnding | undefined;
   readonly #framer = new SseFramer();
   #ready: Buffer[] = [];
   #held: Buffer[] = [];
   #heldBytes = 0;
 
-  constructor(dialect: DialectName, target: WireTarget, tracker: StreamTracker) {
+  constructor(dialect: DialectName, target: WireTarget, tracker: StreamTracker, ending?: StreamEnding) {
     super(dialect, target);
     this.#tracker = tracker;
+    this.#ending = ending;
   }
 
   get facts(): AnswerFacts {
@@ -46,6 +51,14 @@ export class PassthroughRelay extends Relay implements StreamRelay {
     return Buffer.concat(this.#held);
   }
 
+  protected get progress(): StreamProgress {
+    return this.#tracker.progress;
+  }
+
+  protected endEarly(usage: Usage): string | undefined {
+    return this.#ending?.write(usage, this.finish().toString());
+  }
+
   #advance(step: () => void): Buffer {
     this.attempt(step);
     const ready = this.#ready;
@@ -56,11 +69,14 @@ export class PassthroughRelay extends Relay implements StreamRelay {
   #read(events: Buffer): void {
     // In Latin-1 an offset into the text is an offset into the bytes.
     const text = events.toString('latin1');
-    this.#estimateOutput(text);
     let at = 0;
     while (at < text.length && !this.complete) {
-      const plainEnd = this.started && this.#held.length === 0 ? this.#nextNotableEvent(text, at) : at;
-      if (plainEnd > at) this.#ready.push(events.subarray(at, plainEnd));
+      const maySkip = this.started && this.#held.length === 0 && this.#ending === undefined;
+      const plainEnd = maySkip ? this.#nextNotableEvent(text, at) : at;
+      if (plainEnd > at) {
+        this.#countOutput(text.slice(at, plainEnd));
+        this.#ready.push(events.subarray(at, plainEnd));
+      }
       if (plainEnd === text.length) return;
       const blank = text.indexOf(EVENT_END, plainEnd);
       at = blank === -1 ? text.length : blank + EVENT_END.length;
@@ -85,6 +101,7 @@ export class PassthroughRelay extends Relay implements StreamRelay {
       role = 'closing';
     }
     if (role === 'unwanted') return;
+    if (data) this.#ending?.observe(data);
     const flowing = this.started && this.#held.length === 0;
     this.#held.push(event);
     this.#heldBytes += event.length;
@@ -99,12 +116,18 @@ export class PassthroughRelay extends Relay implements StreamRelay {
     this.#heldBytes = 0;
   }
 
-  #estimateOutput(text: string): void {
-    const { output } = this.#tracker;
+  /** Counts the output of events that are not parsed. */
+  #countOutput(text: string): void {
+    const { output, summary, progress } = this.#tracker;
+    const hasSummary = summary?.test(text);
     output.lastIndex = 0;
     while (output.test(text)) {
-      const end = closingQuote(text, output.lastIndex - 1);
-      this.outputTokensSeen += estimatedTokens(end - output.lastIndex);
+      const start = output.lastIndex;
+      const end = closingQuote(text, start - 1);
+      const isSummary =
+        hasSummary && summary?.test(text.slice(text.lastIndexOf('\n', start) + 1, text.indexOf('\n', end)));
+      if (isSummary) progress.summaryTokensSeen += tokensOfWritten(text, start, end);
+      else progress.outputTokensSeen += tokensOfWritten(text, start, end);
       output.lastIndex = end;
     }
   }

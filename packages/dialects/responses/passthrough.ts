@@ -4,6 +4,7 @@ import { type Endpoint, passthroughExchange, repairToolId, spliceFor } from '../
 import type { RequestBody } from '../request/body.ts';
 import { readInputTokens } from '../shared/exchange.ts';
 import type { CallerRequest, Exchange, UpstreamRequest, WireTarget } from '../wire.ts';
+import { ResponsesEnding } from './ending.ts';
 import { readResponsesFacts } from './facts.ts';
 import { GATEWAY_ITEM_ID } from './items.ts';
 import { ResponsesStreamTracker } from './stream-tracker.ts';
@@ -46,7 +47,7 @@ export function responsesPassthrough(request: CallerRequest, target: WireTarget,
       repairHistory(body, splice);
     },
     readFacts: readResponsesFacts,
-    tracker: () => new ResponsesStreamTracker(),
+    stream: { tracker: () => new ResponsesStreamTracker(), ending: (emptyStream) => new ResponsesEnding(emptyStream) },
     count: target.provider.api === 'openai' ? count : undefined,
   });
 }

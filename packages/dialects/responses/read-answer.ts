@@ -15,8 +15,13 @@ function readItem(item: JsonNode): AssistantPart[] {
     case 'reasoning':
       return [readReasoningItem(item)];
     case 'function_call':
-    case 'custom_tool_call':
       return [readCallItem(item)];
+    case 'custom_tool_call': {
+      const call = readCallItem(item);
+      // Wrapped in JSON, half of the input would pass for a whole call.
+      const isUnfinished = item.get('status').value === 'incomplete';
+      return [isUnfinished ? { ...call, arguments: item.get('input').asString() ?? '' } : call];
+    }
     default:
       return [];
   }

@@ -48,7 +48,7 @@ function isIncomplete({ reason }: Finish): boolean {
   return reason === 'length' || reason === 'filtered';
 }
 
-function outcome(output: object[], finish: Finish, { usage }: AnswerFacts): object {
+export function writeOutcome(output: object[], finish: Finish, { usage }: AnswerFacts): object {
   const reason = finish.reason === 'length' ? 'max_output_tokens' : 'content_filter';
   return {
     status: isIncomplete(finish) ? 'incomplete' : 'completed',
@@ -64,7 +64,7 @@ function toolOf(part: AssistantPart, { fields }: AnswerContext): Tool | undefine
 
 export function writeResponsesAnswer({ parts, finish, facts }: NeutralAnswer, context: AnswerContext): string {
   const output = parts.map((part) => writeItem(part, freshItemId(part), true, toolOf(part, context)));
-  return writeJson({ ...heading(facts, context), ...outcome(output, finish, facts) });
+  return writeJson({ ...heading(facts, context), ...writeOutcome(output, finish, facts) });
 }
 
 export class ResponsesPartWriter implements PartWriter {
@@ -109,8 +109,8 @@ export class ResponsesPartWriter implements PartWriter {
     return opening + this.#itemEvent('reasoning_summary_text.delta', { summary_index: 0, delta });
   }
 
-  end(part: AssistantPart): string {
-    const item = writeItem(part, this.#itemId, true, this.#tool);
+  end(part: AssistantPart, isUnfinished: boolean): string {
+    const item = { ...writeItem(part, this.#itemId, true, this.#tool), ...(isUnfinished && { status: 'incomplete' }) };
     const events =
       this.#endContent(part) + this.#event('output_item.done', { output_index: this.#output.length, item });
     this.#output.push(item);
@@ -118,7 +118,7 @@ export class ResponsesPartWriter implements PartWriter {
   }
 
   close(finish: Finish, facts: AnswerFacts): string {
-    const response = { ...this.#heading, ...outcome(this.#output, finish, facts) };
+    const response = { ...this.#heading, ...writeOutcome(this.#output, finish, facts) };
     return this.#event(isIncomplete(finish) ? 'incomplete' : 'completed', { response });
   }
 

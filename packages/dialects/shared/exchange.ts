@@ -1,7 +1,7 @@
 import { JsonNode } from '../../base/json/node.ts';
 import type { Adjust } from '../provider.ts';
 import { countable, inputTokenBound } from '../request/input-size.ts';
-import type { CallerRequest, CountExchange, Exchange, StreamRelay, WireTarget } from '../wire.ts';
+import type { CallerRequest, CountExchange, Exchange, WireTarget } from '../wire.ts';
 import { asAnswerError, readFailure, readSafely, scrubFailure, throwIfReported, unreadable } from './failures.ts';
 import { tokensAt } from './usage.ts';
 
@@ -25,7 +25,7 @@ export interface ExchangeParts {
   count?: CountExchange;
   request: Exchange['request'];
   readAnswer(answer: JsonNode, body: Buffer): ReturnType<Exchange['readAnswer']>;
-  relay?(): StreamRelay;
+  relay?: Exchange['relay'];
   readFailure?: Exchange['readFailure'];
 }
 
@@ -39,9 +39,9 @@ export function assembleExchange(request: CallerRequest, target: WireTarget, par
     countExchange: () => parts.count && safeCount(parts.count, target),
     request: parts.request,
     readAnswer: (body) => readSafely(body, target, (answer) => parts.readAnswer(answer, body)),
-    relay() {
+    relay(options) {
       if (parts.relay === undefined) throw new Error(`The ${request.dialect} dialect has no streams.`);
-      return parts.relay();
+      return parts.relay(options);
     },
     readFailure: (status, headers, body) =>
       scrubFailure((parts.readFailure ?? readFailure)(status, headers, body), target),

@@ -1,5 +1,5 @@
 import { JsonNode } from '../../base/json/node.ts';
-import type { Finish, StreamDecoder } from '../neutral/answer.ts';
+import type { Finish, StreamDecoder, StreamProgress } from '../neutral/answer.ts';
 import type { AnswerFacts } from '../wire.ts';
 import { reportedError, throwIfReported, unreadable } from './failures.ts';
 import { type SseEvent, SseReader } from './sse.ts';
@@ -7,12 +7,15 @@ import { type SseEvent, SseReader } from './sse.ts';
 /** `framing` is kept back until there is content, `closing` until the settlement, and `unwanted` for good. */
 export type EventRole = 'framing' | 'content' | 'closing' | 'unwanted';
 
-/** Follows how far an SSE answer has come, without reading its content. */
+/** Follows how far an SSE answer has come. It counts the output of the events that it observes. */
 export interface StreamTracker {
   /** Global. Matches in every event that `observe` must see once content is flowing. */
   readonly notable: RegExp;
-  /** Global. Ends with the opening quote of each piece of output. */
+  /** Global. Ends with the opening quote of each piece of output, in events that are not notable. */
   readonly output: RegExp;
+  /** Matches in the line of such a piece if that is a summary of reasoning. */
+  readonly summary?: RegExp;
+  readonly progress: StreamProgress;
   readonly facts: AnswerFacts;
   /** Set once the answer would be whole if the stream ended. */
   readonly finish: Finish | undefined;
@@ -64,6 +67,10 @@ export class SseDecoder implements StreamDecoder {
 
   get facts(): AnswerFacts {
     return this.#tracker.facts;
+  }
+
+  get progress(): StreamProgress {
+    return this.#tracker.progress;
   }
 
   push(chunk: Buffer): void {

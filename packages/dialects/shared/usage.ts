@@ -17,10 +17,3 @@ export function reportedUsage(counts: Usage): Usage | undefined {
   }
   return usage;
 }
-
-const CHARACTERS_PER_TOKEN = 4;
-
-/** Estimates one piece of a stream, which is at least a token unless it is empty. */
-export function estimatedTokens(length: number): number {
-  return Math.ceil(length / CHARACTERS_PER_TOKEN);
-}

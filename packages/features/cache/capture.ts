@@ -46,7 +46,7 @@ export function captured(stream: AnswerStream, onEnd: (body: Buffer | undefined)
         else pieces.length = 0;
         yield piece;
       }
-      if (!stream.failed && sizeBytes <= MAX_ENTRY_BYTES) body = Buffer.concat(pieces);
+      if (!stream.failed && !stream.wasCut && sizeBytes <= MAX_ENTRY_BYTES) body = Buffer.concat(pieces);
     } finally {
       await onEnd(body);
     }

@@ -42,6 +42,7 @@ export async function wholeAnswer(request: CallerRequest, conversation: Conversa
 async function* piecesOf(
   request: CallerRequest,
   conversation: AsyncIterator<TurnUpdate | null, Conclusion>,
+  onCut: () => void,
 ): AsyncGenerator<string> {
   const writer = streamWriter(request);
   const write = (events: StreamEvent[], facts: AnswerFacts): string =>
@@ -67,7 +68,9 @@ async function* piecesOf(
     }
     const last = step.value;
     const facts = { ...last.answer.facts, usage: last.usage };
-    yield write(eventsOf(last.callerCalls), facts) + writer.close(finishOf(last), facts);
+    const calls = write(eventsOf(last.callerCalls), facts);
+    if (last.wasCut) onCut();
+    yield calls + (last.wasCut ? writer.cut(facts) : writer.close(finishOf(last), facts));
   } finally {
     await conversation.return?.();
   }
@@ -75,10 +78,16 @@ async function* piecesOf(
 
 /** Waits for the first content, so that an error before it is still a response with a status. */
 export async function streamedAnswer(request: CallerRequest, conversation: Conversation): Promise<Answer> {
-  const pieces = piecesOf(request, conversation);
+  let wasCut = false;
+  const pieces = piecesOf(request, conversation, () => {
+    wasCut = true;
+  });
   const first = await pieces.next();
   const stream: AnswerStream & { failed: boolean } = {
     failed: true,
+    get wasCut(): boolean {
+      return wasCut;
+    },
     async *[Symbol.asyncIterator]() {
       try {
         if (!first.done) yield first.value;

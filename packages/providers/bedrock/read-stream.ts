@@ -1,14 +1,18 @@
 import { JsonNode } from '../../base/json/node.ts';
-import type { Emit, Finish, StreamDecoder } from '../../dialects/neutral/answer.ts';
+import { type Emit, type Finish, type StreamDecoder, StreamProgress } from '../../dialects/neutral/answer.ts';
 import type { AnswerFacts } from '../../dialects/wire.ts';
 import { streamError } from './failures.ts';
+import { issuerOf } from './families.ts';
 import { type Frame, FrameReader } from './frames.ts';
 import { readCall, readFinish } from './read-answer.ts';
 import { readFacts } from './usage.ts';
 
+/** Claude shows a summary of its reasoning, and Nova a placeholder. Other models show all of it. */
+const SUMMARISING_ISSUERS = new Set([issuerOf('claude'), issuerOf('nova')]);
+
 export class BedrockDecoder implements StreamDecoder {
-  finish: Finish | undefined;
   facts: AnswerFacts = {};
+  readonly progress = new StreamProgress();
   readonly #emit: Emit;
   readonly #issuer: string;
   readonly #frames = new FrameReader();
@@ -20,6 +24,10 @@ export class BedrockDecoder implements StreamDecoder {
   constructor(emit: Emit, issuer: string) {
     this.#emit = emit;
     this.#issuer = issuer;
+  }
+
+  get finish(): Finish | undefined {
+    return this.progress.announcedFinish;
   }
 
   /** Usage comes after `messageStop`. */
@@ -39,10 +47,11 @@ export class BedrockDecoder implements StreamDecoder {
     if (type === undefined) throw streamError(frame);
     const event = JsonNode.parse(frame.payload);
     const block = event.get('contentBlockIndex').asNumber();
+    this.progress.isAlive ||= type.startsWith('contentBlock');
     if (type === 'contentBlockDelta') this.#readDelta(block, event.get('delta'));
     else if (type === 'contentBlockStart') this.#readStart(block, event.get('start'));
     else if (type === 'contentBlockStop') this.#openCalls.delete(block);
-    else if (type === 'messageStop') this.finish = readFinish(event);
+    else if (type === 'messageStop') this.progress.announcedFinish = readFinish(event);
     else if (type === 'metadata') {
       this.facts = readFacts(event);
       this.#sawMetadata = true;
@@ -51,6 +60,7 @@ export class BedrockDecoder implements StreamDecoder {
 
   #readStart(block: number | undefined, start: JsonNode): void {
     const call = readCall(start.get('toolUse'));
+    this.progress.mayHaveUsedTools ||= !call && start.get('toolUse').present;
     if (!call) return;
     const index = this.#calls++;
     this.#openCalls.set(block, index);
@@ -60,13 +70,17 @@ export class BedrockDecoder implements StreamDecoder {
   #readDelta(block: number | undefined, delta: JsonNode): void {
     const text = delta.get('text').asString();
     const index = this.#openCalls.get(block);
+    const input = delta.get('toolUse').get('input').asString();
+    this.progress.countOutput(text ?? input);
     if (text !== undefined) this.#emit({ type: 'text', text });
     else if (index === undefined) this.#readReasoning(delta.get('reasoningContent'));
-    else this.#emit({ type: 'toolArguments', index, text: delta.get('toolUse').get('input').asString() ?? '' });
+    else this.#emit({ type: 'toolArguments', index, text: input ?? '' });
   }
 
   #readReasoning(content: JsonNode): void {
     const text = content.get('text').asString();
+    if (SUMMARISING_ISSUERS.has(this.#issuer)) this.progress.countSummary(text);
+    else this.progress.countOutput(text);
     if (text) this.#emit({ type: 'reasoning', text });
     const redacted = content.get('redactedContent').asString();
     const value = redacted ?? content.get('signature').asString();

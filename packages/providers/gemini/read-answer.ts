@@ -14,7 +14,7 @@ const FINISH_REASONS = new Map<string, FinishReason>([
   ['CONTINUATION', 'length'],
 ]);
 
-const candidateOf = (body: JsonNode): JsonNode => body.get('candidates').get(0);
+export const candidateOf = (body: JsonNode): JsonNode => body.get('candidates').get(0);
 
 function textOf(part: JsonNode): string | undefined {
   const media = part.get('inlineData').optional();

@@ -1,10 +1,10 @@
 import { JsonNode } from '../../base/json/node.ts';
-import type { Emit, Finish, StreamDecoder } from '../../dialects/neutral/answer.ts';
+import { type Emit, type Finish, type StreamDecoder, StreamProgress } from '../../dialects/neutral/answer.ts';
 import type { AssistantPart } from '../../dialects/neutral/request.ts';
 import { unreadable } from '../../dialects/shared/failures.ts';
 import { type SseEvent, SseReader } from '../../dialects/shared/sse.ts';
 import { type AnswerFacts, MAX_BODY_BYTES } from '../../dialects/wire.ts';
-import { readFinish, readParts } from './read-answer.ts';
+import { candidateOf, readFinish, readParts } from './read-answer.ts';
 import { readFacts } from './usage.ts';
 
 type Framing = Pick<StreamDecoder, 'push' | 'end'>;
@@ -35,16 +35,20 @@ function sseFraming(onEvent: (event: JsonNode) => void): Framing {
 }
 
 export class GeminiDecoder implements StreamDecoder {
-  finish: Finish | undefined;
   facts: AnswerFacts = {};
   /** The format has no last event. */
   readonly complete = false;
+  readonly progress = new StreamProgress();
   readonly #emit: Emit;
   #framing: Framing | undefined;
   #calls = 0;
 
   constructor(emit: Emit) {
     this.#emit = emit;
+  }
+
+  get finish(): Finish | undefined {
+    return this.progress.announcedFinish;
   }
 
   push(chunk: Buffer): void {
@@ -60,7 +64,21 @@ export class GeminiDecoder implements StreamDecoder {
   #read(event: JsonNode): void {
     this.facts = readFacts(event, this.facts);
     for (const part of readParts(event)) this.#emitPart(part);
-    this.finish = readFinish(event) ?? this.finish;
+    this.#noteProgress(candidateOf(event));
+    this.progress.announcedFinish = readFinish(event) ?? this.finish;
+  }
+
+  /** Reads the provider's own parts, since the neutral ones hold images as text. */
+  #noteProgress(candidate: JsonNode): void {
+    const { progress } = this;
+    progress.mayHaveUsedTools ||= candidate.get('groundingMetadata').keys().length > 0;
+    for (const part of candidate.get('content').get('parts').asArray()) {
+      progress.isAlive = true;
+      progress.mayHaveUsedTools ||= part.get('executableCode').present || part.get('toolCall').present;
+      const text = part.get('text').asString() ?? part.get('functionCall').get('args').optional()?.raw();
+      if (part.get('thought').value === true) progress.countSummary(text);
+      else progress.countOutput(text ?? part.get('executableCode').get('code').asString());
+    }
   }
 
   #emitPart(part: AssistantPart): void {

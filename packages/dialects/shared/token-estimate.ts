@@ -1,0 +1,42 @@
+/* Sizes are in quarters of a token, which is what one ASCII character counts. */
+const QUARTERS_PER_TOKEN = 4;
+const ALPHABET_QUARTERS = 2;
+const FIRST_NON_ASCII = 0x80;
+/** Alphabets end here. Above are Chinese, Japanese, Korean and symbols, at about a token for each UTF-16 unit. */
+const FIRST_IDEOGRAPH = 0x1000;
+
+const BACKSLASH = 0x5c;
+const LETTER_U = 0x75;
+
+function quartersOfUnit(unit: number): number {
+  if (unit < FIRST_NON_ASCII) return 1;
+  return unit < FIRST_IDEOGRAPH ? ALPHABET_QUARTERS : QUARTERS_PER_TOKEN;
+}
+
+/** The same sizes for UTF-8, where a character's first byte tells its range. */
+function quartersOfByte(byte: number): number {
+  if (byte < FIRST_NON_ASCII) return 1;
+  if (byte < 0xc0) return 0;
+  if (byte <= 0xe0) return ALPHABET_QUARTERS;
+  return byte < 0xf0 ? QUARTERS_PER_TOKEN : 2 * QUARTERS_PER_TOKEN;
+}
+
+/** Estimates one piece of a stream, which is at least a token unless it is empty. */
+export function tokensOfText(text: string): number {
+  let quarters = 0;
+  for (let at = 0; at < text.length; at++) quarters += quartersOfUnit(text.charCodeAt(at));
+  return Math.ceil(quarters / QUARTERS_PER_TOKEN);
+}
+
+/** The same estimate for the inside of a JSON string whose bytes were read as Latin-1, without decoding it. */
+export function tokensOfWritten(latin1: string, start: number, end: number): number {
+  let quarters = 0;
+  for (let at = start; at < end; at++) {
+    const byte = latin1.charCodeAt(at);
+    if (byte === BACKSLASH && latin1.charCodeAt(++at) === LETTER_U) {
+      quarters += quartersOfUnit(Number.parseInt(latin1.slice(at + 1, at + 5), 16));
+      at += 4;
+    } else quarters += quartersOfByte(byte);
+  }
+  return Math.ceil(quarters / QUARTERS_PER_TOKEN);
+}
