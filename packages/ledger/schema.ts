@@ -104,15 +104,18 @@ CREATE TABLE ledger_journal (
 CREATE UNIQUE INDEX ledger_journal_notes ON ledger_journal (id) WHERE kind = 'note';
 `;
 
-/** docs/finance.md promises these names and columns: add to them, and never change one. */
-const VIEWS = `
-CREATE VIEW tollgate_calls AS
-SELECT id, request_id, at, recorded_at, tenant, key AS key_name, "user" AS user_id, session, run,
+/** Migrations that have been applied use these, so they never change. */
+const FIRST_CALL_COLUMNS = `id, request_id, at, recorded_at, tenant, key AS key_name, "user" AS user_id, session, run,
   coalesce(tags, '{}') AS tags, model, provider, provider_model, provider_request_id, status, error_code,
   calls = 1 AS billed, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens,
   rates::jsonb AS rates, cost_micros, estimated, overrun, would_refuse, limit_id, step, reported_model,
   service_tier_asked, service_tier, latency_ms, coalesce(saved_micros, 0) AS saved_micros,
-  coalesce(replayed_tokens, 0) AS replayed_tokens, request_digest
+  coalesce(replayed_tokens, 0) AS replayed_tokens, request_digest`;
+
+/** docs/finance.md promises these names and columns: add to them, and never change one. */
+const VIEWS = `
+CREATE VIEW tollgate_calls AS
+SELECT ${FIRST_CALL_COLUMNS}
 FROM ledger_entries WHERE kind IN ('call', 'correction') AND NOT superseded;
 
 CREATE VIEW tollgate_spend AS
@@ -159,9 +162,20 @@ ALTER TABLE ledger_entries ADD COLUMN response_id text COLLATE "C";
 CREATE INDEX ledger_entries_response ON ledger_entries (response_id) WHERE response_id IS NOT NULL;
 `;
 
+/** The columns have no default, so adding them rewrites no row, and an older projector can go on writing. */
+const LINES_AND_CLIENTS = `
+ALTER TABLE ledger_entries ADD COLUMN client text COLLATE "C", ADD COLUMN lines text, ADD COLUMN unpriced jsonb;
+
+CREATE OR REPLACE VIEW tollgate_calls AS
+SELECT ${FIRST_CALL_COLUMNS}, client,
+  CASE calls WHEN 0 THEN '[]' ELSE lines::jsonb END AS lines, coalesce(unpriced, '[]') AS unpriced
+FROM ledger_entries WHERE kind IN ('call', 'correction') AND NOT superseded;
+`;
+
 export const MIGRATIONS: readonly Migration[] = [
   { name: 'ledger-1-tables', sql: TABLES },
   { name: 'ledger-2-views', sql: VIEWS },
   { name: 'ledger-3-response-ids', sql: RESPONSE_IDS },
   { name: 'ledger-4-halts', sql: 'ALTER TABLE ledger_positions ADD COLUMN halted boolean NOT NULL DEFAULT false' },
+  { name: 'ledger-5-lines-and-clients', sql: LINES_AND_CLIENTS },
 ];

@@ -57,8 +57,42 @@ describeDatabases('reports on', (database) => {
         ...{ session: null, run: null, errorCode: null, limitId: null, step: null, reportedModel: null },
         ...{ serviceTier: null, serviceTierAsked: null, savedMicros: 0, replayedTokens: 0 },
         ...{ estimated: false, wouldRefuse: false, overrun: false },
+        client: null,
+        lines: [
+          { meter: 'input', quantity: 37, rate: 2, costMicros: 74 },
+          { meter: 'cacheRead', quantity: 7, rate: 2, costMicros: 14 },
+          { meter: 'cacheWrite', quantity: 3, rate: 2, costMicros: 6 },
+          { meter: 'output', quantity: 52, rate: 10, costMicros: 520 },
+        ],
+        unpriced: [],
       },
     ]);
+  });
+
+  it('shows a client, lines and what has no price, in the list, the view and the spend report', async () => {
+    const call = callAt(1e12, { tenant: 'lines' });
+    const lines = [{ meter: 'container', quantity: 1, rate: 30_000 }];
+    const charge = { ...call.charge, lines, costMicros: 30_000, unpriced: ['serviceTier:"; --'] };
+    books.histories[0].settle({ ...call, labels: { ...call.labels, client: 'codex/1.2' }, charge });
+    await books.publish();
+    const shown = { client: 'codex/1.2', lines: [{ ...lines[0], costMicros: 30_000 }], unpriced: charge.unpriced };
+    expect(await calls({ client: 'codex/1.2' })).toMatchObject([shown]);
+    const viewed = await books.ledger.sql.query("SELECT * FROM tollgate_calls WHERE tenant = 'lines'");
+    expect(Object.entries(viewed[0]).slice(-3)).toEqual(Object.entries(shown));
+    expect(await spend({ tenant: 'lines', by: 'client' })).toMatchObject([{ client: 'codex/1.2', costMicros: 30_000 }]);
+  });
+
+  it('derives the lines of a row that was stored without them', async () => {
+    const call = callAt(1e12, { tenant: 'older' });
+    const usage = { ...call.charge.usage, webSearches: 1 };
+    const rates = { ...call.charge.rates, webSearch: 10 };
+    books.histories[0].settle({ ...call, charge: { ...call.charge, usage, rates, costMicros: 10_614 } });
+    await books.publish();
+    const tokens = { input: 74, cacheRead: 14, cacheWrite: 6, output: 520 };
+    const costs = async () => (await calls({ tenant: 'older' }))[0].lines.map((line) => [line.meter, line.costMicros]);
+    expect(Object.fromEntries(await costs())).toEqual({ ...tokens, webSearch: 10_000 });
+    await books.ledger.sql.query("UPDATE ledger_entries SET lines = NULL WHERE tenant = 'older'");
+    expect(Object.fromEntries(await costs())).toEqual({ ...tokens, other: 10_000 });
   });
 
   it('finds a stored response for its own tenant only', async () => {

@@ -1,5 +1,6 @@
 import type { EventRecord } from '../../contracts/events.ts';
 import { columnOf, type Queryable, type Sql, timeOf } from '../../database/sql.ts';
+import { linesOfCharge } from '../lines.ts';
 import { MEASURE_NAMES, MEASURES } from '../measures.ts';
 import { ROLLUP_DIMENSIONS } from '../reports/dimensions.ts';
 import { type Columns, encodeColumns, insertStatement, storableJson } from './columns.ts';
@@ -27,7 +28,9 @@ const ENTRY_COLUMNS: Columns<Entry> = {
   cache_write_tokens: ['bigint', (entry) => entry.cacheWriteTokens],
   reasoning_tokens: ['bigint', (entry) => entry.reasoningTokens],
   cost_micros: ['bigint', (entry) => entry.costMicros],
-  rates: ['text', (entry) => JSON.stringify(entry.rates)],
+  rates: ['text', ({ charge }) => JSON.stringify(charge?.rates)],
+  lines: ['text', ({ charge, calls }) => (charge && calls > 0 ? storableJson(linesOfCharge(charge)) : undefined)],
+  unpriced: ['jsonb', ({ charge }) => storableJson(charge?.unpriced)],
   estimated: ['boolean', (entry) => entry.estimated],
   overrun: ['boolean', (entry) => entry.overrun],
   would_refuse: ['boolean', (entry) => entry.wouldRefuse],
@@ -38,6 +41,7 @@ const ENTRY_COLUMNS: Columns<Entry> = {
   user: ['text', ({ labels }) => labels.user],
   session: ['text', ({ labels }) => labels.session],
   run: ['text', ({ labels }) => labels.run],
+  client: ['text', ({ labels }) => labels.client],
   tags: ['jsonb', ({ labels }) => storableJson(labels.tags)],
   model: ['text', ({ labels }) => labels.model],
   provider: ['text', ({ labels }) => labels.provider],

@@ -1,8 +1,7 @@
-import type { CallLabels, EndedCall, Ending } from '../../contracts/calls.ts';
+import type { CallLabels, Charge, EndedCall, Ending } from '../../contracts/calls.ts';
 import { isTenantCell } from '../../contracts/cell-ids.ts';
 import type { CommandOf } from '../../contracts/commands.ts';
 import type { EventRecord } from '../../contracts/events.ts';
-import type { Rates } from '../../contracts/usage.ts';
 
 /** An entry that is recorded longer than this after its time is late: rollups leave it out, so `asOf` can use them. */
 export const LATE_AFTER_MS = 3_600_000;
@@ -30,7 +29,8 @@ export interface Entry {
   cacheWriteTokens: number;
   reasoningTokens: number;
   costMicros: number;
-  rates: Rates | undefined;
+  /** As the event has it, so its figures are not negated in a reversal. */
+  charge: Charge | undefined;
   estimated: boolean;
   overrun: boolean;
   wouldRefuse: boolean;
@@ -80,7 +80,7 @@ function entryOf(record: EventRecord, ordinal: number, kind: Entry['kind'], call
     cacheWriteTokens: signed(charge?.usage.cacheWriteTokens),
     reasoningTokens: signed(charge?.usage.reasoningTokens),
     costMicros: signed(charge?.costMicros),
-    rates: charge?.rates,
+    charge,
     estimated: charge?.estimated ?? false,
     overrun: charge?.overrun ?? false,
     wouldRefuse: call.wouldRefuse ?? false,

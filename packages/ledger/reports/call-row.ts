@@ -1,6 +1,11 @@
 import type { Tags } from '../../base/text.ts';
 import type { CallStatus } from '../../contracts/calls.ts';
-import type { Rates } from '../../contracts/usage.ts';
+import type { Line, Rates } from '../../contracts/usage.ts';
+
+/** One priced part of a call. The costs of a call's lines add up to its own. */
+export interface CallLine extends Line {
+  costMicros: number;
+}
 
 /** One row of `/admin/calls`. */
 export interface Call {
@@ -38,4 +43,9 @@ export interface Call {
   latencyMs: number | null;
   savedMicros: number;
   replayedTokens: number;
+  /** The calling program and its version. */
+  client: string | null;
+  lines: CallLine[];
+  /** The names of what was used and has no price. */
+  unpriced: string[];
 }

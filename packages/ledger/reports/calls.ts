@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { CALL_STATUSES } from '../../contracts/calls.ts';
 import { columnOf, Parameters, type Queryable } from '../../database/sql.ts';
-import type { Call } from './call-row.ts';
+import { linesOfOlderRow } from '../lines.ts';
+import type { Call, CallLine } from './call-row.ts';
 import { DIMENSION_NAMES, DIMENSIONS } from './dimensions.ts';
 import { PAGE_OPTIONS, type Page, queryPage } from './pages.ts';
 import { filtersOn, optionalText, repeated, reportQuerySchema } from './query.ts';
@@ -61,13 +62,18 @@ const FIELDS: Record<keyof Call, string | null> = {
   latencyMs: null,
   savedMicros: 'coalesce(saved_micros, 0)',
   replayedTokens: 'coalesce(replayed_tokens, 0)',
+  client: null,
+  lines: 'lines::json',
+  unpriced: "coalesce(unpriced, '[]')",
 };
 
 const COLUMNS = Object.entries(FIELDS)
   .map(([name, sql]) => `${sql ?? columnOf(name)} AS "${name}"`)
   .join();
 
-export function queryCalls(sql: Queryable, query: z.output<typeof callsQuerySchema>): Promise<Page<Call>> {
+type StoredCall = Omit<Call, 'lines'> & { lines: CallLine[] | null };
+
+export async function queryCalls(sql: Queryable, query: z.output<typeof callsQuerySchema>): Promise<Page<Call>> {
   const parameters = new Parameters();
   const conditions = [IS_CALL, ...selectionSql(query, parameters)];
   if (query.q !== undefined) {
@@ -75,5 +81,7 @@ export function queryCalls(sql: Queryable, query: z.output<typeof callsQuerySche
     const text = `concat_ws(' ', ${fields}, tags::text) COLLATE "default"`;
     conditions.push(`strpos(lower(${text}), lower(${parameters.add(query.q)}::text)) > 0`);
   }
-  return queryPage(sql, { columns: COLUMNS, table: 'ledger_entries', conditions, parameters }, query);
+  const source = { columns: COLUMNS, table: 'ledger_entries', conditions, parameters };
+  const { data, next } = await queryPage<StoredCall>(sql, source, query);
+  return { data: data.map((row) => ({ ...row, lines: row.lines ?? linesOfOlderRow(row) })), next };
 }

@@ -31,6 +31,7 @@ export const DIMENSIONS: Readonly<Record<string, Dimension>> = {
   model: { option: '--model <alias>', menu: { title: 'Alias', rank: 2 }, inRollups: true },
   provider: { option: '--provider <name>', menu: { title: 'Provider', rank: 3 }, inRollups: true },
   providerModel: { option: '--provider-model <id>', menu: { title: 'Provider’s model', rank: 4 }, inRollups: true },
+  client: { option: '--client <name>', menu: { title: 'Client', rank: 9 } },
   charge: {
     spendOnly: true,
     derived: {

@@ -11,7 +11,7 @@ import {
 import { tagsSchema } from '../../../packages/base/text.ts';
 import { CALL_STATUSES } from '../../../packages/contracts/calls.ts';
 import { ownerSchema } from '../../../packages/contracts/settings.ts';
-import { ratesSchema } from '../../../packages/contracts/usage.ts';
+import { lineSchema, ratesSchema } from '../../../packages/contracts/usage.ts';
 import {
   type AdminRoutes,
   type ReportSources,
@@ -46,6 +46,11 @@ const callSchema = z.object({
   ...each(['estimated', 'wouldRefuse', 'overrun'], z.boolean()),
   ...each(['requestDigest', 'limitId', 'step', 'reportedModel', 'serviceTierAsked', 'serviceTier'], nullableText),
   latencyMs: z.number().nullable(),
+  client: nullableText.describe('The calling program and its version'),
+  lines: z
+    .array(lineSchema.extend({ rate: z.number().describe('Micro-dollars for each unit'), costMicros: z.number() }))
+    .describe("The call's priced parts, whose costs add up to its own"),
+  unpriced: z.array(z.string()).describe('The names of what was used and has no price'),
 });
 
 const spendRowSchema = z

@@ -1,4 +1,4 @@
-import type { Call } from '../../../../packages/ledger/reports/call-row.ts';
+import type { Call, CallLine } from '../../../../packages/ledger/reports/call-row.ts';
 import { getAll } from '../api.ts';
 import { box, type Child, h } from '../dom.ts';
 import { capitalised, count, duration, exactMoney, moment } from '../format.ts';
@@ -26,11 +26,16 @@ function tokens(total: number, parts: Record<string, number>): Child {
   return total > 0 && `${count(total)}${named.length > 0 ? ` (${named.join(', ')})` : ''}`;
 }
 
+function line({ meter, quantity, costMicros }: CallLine): HTMLElement {
+  return h('div', {}, code(meter), ` × ${count(quantity)}: ${exactMoney(costMicros)}`);
+}
+
 function attempt(call: Call, offsetMs: number): HTMLElement {
   const { rates, costMicros, savedMicros, latencyMs, cacheReadTokens, cacheWriteTokens } = call;
   const marks = [
     statusBadge(call),
     call.estimated && badge('Estimated', 'warn'),
+    call.unpriced.length > 0 && badge('Partly unpriced', 'warn'),
     call.overrun && badge('Over its hold', 'bad'),
     call.wouldRefuse && badge('Would be refused', 'warn'),
   ];
@@ -39,6 +44,8 @@ function attempt(call: Call, offsetMs: number): HTMLElement {
     ['Error', code(call.errorCode)],
     ['Limit', code(call.limitId)],
     ['Cost', costMicros > 0 && exactMoney(costMicros)],
+    ['Charged for', call.lines.length > 0 && call.lines.map(line)],
+    ['Has no price', call.unpriced.join(', ')],
     ['Saved', savedMicros > 0 && exactMoney(savedMicros)],
     ['Latency', latencyMs !== null && duration(latencyMs)],
     ['Input tokens', tokens(call.inputTokens, { 'read from cache': cacheReadTokens, cached: cacheWriteTokens })],
@@ -72,6 +79,7 @@ function summary(call: Call, calls: Call[]): HTMLElement {
     ['Alias', call.model],
     ['Tenant and key', `${call.tenant} / ${call.key}`],
     ['User', call.user],
+    ['Client', call.client],
     ['Session', call.session],
     ['Run', call.run],
     ['Tags', tags.length > 0 && box('chips', tags)],
