@@ -15,6 +15,12 @@ export interface LedgerOptions {
   logger: Logger;
 }
 
+/** A response that its provider keeps. `tokens` is its input and output, which a call that continues it pays for again. */
+export interface StoredResponse {
+  provider: string;
+  tokens: number;
+}
+
 export interface Ledger {
   /** Whether queries can work now. */
   readonly ready: boolean;
@@ -25,7 +31,7 @@ export interface Ledger {
    */
   withMigrations(migrations: readonly Migration[]): Sql;
   /** Finds the provider that stores one of the tenant's OpenAI Responses answers. The ledger lags the log briefly. */
-  findResponse(tenant: string, responseId: string): Promise<{ provider: string } | undefined>;
+  findResponse(tenant: string, responseId: string): Promise<StoredResponse | undefined>;
   close(): Promise<void>;
 }
 
@@ -73,9 +79,10 @@ async function claimLedger(sql: Queryable, logId: string): Promise<void> {
   );
 }
 
-async function findResponse(sql: Sql, tenant: string, responseId: string): Promise<{ provider: string } | undefined> {
-  const rows = await sql.query<{ provider: string }>(
-    'SELECT provider FROM ledger_entries WHERE response_id = $1 AND tenant = $2 LIMIT 1',
+async function findResponse(sql: Sql, tenant: string, responseId: string): Promise<StoredResponse | undefined> {
+  const rows = await sql.query<StoredResponse>(
+    `SELECT provider, (input_tokens + output_tokens)::float8 AS tokens FROM ledger_entries
+     WHERE response_id = $1 AND tenant = $2 ORDER BY tokens DESC LIMIT 1`,
     [cleanLabel(responseId), tenant],
   );
   return rows[0];

@@ -24,7 +24,19 @@ export interface Incoming {
   /** Names are in lower case. */
   headers: HeaderMap;
   cancellation: Cancellation;
+  /** Its sender waits out refusals itself, as an intake does, so it never waits in the queue. */
+  isRetriedBySender?: boolean;
 }
+
+/** How long a request may wait in the queue, over all its calls and attempts. */
+export interface Patience {
+  readonly maxWaitMs: number;
+  waitedMs: number;
+  /** By `performance.now()`. */
+  readonly arrivedAt: number;
+}
+
+export type WaitResult = 'admitted' | 'refused' | 'cancelled';
 
 /** One model call. A stage passes a changed copy on, and all the copies share `incoming` and `meter`. */
 export interface ModelCall {
@@ -38,6 +50,8 @@ export interface ModelCall {
   /** The targets that may serve it, in the order to try them. */
   targets: Target[];
   labels: CallLabels;
+  /** Without it, a call that finds no room is refused at once. */
+  patience?: Patience;
   /** A stage that may make several calls for the request sets this. */
   caps?: Caps;
   /** The known size of the stored conversation that the request continues, which the provider bills as input again. */
@@ -84,6 +98,10 @@ export interface PipelineEvents {
   requestEnded: [RequestReport];
   /** A request was refused before it reached the pipeline: for its key, its size or the load. */
   turnedAway: [requestId: string, error: CallError, tenant?: string];
+  waitStarted: [ModelCall];
+  waitEnded: [call: ModelCall, result: WaitResult, waitedMs: number];
+  /** A call would have waited, but the queue had no room for it. */
+  queueFull: [ModelCall];
   /** A user's id went into the log as a digest. */
   userDigested: [tenant: string, id: string, digest: string];
 }

@@ -9,7 +9,10 @@ import { holdRequestOf } from './attempt/hold-request.ts';
 import { RetryBudget } from './attempt/retries.ts';
 import type { ModelCall, Services } from './call.ts';
 import { CancelledError } from './cancellation.ts';
+import type { HoldRequest } from './meter/hold.ts';
 import { type Answer, newOutcome, type Outcome, type ServedBy } from './outcome.ts';
+import type { CallQueue } from './queue/queue.ts';
+import type { Ticket } from './queue/ticket.ts';
 import { errorAnswer } from './refusals.ts';
 import type { Target } from './resolve/routes.ts';
 
@@ -28,6 +31,15 @@ interface Miss extends Failure {
 interface Served {
   answer: Answer;
   servedBy: ServedBy;
+}
+
+/** One call's way through its targets. */
+interface Journey {
+  call: ModelCall;
+  /** Only a call that may wait for room has one. */
+  ticket: Ticket | undefined;
+  trail: string[];
+  misses: Miss[];
 }
 
 function step({ providerName, target }: Target, outcome: string): string {
@@ -68,49 +80,62 @@ function errorAfter({ alias }: ModelCall, misses: Miss[]): CallError {
 /** Makes one model call: it tries each target in turn, behind its breaker and under a hold at its own price. */
 export class Failover {
   readonly #services: Services;
+  readonly #queue: CallQueue;
   readonly #breakers: Breakers;
   readonly #retries = new RetryBudget();
 
-  constructor(services: Services) {
+  constructor(services: Services, queue: CallQueue) {
+    this.#queue = queue;
     this.#services = services;
     this.#breakers = new Breakers(services);
   }
 
   async handle(call: ModelCall): Promise<Outcome> {
-    const trail: string[] = [];
-    const misses: Miss[] = [];
+    const ticket = this.#queue.ticketFor(call);
+    const journey: Journey = { call, ticket, trail: [], misses: [] };
     try {
-      for (const target of call.targets) {
-        for (let retry = 0; ; retry++) {
-          if (call.incoming.cancellation.isCancelled) throw new CancelledError();
-          const result = await this.#tryTarget(call, target);
-          trail.push(step(target, 'answer' in result ? 'ok' : result.outcome));
-          if (retry === 0 && !('skipped' in result)) this.#retries.earn(target.providerName);
-          if ('answer' in result) return newOutcome(call.meter, result.answer, trail, result.servedBy);
-          if (result.final !== undefined)
-            return newOutcome(call.meter, { error: result.final }, trail, result.servedBy);
-          misses.push(result);
-          const mayRetry = !result.skipped && retry < call.alias.config.retries;
-          const waitMs = mayRetry
-            ? this.#retries.spend(target.providerName, retry + 1, result.retryAfterMs)
-            : undefined;
-          if (waitMs === undefined) break;
-          await sleep(waitMs);
-        }
+      for (let index = 0; ; index++) {
+        const target = ticket === undefined ? call.targets[index] : await ticket.nextTarget();
+        if (target === undefined) break;
+        const outcome = await this.#tryWithRetries(journey, target);
+        if (outcome !== undefined) return outcome;
       }
-      return newOutcome(call.meter, { error: errorAfter(call, misses) }, trail);
+      return newOutcome(call.meter, { error: errorAfter(call, journey.misses) }, journey.trail);
     } catch (thrown) {
-      return newOutcome(call.meter, errorAnswer(this.#services, call, thrown), trail);
+      return newOutcome(call.meter, errorAnswer(this.#services, call, thrown), journey.trail);
+    } finally {
+      ticket?.close();
     }
   }
 
-  async #tryTarget(call: ModelCall, target: Target): Promise<Served | Miss> {
+  /** Undefined if the call should go on to another target, or wait for this one. */
+  async #tryWithRetries(journey: Journey, target: Target): Promise<Outcome | undefined> {
+    const { call, trail, misses } = journey;
+    // A retry that had to wait for room comes back here, and must not count from the start.
+    for (let retry = misses.filter((miss) => miss.target === target).length; ; retry++) {
+      if (call.incoming.cancellation.isCancelled) throw new CancelledError();
+      const result = await this.#tryTarget(journey, target);
+      if (result === undefined) return undefined;
+      trail.push(step(target, 'answer' in result ? 'ok' : result.outcome));
+      if (retry === 0 && !('skipped' in result)) this.#retries.earn(target.providerName);
+      if ('answer' in result) return newOutcome(call.meter, result.answer, trail, result.servedBy);
+      if (result.final !== undefined) return newOutcome(call.meter, { error: result.final }, trail, result.servedBy);
+      misses.push(result);
+      const mayRetry = !result.skipped && retry < call.alias.config.retries;
+      const waitMs = mayRetry ? this.#retries.spend(target.providerName, retry + 1, result.retryAfterMs) : undefined;
+      if (waitMs === undefined) return undefined;
+      await sleep(waitMs);
+    }
+  }
+
+  /** Undefined if the attempt must wait for room. It keeps no breaker's probe meanwhile. */
+  async #tryTarget(journey: Journey, target: Target): Promise<Served | Miss | undefined> {
     let pass: Pass | number = 0;
     try {
-      const exchange = planExchange(call.request, target);
+      const exchange = planExchange(journey.call.request, target);
       pass = await this.#breakers.admit(target);
       if (typeof pass === 'number') return { target, outcome: 'breaker_open', retryAfterMs: pass, skipped: true };
-      return await this.#attempt(call, target, exchange, pass);
+      return await this.#attempt(journey, target, exchange, pass);
     } catch (error) {
       if (!(error instanceof UnsupportedError)) throw error;
       return { target, outcome: 'unsupported', detail: error.message, skipped: true };
@@ -119,12 +144,24 @@ export class Failover {
     }
   }
 
-  async #attempt(call: ModelCall, target: Target, exchange: Exchange, pass: Pass): Promise<Served | Miss> {
-    const reservation = await call.meter.reserve(holdRequestOf(this.#services, call, target, exchange));
+  async #attempt(
+    { call, ticket, trail }: Journey,
+    target: Target,
+    exchange: Exchange,
+    pass: Pass,
+  ): Promise<Served | Miss | undefined> {
+    const requestOf = (): HoldRequest => holdRequestOf(this.#services, call, target, exchange);
+    const reservation = await (ticket?.reserve(target, requestOf) ?? call.meter.reserve(requestOf()));
+    if (reservation === undefined) {
+      const queued = step(target, 'queued');
+      if (!trail.includes(queued)) trail.push(queued);
+      return undefined;
+    }
     if (reservation.outcome !== 'admitted') {
       const { code, provider } = reservation.refusal;
       const refusal = reservation.error;
-      return { target, outcome: code, skipped: true, refusal, final: provider === undefined ? refusal : undefined };
+      const isFinal = provider === undefined && !ticket?.hasPlace;
+      return { target, outcome: code, skipped: true, refusal, final: isFinal ? refusal : undefined };
     }
     const { hold } = reservation;
     const onLateFailure = (): void => void this.#breakers.failed(pass);

@@ -7,6 +7,7 @@ import { Failover } from './failover.ts';
 import { Meter } from './meter/meter.ts';
 import { OPERATIONS, type Operation, type Phase } from './operations.ts';
 import { derivedStream, newOutcome, type Outcome } from './outcome.ts';
+import { CallQueue, patienceOf, withWaitNoted } from './queue/queue.ts';
 import { asCallError, errorAnswer } from './refusals.ts';
 import { eligibleTargets } from './resolve/eligible.ts';
 import { checkAllowed, findAlias } from './resolve/routes.ts';
@@ -23,12 +24,14 @@ interface Resolved {
 /** Takes a request from its caller to its settlement. HTTP and Kafka share it. */
 export class Pipeline {
   readonly #services: Services;
+  readonly #queue: CallQueue;
   readonly #handlers = new Map<Operation, Handler>();
 
   /** Within a phase, the stages of an earlier feature run outside those of a later one. */
   constructor(services: Services, features: Stages[]) {
     this.#services = services;
-    const failover = new Failover(services);
+    this.#queue = new CallQueue(services);
+    const failover = new Failover(services, this.#queue);
     const all: Stages[] = [...features, { admission: [callerCaps] }];
     for (const operation of Object.values(OPERATIONS)) {
       const last: Handler = operation.isMetered
@@ -54,6 +57,8 @@ export class Pipeline {
     } catch (thrown) {
       outcome = newOutcome(meter, { error: asCallError(thrown, this.#services.logger, requestId) });
     }
+    const patience = resolved.call?.patience;
+    if (patience !== undefined) outcome = withWaitNoted(outcome, patience);
     const report = (status: number, errorCode?: string): void => {
       const endedAt = performance.now();
       this.#services.events.emit('requestEnded', {
@@ -84,6 +89,11 @@ export class Pipeline {
     return outcome;
   }
 
+  /** Gives each waiting call its last try at once, so that a drain need not wait for the queue. */
+  closeQueue(): void {
+    this.#queue.close();
+  }
+
   /** Reads the request, and finds its alias and the targets that may serve it. */
   #resolve(incoming: Incoming, meter: Meter, resolved: Resolved): ModelCall {
     const { requestId, caller, headers, operation } = incoming;
@@ -103,6 +113,7 @@ export class Pipeline {
       alias,
       targets: [],
       labels,
+      patience: patienceOf(incoming),
     };
     resolved.call = call;
     call.targets = eligibleTargets(call);

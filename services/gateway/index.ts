@@ -106,7 +106,10 @@ class Parts {
     const server = await this.#serverFor({ log, services, pipeline }, features);
     this.#server = server;
     const url = await server.listen(host, port);
-    this.#stops.push(() => server.drain(services.current.config.drainWait));
+    this.#stops.push(() => {
+      pipeline.closeQueue();
+      return server.drain(services.current.config.drainWait);
+    });
     return {
       url,
       firstRun: firstKey === undefined ? undefined : { key: firstKey, config },

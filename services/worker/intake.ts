@@ -119,7 +119,12 @@ export class Intake {
         attempt: async () => ({ isSuccess: false, publish: () => publisher.publishError(line) }),
       };
     }
-    return { model: line.model, sizeBytes: line.body.length, attempt: () => this.#attempt(line, headers, publisher) };
+    return {
+      model: line.model,
+      user: headers['x-tollgate-user'],
+      sizeBytes: line.body.length,
+      attempt: () => this.#attempt(line, headers, publisher),
+    };
   }
 
   async #attempt(line: RequestLine, headers: HeaderValues, publisher: ResultPublisher): Promise<Attempt> {
@@ -135,7 +140,7 @@ export class Intake {
     const refusal = mayHaveRunTools ? undefined : this.#retryableRefusalOf(error);
     // The change that would have ended the wait came while the refusal was on its way.
     if (refusal?.kind === 'budget' && version !== this.#watch.settingsVersion) refusal.retryAfterMs = 0;
-    return { isSuccess, refusal, publish: () => publisher.publishAnswer(line, outgoing) };
+    return { isSuccess, isBilled: modelCalls > 0, refusal, publish: () => publisher.publishAnswer(line, outgoing) };
   }
 
   async #call(
@@ -156,6 +161,7 @@ export class Intake {
         body: line.body,
         headers,
         cancellation,
+        isRetriedBySender: true,
       });
       return {
         // The body is whole, since a line that asks for a stream is not valid.

@@ -61,6 +61,28 @@ it('gives up on a record that keeps failing while its neighbours succeed', async
   expect(poison.attempts).toBeGreaterThan(10);
 });
 
+it.each(['outage', 'rate', 'budget'] as const)(
+  'Q7: gives a record three billed attempts before a refusal of the kind %s is its result',
+  async (kind) => {
+    const job = jobOf('model', () => ({ kind, code: '' }));
+    // Every other attempt is free, and does not count.
+    const attempt = async () => ({ ...(await job.attempt()), isBilled: job.attempts % 2 === 0 });
+    void new Scheduler({ concurrency: 1 }).run({ ...job, attempt }, never);
+    await vi.advanceTimersByTimeAsync(3_600_000);
+    expect(job).toMatchObject({ attempts: 6, isPublished: true });
+  },
+);
+
+it('lets users take turns', async () => {
+  const scheduler = new Scheduler({ concurrency: 1 });
+  const served: string[] = [];
+  const users = ['first', 'ann', 'ann', 'ann', 'bob'];
+  await Promise.all(
+    users.map((user) => scheduler.run({ ...jobOf('model', () => void served.push(user)), user }, never)),
+  );
+  expect(served).toEqual(['first', 'ann', 'bob', 'ann', 'ann']);
+});
+
 it("tries again at a budget's reset, and not before", async () => {
   const job = jobOf('model', () =>
     job.attempts === 1 ? { kind: 'budget', code: '', retryAfterMs: 90_000 } : undefined,

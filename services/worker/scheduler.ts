@@ -1,3 +1,4 @@
+import type { Standing } from '../../packages/pipeline/queue/line.ts';
 import { isNarrowLimit, type RetryableRefusal } from './retryable-refusals.ts';
 import { ThrottledQueue } from './throttled-queue.ts';
 
@@ -6,9 +7,13 @@ const MAX_WAITING_JOBS = 1_000;
 const MAX_HELD_BYTES = 64 * 1024 * 1024;
 /** A record that fails this often while others of its model succeed is itself at fault. */
 const MAX_LONE_FAILURES = 10;
+/** A record's failure is its result once this many of its attempts have been charged. */
+const MAX_BILLED_ATTEMPTS = 3;
 
 export interface Attempt {
   isSuccess: boolean;
+  /** The attempt was charged, whatever came of it. */
+  isBilled?: boolean;
   refusal?: RetryableRefusal;
   /** Makes this attempt the job's result. */
   publish(): Promise<void>;
@@ -16,6 +21,8 @@ export interface Attempt {
 
 export interface Job {
   model: string;
+  /** Users take turns among the jobs that wait. */
+  user?: string;
   sizeBytes: number;
   attempt(): Promise<Attempt>;
 }
@@ -27,10 +34,11 @@ export interface SchedulerOptions {
   onPause?(refusal: RetryableRefusal): void;
 }
 
-interface Entry {
+interface Entry extends Standing {
   job: Job;
   withdrawn: AbortSignal;
   loneFailures: number;
+  billedAttempts: number;
   /** The queue's count of successes at this job's last failure. */
   successesSeen?: number;
   resolve(isPublished: boolean): void;
@@ -43,6 +51,7 @@ export class Scheduler {
   readonly #queues = new Map<string, ThrottledQueue<Entry>>();
   readonly #watched = new WeakSet<AbortSignal>();
   #waitingForRoom: (() => void)[] = [];
+  #arrivals = 0;
   #running = 0;
   #held = 0;
   #heldBytes = 0;
@@ -69,7 +78,9 @@ export class Scheduler {
     this.#held++;
     this.#heldBytes += job.sizeBytes;
     return new Promise<boolean>((resolve, reject) => {
-      this.#enqueue(this.#queueNamed(`model ${job.model}`), { job, withdrawn, loneFailures: 0, resolve, reject });
+      const standing: Standing = { priority: 'normal', user: job.user ?? '', arrival: 0 };
+      const entry = { job, withdrawn, loneFailures: 0, billedAttempts: 0, resolve, reject, ...standing };
+      this.#enqueue(this.#queueNamed(`model ${job.model}`), entry);
       this.#startJobs();
     }).finally(() => {
       this.#held--;
@@ -95,8 +106,13 @@ export class Scheduler {
     if (this.#watched.has(withdrawn)) return;
     this.#watched.add(withdrawn);
     withdrawn.addEventListener('abort', () => {
-      for (const queue of this.#queues.values())
-        for (const entry of queue.waiting.splice(0)) this.#enqueue(queue, entry);
+      for (const queue of this.#queues.values()) {
+        for (const entry of queue.first(Infinity)) {
+          if (!entry.withdrawn.aborted) continue;
+          queue.remove(entry);
+          entry.resolve(false);
+        }
+      }
       this.#notifyRoom();
       this.#startJobs();
     });
@@ -109,30 +125,33 @@ export class Scheduler {
   }
 
   #enqueue(queue: ThrottledQueue<Entry>, entry: Entry): void {
+    entry.arrival = this.#arrivals++;
     if (entry.withdrawn.aborted) entry.resolve(false);
-    else queue.waiting.push(entry);
+    else queue.add(entry);
   }
 
   /** A queue that starts a job goes to the end of the map, so the loop meets it again after the others. */
   #startJobs(): void {
     for (const [name, queue] of this.#queues) {
-      if (queue.waiting.length === 0 && queue.running === 0) {
+      if (queue.size === 0 && queue.running === 0) {
         queue.close();
         this.#queues.delete(name);
       } else if (queue.canStart && this.#running < this.#options.concurrency) {
         this.#queues.delete(name);
         this.#queues.set(name, queue);
-        void this.#start(queue, queue.waiting.shift() as Entry);
+        void this.#start(queue, queue.head as Entry);
       }
     }
   }
 
   /** A job keeps its place until its result is published, which bounds what a crash can repeat. */
   async #start(queue: ThrottledQueue<Entry>, entry: Entry): Promise<void> {
+    queue.remove(entry);
     this.#running++;
     queue.running++;
     try {
-      const { isSuccess, refusal, publish } = await entry.job.attempt().finally(() => queue.running--);
+      const { isSuccess, isBilled, refusal, publish } = await entry.job.attempt().finally(() => queue.running--);
+      if (isBilled) entry.billedAttempts++;
       if (refusal !== undefined && !this.#shouldGiveUp(queue, entry, refusal))
         return this.#holdBack(queue, entry, refusal);
       queue.recordResult(isSuccess);
@@ -147,6 +166,7 @@ export class Scheduler {
   }
 
   #shouldGiveUp(queue: ThrottledQueue<Entry>, entry: Entry, { kind, code }: RetryableRefusal): boolean {
+    if (entry.billedAttempts >= MAX_BILLED_ATTEMPTS) return true;
     if (kind !== 'outage') return false;
     if (code === 'no_provider_available' && queue.successes > (entry.successesSeen ?? Infinity)) entry.loneFailures++;
     entry.successesSeen = queue.successes;

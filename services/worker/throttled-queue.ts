@@ -1,3 +1,4 @@
+import { Line, type Standing } from '../../packages/pipeline/queue/line.ts';
 import type { RetryableRefusal } from './retryable-refusals.ts';
 
 const FIRST_WAIT_MS = 1_000;
@@ -16,8 +17,7 @@ function waitMsFor({ kind, retryAfterMs }: RetryableRefusal, pausesInARow: numbe
  * A queue of jobs that would meet the same refusals. A refusal pauses it and lowers its concurrency to the calls that
  * got through, at least one; each success raises it by one. So a queue that is stuck probes with one job at a time.
  */
-export class ThrottledQueue<Entry> {
-  waiting: Entry[] = [];
+export class ThrottledQueue<Entry extends Standing> extends Line<Entry> {
   running = 0;
   successes = 0;
   /** Why it is paused. */
@@ -26,16 +26,14 @@ export class ThrottledQueue<Entry> {
   outageSince: number | undefined;
   #concurrency: number;
   #pausesInARow = 0;
-  #timer: NodeJS.Timeout | undefined;
-  readonly #onResume: () => void;
 
   constructor(concurrency: number, onResume: () => void) {
+    super(onResume);
     this.#concurrency = concurrency;
-    this.#onResume = onResume;
   }
 
   get canStart(): boolean {
-    return this.refusal === undefined && this.waiting.length > 0 && this.running < this.#concurrency;
+    return !this.isPaused && this.size > 0 && this.running < this.#concurrency;
   }
 
   recordResult(isSuccess: boolean): void {
@@ -51,17 +49,12 @@ export class ThrottledQueue<Entry> {
     this.#concurrency = refusal.kind === 'budget' ? 1 : Math.max(1, this.running);
     if (this.refusal !== undefined) return false;
     this.refusal = refusal;
-    this.#timer = setTimeout(() => this.resume(), waitMsFor(refusal, this.#pausesInARow));
+    this.pauseFor(waitMsFor(refusal, this.#pausesInARow));
     return this.#pausesInARow++ === 0;
   }
 
-  resume(): void {
-    this.close();
+  override resume(): void {
     this.refusal = undefined;
-    this.#onResume();
-  }
-
-  close(): void {
-    clearTimeout(this.#timer);
+    super.resume();
   }
 }

@@ -96,6 +96,14 @@ describe('tollgate batch', () => {
     expect(folder.statuses()).toEqual({ 503: 20 });
   });
 
+  scene.it('Q7: pays three times at most for a line whose answer never arrives', {}, async (client) => {
+    const folder = folderFor(client.name, linesFor(client.name, 1));
+    client.script((_, response) => response.writeHead(200, { 'content-type': 'application/json' }).end('{"id":'));
+    expect((await folder.run(['--max-wait', '3600'])).code).toBe(1);
+    expect(folder.statuses()).toEqual({ 503: 1 });
+    expect((await client.rows()).map(({ costMicros }) => costMicros > 0)).toEqual([true, true, true]);
+  });
+
   scene.it(
     'never passes a budget',
     { price: FREE_INPUT, limits: [{ window: 'total', usd: 0.003 }] },

@@ -1,31 +1,38 @@
 import { gatewayError } from '../../base/errors.ts';
 import { cleanLabel } from '../../base/text.ts';
 import { sleep } from '../../base/waiting.ts';
+import type { StoredResponse } from '../../ledger/index.ts';
 import type { Services, Stage } from '../../pipeline/call.ts';
 
 /** The answer may have been given a moment ago, and not be in the ledger yet. */
 const LOOK_UP_DELAYS_MS = [0, 100, 200, 400, 800, 1_500];
 
-async function providerOf({ ledger }: Services, tenant: string, responseId: string): Promise<string | undefined> {
+async function findStored(
+  { ledger }: Services,
+  tenant: string,
+  responseId: string,
+): Promise<StoredResponse | undefined> {
   for (const delayMs of LOOK_UP_DELAYS_MS) {
     if (delayMs > 0) await sleep(delayMs);
     const found = await ledger.findResponse(tenant, cleanLabel(responseId));
-    if (found !== undefined) return found.provider;
+    if (found !== undefined) return found;
   }
   return undefined;
 }
 
 /**
  * Keeps a request that continues a stored response with the provider that holds it. Tenants share the gateway's
- * provider keys, so only the tenant that made a response may name it.
+ * provider keys, so only the tenant that made a response may name it. The provider bills the stored conversation as
+ * input again, so the hold covers it.
  */
 export function continuity(services: Services): Stage {
   return (call, next) => {
     const { providerState, providerStateId = '' } = call.request;
     if (providerState === undefined) return next(call);
-    return providerOf(services, call.labels.tenant, providerStateId).then((provider) => {
+    return findStored(services, call.labels.tenant, providerStateId).then((stored) => {
+      const provider = stored?.provider;
       const targets = call.targets.filter(({ providerName }) => providerName === provider);
-      if (targets.length > 0) return next({ ...call, targets });
+      if (targets.length > 0) return next({ ...call, targets, storedTokens: stored?.tokens });
       const cause =
         provider === undefined
           ? 'is not a response that this tenant got through this gateway'

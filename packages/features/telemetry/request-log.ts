@@ -23,6 +23,7 @@ function requestFields(
     errorCode,
     trail: outcome.trail.join(',') || undefined,
     costMicros: call && totalsOf(outcome.charges).costMicros,
+    queuedMs: Math.ceil(call?.patience?.waitedMs ?? 0) || undefined,
     durationMs: Math.round(endedAt - startedAt),
   };
 }

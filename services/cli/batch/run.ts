@@ -107,6 +107,7 @@ class BatchRun {
       this.#progress.costMicros += reply.costMicros;
       return {
         isSuccess: isSuccess(reply.status),
+        isBilled: reply.costMicros > 0 || Number(reply.headers['x-tollgate-model-calls']) > 0,
         refusal: reply.refusal,
         publish: async () => this.#publish(place, request, reply),
       };

@@ -2,6 +2,7 @@ import type { CallStatus } from '../../../contracts/calls.ts';
 import type { AttemptReport, RequestReport, Services } from '../../../pipeline/call.ts';
 import { boundedCode, type RequestResult, resultOf, resultOfError } from '../results.ts';
 import { counter, type Family, familyOf, secondsHistogram, Table } from './families.ts';
+import { Waits } from './waits.ts';
 
 /** No tenant's name can start with an underscore. */
 const OTHER_TENANTS = '_other';
@@ -47,6 +48,7 @@ function newErrors(): Table<{ count: number }> {
 /** What this process's requests add up to. Every label's values come from the configuration or a fixed set. */
 export class Traffic {
   readonly #namedTenants: number;
+  readonly #waits: Waits;
   readonly #tenants = new Set<string>();
   readonly #requests = new Table(['tenant', 'model'], newResults);
   readonly #refusals = newErrors();
@@ -68,6 +70,7 @@ export class Traffic {
 
   constructor(events: Services['events'], namedTenants: number) {
     this.#namedTenants = namedTenants;
+    this.#waits = new Waits(events, (tenant) => this.#labelOf(tenant));
     events.on('attemptEnded', (report) => this.#attemptEnded(report));
     events.on('requestEnded', (report) => this.#requestEnded(report));
     events.on('turnedAway', (_requestId, { status, code }, tenant) =>
@@ -95,6 +98,7 @@ export class Traffic {
       counter('estimated_calls', 'Attempts that were charged an estimate.', estimates),
       counter('estimated_cost_usd', 'The part of the cost that is an estimate.', estimatedCost),
       ...(await Promise.all([this.#durations, this.#firstTokens, this.#overhead].map(familyOf))),
+      ...(await this.#waits.families()),
     ];
   }
 
@@ -123,7 +127,7 @@ export class Traffic {
     // Pauses and tools lie between several attempts, so only a request with one attempt shows the overhead.
     const [only, second] = outcome.charges.filter(({ isAuxiliary }) => !isAuxiliary);
     if (result === 'ok' && only !== undefined && second === undefined)
-      this.#overhead.observe((endedAt - startedAt - only.providerMs) / 1_000);
+      this.#overhead.observe((endedAt - startedAt - only.providerMs - (call?.patience?.waitedMs ?? 0)) / 1_000);
   }
 
   #count(tenant: string, model: string, outcome: RequestResult, code: string | undefined): void {
