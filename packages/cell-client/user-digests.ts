@@ -3,7 +3,7 @@ import { policyOf } from '../config/schema/policy.ts';
 import { nameOfCell } from '../contracts/cell-ids.ts';
 import type { Change } from '../contracts/commands.ts';
 import type { Limit } from '../contracts/limits.ts';
-import type { TenantSettings } from '../contracts/settings.ts';
+import type { KeySettings, TenantSettings } from '../contracts/settings.ts';
 import type { Digests } from './digests.ts';
 import type { Directory } from './directory.ts';
 
@@ -44,20 +44,38 @@ function withDigest(digests: Digests, tenant: string, limit: Limit): Limit {
   return { ...limit, id: named, subject };
 }
 
-/** A change as the log may have it: where users are logged as digests, limits must name them so too, to match. */
-export function withUserDigests(
-  { digests, directory }: { digests: Digests; directory: Directory },
-  cell: string,
-  change: Change,
-): Change {
-  if ((change.kind !== 'tenant' && change.kind !== 'key') || !change.settings?.limits.some(namesUserId)) return change;
+/** A key's user, unless that is a digest already. */
+function userIdOf(settings: KeySettings | TenantSettings): string | undefined {
+  const user = 'user' in settings ? settings.user : undefined;
+  return user === undefined || isUserDigest(user) ? undefined : user;
+}
+
+function holdsUserIds(settings: KeySettings | TenantSettings | null): boolean {
+  return settings !== null && (userIdOf(settings) !== undefined || settings.limits.some(namesUserId));
+}
+
+interface DigestContext {
+  digests: Digests;
+  directory: Directory;
+  /** A gateway keeps the id behind a digest outside the log. The calls of a key bring only the digest. */
+  events?: { emit(name: 'userDigested', tenant: string, id: string, digest: string): unknown };
+}
+
+/** A change as the log may have it: where users are logged as digests, keys and limits must name them so too. */
+export function withUserDigests({ digests, directory, events }: DigestContext, cell: string, change: Change): Change {
+  if (change.kind !== 'tenant' && change.kind !== 'key') return change;
+  if (change.settings === null || !holdsUserIds(change.settings)) return change;
   const tenant = nameOfCell(cell);
   if (!logsDigests(change.kind === 'tenant' ? change.settings : directory.tenant(tenant)?.settings)) return change;
   const limits = change.settings.limits.map((limit) => withDigest(digests, tenant, limit));
-  return { ...change, settings: { ...change.settings, limits } } as Change;
+  const id = userIdOf(change.settings);
+  if (id === undefined) return { ...change, settings: { ...change.settings, limits } } as Change;
+  const user = digestOfId(digests, tenant, id);
+  events?.emit('userDigested', tenant, id, user);
+  return { ...change, settings: { ...change.settings, limits, user } } as Change;
 }
 
-/** The admin API's keys whose limits still name user ids after a tenant's change has switched digests on. */
+/** The admin API's keys that still name user ids after a tenant's change has switched digests on. */
 export function keysToDigest(
   { directory }: { directory: Directory },
   cell: string,
@@ -65,7 +83,7 @@ export function keysToDigest(
 ): { change: Change; ifVersion: number }[] {
   if (change.kind !== 'tenant' || !logsDigests(change.settings)) return [];
   return directory.list('key').flatMap(({ tenant, name, owner, settings, version }) => {
-    const isStale = tenant === nameOfCell(cell) && owner === 'api' && settings?.limits.some(namesUserId);
+    const isStale = tenant === nameOfCell(cell) && owner === 'api' && holdsUserIds(settings);
     return isStale ? [{ change: { kind: 'key', name, settings }, ifVersion: version }] : [];
   });
 }

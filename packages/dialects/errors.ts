@@ -17,8 +17,9 @@ function errorObject({ status, code, message, details }: CallError): object {
   return { message, type, param: details.param ?? null, code, limit: details.limit };
 }
 
-export function errorBody(dialect: DialectName, error: CallError): string {
-  return DIALECTS[dialect].errorBody(errorObject(error));
+/** `fields` replace those of the error, for a caller that needs other words. */
+export function errorBody(dialect: DialectName, error: CallError, fields?: object): string {
+  return DIALECTS[dialect].errorBody({ ...errorObject(error), ...fields });
 }
 
 export function errorEvent(dialect: DialectName, error: CallError): string {

@@ -1,7 +1,8 @@
 import type { CallError } from '../base/errors.ts';
 import type { Allowance } from '../contracts/replies.ts';
 import { errorBody } from '../dialects/errors.ts';
-import type { Bytes, DialectName } from '../dialects/wire.ts';
+import type { Bytes, DialectName, HeaderMap } from '../dialects/wire.ts';
+import { finalRefusalFor } from './callers/final-refusals.ts';
 import { totalsOf } from './meter/hold.ts';
 import type { Operation } from './operations.ts';
 import type { AnswerStream, CacheResult, Outcome, ServedBy } from './outcome.ts';
@@ -72,11 +73,27 @@ export function outgoingError(
   return { status: error.status, headers, body: errorBody(dialect, error), contentType: 'application/json' };
 }
 
+/** An error as the program that sent `requestHeaders` needs it. */
+function errorFor(requestHeaders: HeaderMap, dialect: DialectName, error: CallError, headers: Headers): Outgoing {
+  const final = isWorthRetrying(error) ? undefined : finalRefusalFor(requestHeaders, error);
+  if (final === undefined) return outgoingError(dialect, error, headers);
+  return {
+    status: final.status,
+    headers: { ...headers, ...final.headers, 'x-should-retry': 'false' },
+    body: errorBody(dialect, error, final.fields),
+    contentType: 'application/json',
+  };
+}
+
 /** The one place where an outcome becomes a status and headers. */
-export function outgoingOf({ dialect, contentType }: Operation, outcome: Outcome): Outgoing {
+export function outgoingOf(
+  { dialect, contentType }: Operation,
+  outcome: Outcome,
+  requestHeaders: HeaderMap = {},
+): Outgoing {
   const { answer } = outcome;
   const headers = headersOf(outcome);
-  if ('error' in answer) return outgoingError(dialect, answer.error, headers);
+  if ('error' in answer) return errorFor(requestHeaders, dialect, answer.error, headers);
   return 'body' in answer
     ? { status: 200, headers, body: answer.body, contentType }
     : { status: 200, headers, stream: answer.stream };

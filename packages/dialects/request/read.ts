@@ -3,6 +3,7 @@ import { ShapeError } from '../../base/json/node.ts';
 import { DIALECTS } from '../registry.ts';
 import type { CallerRequest, DialectName, HeaderMap } from '../wire.ts';
 import { RequestBody } from './body.ts';
+import { stableUser } from './stable-user.ts';
 
 const NUMBER_FIELDS = ['temperature', 'top_p'];
 
@@ -17,9 +18,10 @@ export function blamingCaller<Result>(read: () => Result): Result {
 }
 
 function userOf(body: RequestBody): string | undefined {
+  const user = body.latin1View.get('user').optional();
+  if (user !== undefined) return body.text(user);
   const inMetadata = body.latin1View.get('metadata').get('user_id');
-  const user = body.latin1View.get('user').optional() ?? (inMetadata.asString() === undefined ? undefined : inMetadata);
-  return user && body.text(user);
+  return inMetadata.asString() === undefined ? undefined : stableUser(body.text(inMetadata));
 }
 
 /** Throws `CallError`. With `counting`, the request asks for a token count and needs no output limit. */

@@ -2,12 +2,13 @@ import { isUtf8 } from 'node:buffer';
 import { hash } from 'node:crypto';
 import { gatewayError } from '../../base/errors.ts';
 import { cleanLabel, MAX_LABEL_LENGTH, MAX_TAGS, type Tags } from '../../base/text.ts';
-import { digestOfId, isUserDigest, logsDigests } from '../../cell-client/user-digests.ts';
+import { digestOfId, isUserDigest, logsDigests, userDigest } from '../../cell-client/user-digests.ts';
 import type { CallLabels } from '../../contracts/calls.ts';
 import type { Limit } from '../../contracts/limits.ts';
 import type { HeaderMap } from '../../dialects/wire.ts';
 import type { Services } from '../call.ts';
 import type { Caller } from './caller.ts';
+import { clientOf } from './client.ts';
 
 /** The gateway's own, then those of Claude Code, Codex and others. */
 const SESSION_HEADERS = ['x-tollgate-session', 'x-claude-code-session-id', 'session_id', 'session-id', 'x-session-id'];
@@ -75,6 +76,22 @@ function loggedUser(services: Services, { tenant, tenantSettings, keySettings }:
   return digest;
 }
 
+/** A key keeps the digest of its user after digests are switched off, when limits may name the same user by id. */
+function userOfDigest({ digests }: Services, { tenant, tenantSettings, keySettings }: Caller, digest: string): string {
+  if (logsDigests(tenantSettings)) return digest;
+  const namesUser = ({ scope, subject }: Limit): boolean =>
+    scope === 'user' && subject !== undefined && userDigest(digests, tenant, subject) === digest;
+  return (keySettings.limits.find(namesUser) ?? tenantSettings.limits.find(namesUser))?.subject ?? digest;
+}
+
+/** A token's user comes first, then the key's, and only then whomever the request names. */
+function userOf(services: Services, caller: Caller, headers: HeaderMap, bodyUser?: string): string | undefined {
+  const ofKey = caller.user === undefined ? caller.keySettings.user : undefined;
+  if (ofKey !== undefined && isUserDigest(ofKey)) return userOfDigest(services, caller, ofKey);
+  const id = subjectLabel(caller.user ?? ofKey ?? headerText(headers, 'x-tollgate-user') ?? bodyUser);
+  return id && loggedUser(services, caller, id);
+}
+
 /** Who is calling, bounded and cleaned for the log. `bodyUser` is the user that the request's body names. */
 export function labelsOf(
   services: Services,
@@ -90,14 +107,14 @@ export function labelsOf(
     ...caller.tenantSettings.tags,
     ...caller.keySettings.tags,
   };
-  const user = subjectLabel(caller.user ?? headerText(headers, 'x-tollgate-user') ?? bodyUser);
   return {
     requestId,
     tenant: caller.tenant,
     key: caller.key,
-    user: user && loggedUser(services, caller, user),
+    user: userOf(services, caller, headers, bodyUser),
     session: subjectLabel(session),
     run: subjectLabel(headerText(headers, 'x-tollgate-run')),
     tags: Object.keys(tags).length === 0 ? undefined : tags,
+    client: clientOf(headers),
   };
 }

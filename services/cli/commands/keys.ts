@@ -5,6 +5,9 @@ import { collect } from '../spend-options.ts';
 
 function withSettings(command: Command): Command {
   return command
+    .option('--user <id>', 'the person behind every call of the key, whomever a request names')
+    .option('--priority <level>', 'high, normal or low: the place of its calls among those that wait')
+    .option('--max-wait <duration>', "how long its calls may wait for room in a limit (a new key: the tenant's)")
     .option('--models <aliases>', 'the aliases that it may use, comma-separated (a new key: all)', collect)
     .option('--tools <names>', 'the gateway tools that it may use, comma-separated (a new key: none)', collect)
     .option('--regions <labels>', 'the regions that may serve it, comma-separated (a new key: any)', collect)

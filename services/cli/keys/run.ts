@@ -9,6 +9,7 @@ export type KeyCommand = 'create' | 'list' | 'change' | 'rotate' | 'expire' | 'r
 type Options = AdminOptions & SettingOptions & Partial<Record<'tenant' | 'name' | 'format' | 'grace' | 'at', string>>;
 
 interface Key extends Record<'tenant' | 'name' | 'status' | 'owner', string> {
+  user?: string;
   models?: string[];
   limits: { id: string }[];
   expiresAt?: string;
@@ -57,7 +58,7 @@ async function requestOf(command: KeyCommand, name: string, options: Options): P
 }
 
 function tableOf(keys: Key[]): string {
-  const rows = keys.map(({ tenant, name, status, owner, models, limits, expiresAt, graceUntil }) => [
+  const rows = keys.map(({ tenant, name, status, owner, models, limits, expiresAt, graceUntil, user }) => [
     tenant,
     name,
     graceUntil === null ? status : `${status}, old secret until ${graceUntil}`,
@@ -65,8 +66,9 @@ function tableOf(keys: Key[]): string {
     models === undefined ? 'all' : models.join(',') || 'none',
     limits.map(({ id }) => id).join(',') || null,
     expiresAt ?? null,
+    user ?? null,
   ]);
-  return toTable([['tenant', 'name', 'status', 'owner', 'models', 'limits', 'expires'], ...rows]);
+  return toTable([['tenant', 'name', 'status', 'owner', 'models', 'limits', 'expires', 'user'], ...rows]);
 }
 
 export async function runKeyCommand(command: KeyCommand, args: string[], options: Options): Promise<void> {

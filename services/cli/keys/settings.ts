@@ -5,6 +5,9 @@ import { duration } from '../../../packages/config/schema/values.ts';
 import { pairsOf } from '../spend-options.ts';
 
 export type SettingOptions = Partial<Record<'models' | 'tools' | 'regions' | 'tag' | 'limit' | 'unset', string[]>> & {
+  user?: string;
+  priority?: string;
+  maxWait?: string;
   maxOutputTokens?: string;
   expiresAt?: string;
   secretStdin?: boolean;
@@ -35,6 +38,9 @@ function limitOf(written: string): unknown {
 /** The body that the options stand for. */
 export async function settingsOf(options: SettingOptions): Promise<Record<string, unknown>> {
   const given = Object.entries({
+    user: options.user,
+    priority: options.priority,
+    maxWait: options.maxWait,
     models: listOf(options.models),
     tools: listOf(options.tools),
     regions: listOf(options.regions),

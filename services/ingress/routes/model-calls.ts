@@ -36,7 +36,7 @@ export function modelCallRoutes(app: FastifyInstance, context: IngressContext, l
       response.on('close', () => response.writableEnded || cancellation.cancel());
       const body = await readBody(request.raw, slot);
       const outcome = await pipeline.handle({ requestId, operation, caller, body, headers, cancellation });
-      await respond(response, requestId, outgoingOf(operation, outcome), isCutOff);
+      await respond(response, requestId, outgoingOf(operation, outcome, headers), isCutOff);
     } catch (thrown) {
       const error = asCallError(thrown, services.logger, requestId);
       if (response.headersSent) return void response.destroy();

@@ -1,0 +1,40 @@
+/**
+ * Codex and opencode ignore `x-should-retry`, and sleep in silence for as long as `Retry-After` says. So a limit's
+ * refusal that is not worth waiting for goes to each in a form that makes it show the cause and stop.
+ */
+import type { CallError } from '../../base/errors.ts';
+import type { HeaderMap } from '../../dialects/wire.ts';
+import { clientOf } from './client.ts';
+
+export interface FinalRefusal {
+  status: number;
+  headers: Record<string, string>;
+  /** These replace the fields of the body's `error`. */
+  fields: object;
+}
+
+/** Codex hides the message of every 429. For this type it shows the header's text, and adds ", or try again later". */
+function forCodex({ status, message }: CallError): FinalRefusal {
+  const headers = { 'x-codex-promo-message': `${message} Ask the gateway's operator for more` };
+  return { status, headers, fields: { type: 'usage_limit_reached', code: 'insufficient_quota' } };
+}
+
+/**
+ * opencode retries every 429, and any error whose body holds "rate_limit" or digits such as 500. The limit's row is
+ * left out for that reason. The message's figures may still match, and then its five retries go without a pause.
+ */
+function forOpencode(): FinalRefusal {
+  return { status: 402, headers: { 'retry-after-ms': '0' }, fields: { type: 'billing_error', limit: undefined } };
+}
+
+const FORMS = new Map([
+  ['codex', forCodex],
+  ['opencode', forOpencode],
+]);
+
+/** Undefined if the caller understands the usual form. */
+export function finalRefusalFor(requestHeaders: HeaderMap, error: CallError): FinalRefusal | undefined {
+  if (error.details.limit === undefined) return undefined;
+  const [program = ''] = clientOf(requestHeaders)?.split('/') ?? [];
+  return FORMS.get(program)?.(error);
+}
