@@ -1,6 +1,12 @@
 // Fetches now what the tests would otherwise fetch at first use, while other tests wait.
 import { kafkaClassPath } from '../../infra/local/kafka-jars.ts';
+import { installClients } from '../clients/install.ts';
 import { installRelease, RELEASES } from '../release/install.ts';
 import { interpreter } from './python-environment.ts';
 
-await Promise.all([kafkaClassPath(), interpreter(), ...RELEASES.map((release) => installRelease(release))]);
+await Promise.all([
+  kafkaClassPath(),
+  interpreter(),
+  installClients(),
+  ...RELEASES.map((release) => installRelease(release)),
+]);

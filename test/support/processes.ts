@@ -23,6 +23,8 @@ export interface RunOptions {
   env?: Record<string, string | undefined>;
   cwd?: string;
   input?: string;
+  /** Leaves its input open, for the test to write to. */
+  keepsInput?: boolean;
   /** Leads a process group, so that a signal to `-pid` also reaches what it starts. */
   ownGroup?: boolean;
 }
@@ -64,7 +66,8 @@ export function startProcess(program: string, args: string[], options: RunOption
     stderr += text;
   });
   // A program may end without reading its input.
-  child.stdin.on('error', () => {}).end(options.input);
+  child.stdin.on('error', () => {});
+  if (!options.keepsInput) child.stdin.end(options.input);
   return {
     child,
     stdout: () => stdout,

@@ -56,14 +56,23 @@ const tool = z.strictObject({
   description: z.string().optional(),
   input_schema: z.looseObject({ type: z.literal('object') }),
   strict: z.boolean().optional(),
+  defer_loading: z.boolean().optional(),
   ...cache,
 });
+const effort = z.enum(['low', 'medium', 'high', 'xhigh', 'max']).optional();
+const message = z.discriminatedUnion('role', [
+  z.strictObject({ role: z.enum(['user', 'assistant']), content: z.union([filled, z.array(block).min(1)]) }),
+  z.strictObject({
+    role: z.literal('system'),
+    content: z.union([filled, z.array(text)]),
+    output_config: z.strictObject({ effort }).optional(),
+  }),
+]);
 const countSchema = z.strictObject({
   model: z.string(),
   system: z.union([z.string(), z.array(text)]).optional(),
-  messages: z
-    .array(z.strictObject({ role: z.enum(['user', 'assistant']), content: z.union([filled, z.array(block).min(1)]) }))
-    .min(1),
+  messages: z.array(message).min(1),
+  context_management: z.strictObject({ edits: z.array(z.looseObject({ type: z.string() })) }).optional(),
   tools: z.array(tool).optional(),
   tool_choice: z.looseObject({ type: z.enum(['auto', 'any', 'tool', 'none']) }).optional(),
   thinking: z
@@ -71,7 +80,7 @@ const countSchema = z.strictObject({
     .optional(),
   output_config: z
     .strictObject({
-      effort: z.enum(['low', 'medium', 'high', 'xhigh', 'max']).optional(),
+      effort,
       format: z.strictObject({ type: z.literal('json_schema'), schema: object }).optional(),
     })
     .optional(),
@@ -115,9 +124,13 @@ function read(request: Received): Prompt {
   const samples = (body.temperature ?? body.top_p ?? body.top_k) !== undefined;
   demand(!samples || request.headers['anthropic-version'] !== VERSION_WITHOUT_SAMPLING, 'Sampling is not supported');
   demand(request.text.split('"cache_control":{').length <= 5, 'A maximum of 4 blocks with cache_control is allowed');
+  const betas = String(request.headers['anthropic-beta']);
+  demand(!body.context_management || betas.includes('context-management-'), 'context_management: Extra inputs');
+  demand(body.messages[0].role !== 'system', 'messages.0: use the top-level `system` parameter');
   const prompt = emptyPrompt(body.model, body.stream, body.max_tokens);
   const turns: Turn[] = [];
   for (const { role, content } of body.messages) {
+    if (role === 'system') continue;
     if (turns.at(-1)?.role !== role) turns.push({ role, calls: [], results: [], reasoning: [], order: [] });
     for (const each of blocksOf(content)) readBlock(each, turns.at(-1) as Turn, prompt);
   }

@@ -32,6 +32,13 @@ const item = z.union([
   z.object({ type: z.literal('reasoning'), id: z.string().startsWith('rs_'), summary: z.array(z.object({})) }),
 ]);
 const definition = { name: toolName, description: z.string().nullish(), strict: z.boolean().nullish() };
+const functionTool = z.strictObject({ type: z.literal('function'), ...definition, parameters: jsonSchema.nullish() });
+const namespace = z.strictObject({
+  type: z.literal('namespace'),
+  name: toolName,
+  description: z.string(),
+  tools: z.array(functionTool).min(1),
+});
 const format = z.discriminatedUnion('type', [
   z.strictObject({ type: z.enum(['text', 'json_object']) }),
   z.strictObject({ type: z.literal('json_schema'), ...definition, schema: jsonSchema }),
@@ -42,9 +49,7 @@ const requestSchema = z.strictObject({
   instructions: z.string().nullish(),
   max_output_tokens: z.int().min(16).nullish(),
   stream: z.boolean().nullish(),
-  tools: z
-    .array(z.strictObject({ type: z.literal('function'), ...definition, parameters: jsonSchema.nullish() }))
-    .optional(),
+  tools: z.array(z.union([functionTool, namespace])).optional(),
   tool_choice: z.union([z.enum(['auto', 'none', 'required']), z.object({ name: toolName })]).optional(),
   parallel_tool_calls: z.boolean().nullish(),
   text: z.strictObject({ format: format.optional(), verbosity: z.string().optional() }).optional(),
@@ -56,6 +61,7 @@ const requestSchema = z.strictObject({
   service_tier: z.string().nullish(),
   previous_response_id: z.string().nullish(),
   prompt_cache_key: z.string().optional(),
+  client_metadata: z.record(z.string(), z.string()).optional(),
   user: z.string().optional(),
 });
 

@@ -27,6 +27,9 @@ const VENDORS = { openai, compatible, azure, anthropic, gemini, bedrock } satisf
 export type Kind = keyof typeof VENDORS;
 export const KINDS = Object.keys(VENDORS) as Kind[];
 
+/** `prompt` is there if a chat API accepted the request. */
+export type Accepted = Received & { prompt?: Prompt };
+
 /** How one accepted request is answered. */
 export interface Script {
   /** Instead of the model's own. */
@@ -50,8 +53,12 @@ export function inPieces(maxBytes?: number): NonNullable<Script['send']> {
 
 /** Every provider kind on one loopback port, each under its own path. */
 export class Vendors {
-  readonly requests: (Received & { prompt?: Prompt })[] = [];
-  #script: Script = {};
+  readonly requests: Accepted[] = [];
+  /** Why each refused request was refused. */
+  readonly rejections: string[] = [];
+  /** Scripts every accepted request that `next` has not. */
+  always: ((request: Accepted) => Script) | undefined;
+  #script: Script | undefined;
   readonly #server = createServer((request, response) => {
     this.#serve(request, response).catch((error) => response.destroy(error));
   });
@@ -76,7 +83,7 @@ export class Vendors {
     };
   }
 
-  get last(): Received & { prompt?: Prompt } {
+  get last(): Accepted {
     const request = this.requests.at(-1);
     if (!request) throw new Error('no vendor was called');
     return request;
@@ -88,8 +95,9 @@ export class Vendors {
   }
 
   reset(): void {
-    this.#script = {};
+    this.#script = undefined;
     this.requests.length = 0;
+    this.rejections.length = 0;
   }
 
   async close(): Promise<void> {
@@ -103,25 +111,30 @@ export class Vendors {
     const vendor: Vendor = VENDORS[kind as Kind];
     const request = { kind, url, path, headers: incoming.headers, text: await readText(incoming), body: undefined };
     this.requests.push(request);
-    const { wire, send } = await this.#answer(vendor, request).catch((error) => ({
-      wire: vendor.error(error instanceof Rejection ? error : new Rejection(400, String(error))),
-      send: undefined,
-    }));
+    const { wire, send } = await this.#answer(vendor, request).catch((error) => {
+      this.rejections.push(String(error));
+      return {
+        wire: vendor.error(error instanceof Rejection ? error : new Rejection(400, String(error))),
+        send: undefined,
+      };
+    });
     response.writeHead(wire.status ?? 200, { 'content-type': wire.contentType, ...wire.headers });
     const frames = wire.frames.map((frame) => Buffer.from(frame));
     await (send ? send(frames, response) : response.end(Buffer.concat(frames)));
   }
 
-  async #answer(vendor: Vendor, request: Vendors['last']): Promise<Script & { wire: Wire }> {
+  async #answer(vendor: Vendor, request: Accepted): Promise<Script & { wire: Wire }> {
     await vendor.authenticate(request);
     const api = vendor.route(request);
     demand(api, `No route for ${request.url}`, 404);
     demand(request.headers['content-type']?.startsWith('application/json'), 'Expected JSON', 415);
     request.body = JSON.parse(request.text);
-    const script = this.#script;
-    this.#script = {};
-    if (typeof api === 'function') return { wire: jsonWire(api(request)), ...script };
+    const next = this.#script;
+    this.#script = undefined;
+    const scriptFor = (): Script => next ?? this.always?.(request) ?? {};
+    if (typeof api === 'function') return { wire: jsonWire(api(request)), ...scriptFor() };
     request.prompt = api.read(request);
+    const script = scriptFor();
     const reply = script.reply ?? answerTo(request.prompt);
     const wire = request.prompt.stream ? api.stream(reply, request) : jsonWire(api.answer(reply, request));
     return { wire, ...script };

@@ -1,0 +1,113 @@
+import { dirname } from 'node:path';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { cacheFolder } from '../../infra/local/host.ts';
+import { ROOT, textOf } from '../docs/pages.ts';
+import { ENGINE_ARGS } from '../support/engine.ts';
+import { startProcess } from '../support/processes.ts';
+import { describeSlow, type Need } from '../support/tiers.ts';
+import { type ClientName, INSTALL_LIMIT_MS, installClients, VERSIONS } from './install.ts';
+import { canIsolate, isolated } from './namespace.ts';
+import { NOTE } from './programs.ts';
+import { PAGE } from './recipe.ts';
+import type { SCENARIOS } from './scenarios.ts';
+import type { Books } from './site.ts';
+
+const NAMESPACES: Need = {
+  isMet: canIsolate,
+  advice: 'use Linux with util-linux and iproute2, as root or with unprivileged user namespaces allowed',
+};
+const LTS_NODE: Need = {
+  isMet: () => Boolean(process.env.TOLLGATE_TEST_LTS_NODE),
+  advice: "set TOLLGATE_TEST_LTS_NODE to the newest LTS Node's program",
+};
+
+const CLIENTS = Object.keys(VERSIONS) as ClientName[];
+const SCENARIO_LIMIT_MS = 170_000;
+
+/** A client that hangs does so for hours. */
+const STOP_LIMIT_MS = 10_000;
+
+/** How each client introduces a refusal. */
+const LEAD_INS: Record<ClientName, string> = {
+  'claude-code': 'API Error: Request rejected (429)',
+  codex: 'You’ve hit your usage limit.',
+  opencode: 'Error:',
+};
+
+type Scenarios = typeof SCENARIOS;
+
+/** The gateway, the vendors and the client all run in a namespace of their own. */
+async function play<Name extends keyof Scenarios>(
+  name: Name,
+  ...args: Parameters<Scenarios[Name]>
+): Promise<Awaited<ReturnType<Scenarios[Name]>>> {
+  const main = [process.execPath, ...ENGINE_ARGS, '--import', 'tsx', 'test/clients/main.ts'];
+  // In a user namespace everybody is root, whose cache folder is another.
+  const env = { XDG_CACHE_HOME: dirname(cacheFolder()), TOLLGATE_TEST_LTS_NODE: process.env.TOLLGATE_TEST_LTS_NODE };
+  const running = startProcess('unshare', isolated([...main, JSON.stringify([name, ...args])]), { cwd: ROOT, env });
+  const timer = setTimeout(() => running.child.kill('SIGKILL'), SCENARIO_LIMIT_MS);
+  const { code, stdout, stderr } = await running.finished.finally(() => clearTimeout(timer));
+  if (code !== 0) throw new Error(`The scenario ${code === null ? 'hung' : 'failed'}:\n${stderr}`);
+  const seen = JSON.parse(stdout);
+  expect(seen.rejected).toEqual([]);
+  return seen;
+}
+
+function outcomesOf({ rows }: Books): string[] {
+  return [...new Set(rows.map(({ status, errorCode }) => (status === 'refused' ? errorCode : status)))].sort();
+}
+
+/** The ledger rounds each call up to a whole micro-dollar. */
+function expectExactLedger({ rows, ledgerMicros, billMicros }: Books): void {
+  expect(billMicros).toBeGreaterThan(0);
+  expect(ledgerMicros).toBeGreaterThanOrEqual(billMicros);
+  expect(ledgerMicros).toBeLessThan(billMicros + rows.length);
+}
+
+describeSlow(NAMESPACES, LTS_NODE)("The manual's coding agents", { timeout: SCENARIO_LIMIT_MS + 10_000 }, () => {
+  beforeAll(installClients, INSTALL_LIMIT_MS);
+
+  describe.each(CLIENTS)('%s', (client) => {
+    it('does a task with a tool, and the ledger has its bill, its user and its name', async () => {
+      const seen = await play('toolTask', client);
+      expect(seen, seen.stderr).toMatchObject({ code: 0, stdout: `It says: ${NOTE.text}\n` });
+      expectExactLedger(seen);
+      const labels = {
+        status: 'ok',
+        user: 'ada',
+        client: `${client}/${VERSIONS[client]}`,
+        session: expect.any(String),
+      };
+      for (const row of seen.rows) expect(row).toMatchObject(labels);
+      expect(textOf(PAGE)).toContain(VERSIONS[client]);
+    });
+
+    it('Q15: shows a spent budget, and stops', async () => {
+      const seen = await play('spentBudget', client);
+      expect(seen.stdout + seen.stderr).toContain(LEAD_INS[client]);
+      expect(seen.stdout + seen.stderr).toMatch(/the limit "daily" \(\$5.00 per day, for user "ada"\).*It resets at/);
+      expect([seen.code, seen.billMicros, outcomesOf(seen)]).toEqual([1, 0, ['budget_exceeded']]);
+      expect(seen.stoppedAfterMs).toBeLessThan(STOP_LIMIT_MS);
+      expect(textOf(PAGE)).toContain(`\`${LEAD_INS[client]}\``);
+    });
+
+    it('Q15: shows a bucket that is too small for the call, and stops', async () => {
+      const seen = await play('smallBucket', client);
+      expect(seen.stdout + seen.stderr).toContain('the limit "pace" (500 tokens');
+      expect([seen.code, seen.billMicros, outcomesOf(seen)]).toEqual([1, 0, ['exceeds_limit']]);
+      expect(seen.stoppedAfterMs).toBeLessThan(STOP_LIMIT_MS);
+    });
+
+    it("waits out another person's holds, and finishes its task", async () => {
+      const seen = await play('busyBudget', client);
+      expect(seen, seen.stderr).toMatchObject({ code: 0, stdout: `It says: ${NOTE.text}\n` });
+      expect(outcomesOf(seen)).toEqual(['ok', 'rate_limited']);
+    });
+  });
+
+  it("Q13: Claude Code's sessions on a shared key are one user", async () => {
+    const { sentIds, rows } = await play('sharedKey');
+    expect(new Set(sentIds.map((ids) => ids.session_id)).size).toBe(2);
+    expect([...new Set(rows.map(({ user }) => user))]).toEqual([sentIds[0].device_id]);
+  });
+});

@@ -1,0 +1,6 @@
+// Runs one scenario, and prints what it saw as JSON. The test starts this in a network namespace.
+import { SCENARIOS } from './scenarios.ts';
+
+const [name, ...args] = JSON.parse(process.argv[2]);
+const seen = await SCENARIOS[name](...args);
+process.stdout.write(JSON.stringify(seen), () => process.exit());

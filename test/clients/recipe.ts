@@ -1,0 +1,29 @@
+/** The configuration and the clients' settings, as the manual gives them. */
+import { parse } from 'yaml';
+import { blocksOf } from '../docs/pages.ts';
+import type { Json } from '../support/json.ts';
+
+export const PAGE = 'docs/coding-agents.md';
+export const TENANT = 'engineering';
+export const KEYS = { ADA_KEY: 'key-of-ada-0123456789abcdef', BOB_KEY: 'key-of-bob-0123456789abcdef' };
+
+const SHOWN_URL = 'http://127.0.0.1:4000';
+
+/** A zone where it is about noon, so that no day ends during a test. */
+function zoneAtNoon(): string {
+  const hoursBehind = new Date().getUTCHours() - 12;
+  return `Etc/GMT${hoursBehind < 0 ? '' : '+'}${hoursBehind}`;
+}
+
+/** `mocks` has a provider for each API. `changes` replace settings of the tenant. */
+export function configuration(mocks: Record<string, object>, changes: object): Json {
+  const config = parse(blocksOf(PAGE, 'yaml')[0]);
+  for (const provider of Object.values<Json>(config.providers)) Object.assign(provider, mocks[provider.api]);
+  Object.assign(config.tenants[TENANT], { timezone: zoneAtNoon() }, changes);
+  return config;
+}
+
+/** Each client's settings are the page's first block of their language. */
+export function settings(language: 'sh' | 'toml' | 'json', gatewayUrl: string): string {
+  return blocksOf(PAGE, language)[0].replaceAll(SHOWN_URL, gatewayUrl);
+}
