@@ -7,7 +7,15 @@ import { budgetsNamed, changeRates, moveBudgets } from './budgets/budgets.ts';
 import { applyToBudgets } from './budgets/machine.ts';
 import { countersOf, countersOfSpend, limitsOfCall, type UnreservedSpend } from './budgets/matching.ts';
 import { forgetTime } from './decision.ts';
-import { closeHold, correctHold, expireHold, openHold, spendOfAdjustment, spendOfCall } from './holds/books.ts';
+import {
+  closeHold,
+  correctHold,
+  expireHold,
+  extendHold,
+  openHold,
+  spendOfAdjustment,
+  spendOfCall,
+} from './holds/books.ts';
 import { assertThat } from './invariants.ts';
 import type { Breaker, Cell } from './state.ts';
 
@@ -89,11 +97,9 @@ function applyEvent(cell: Cell, event: Event, context: EventContext): void {
     case 'Reserved':
       applyReservation(cell, event, context);
       break;
-    case 'Extended': {
-      const hold = cell.holds.get(context.command.id);
-      if (hold !== undefined) hold.expiresAt = now + commandOf(cell, context, 'Extend').leaseMs;
+    case 'Extended':
+      extendHold(cell, commandOf(cell, context, 'Extend'), event, now);
       break;
-    }
     case 'Settled':
     case 'Released':
       closeHold(cell, event.call, now);

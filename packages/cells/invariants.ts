@@ -3,8 +3,8 @@
  * the record that would corrupt its books is written.
  */
 import type { EventRecord } from '../contracts/events.ts';
-import { hasWindowEnded, isPrepaid } from './budgets/counters.ts';
-import { type Cell, type Counter, heldAmounts, type PartitionState } from './state.ts';
+import { hasWindowEnded, paidPart } from './budgets/counters.ts';
+import { type Cell, type Counter, consumedAmounts, heldAmounts, type PartitionState } from './state.ts';
 
 export class InvariantError extends Error {
   constructor(place: string, invariant: string) {
@@ -33,6 +33,7 @@ function doHoldsAddUp(cell: Cell, now: number): boolean {
   const sums = new Map<Counter, { held: number; holds: number }>();
   for (const hold of cell.holds.values()) {
     const amounts = heldAmounts(hold);
+    const consumed = consumedAmounts(hold);
     for (const key of hold.counters) {
       const counter = cell.counters.get(key);
       const isCounted = counter !== undefined && counter.since <= hold.at && !hasWindowEnded(counter, now);
@@ -40,7 +41,7 @@ function doHoldsAddUp(cell: Cell, now: number): boolean {
       if (!isCounted && hold.at === now) return false;
       if (!isCounted) continue;
       const sum = sums.get(counter) ?? { held: 0, holds: 0 };
-      sum.held += isPrepaid(counter) ? 0 : amounts[counter.unit];
+      sum.held += amounts[counter.unit] - paidPart(counter, amounts, consumed);
       sum.holds += 1;
       sums.set(counter, sum);
     }

@@ -1,6 +1,6 @@
-import type { CallLabels, EndedCall } from '../contracts/calls.ts';
+import type { CallLabels, EndedCall, MeteredUsage } from '../contracts/calls.ts';
 import { GENESIS } from '../contracts/chain.ts';
-import type { Demand } from '../contracts/commands.ts';
+import type { CommandOf, Demand } from '../contracts/commands.ts';
 import type { Head } from '../contracts/events.ts';
 import type { BudgetState, Unit } from '../contracts/limits.ts';
 import type { Refusal } from '../contracts/replies.ts';
@@ -14,6 +14,7 @@ import type {
   TenantSettings,
   Zone,
 } from '../contracts/settings.ts';
+import { tokenCostMicros } from '../pricing/cost.ts';
 
 /** Stands for "never" where JSON could not hold Infinity. */
 export const NEVER = Number.MAX_SAFE_INTEGER;
@@ -59,10 +60,25 @@ export interface Hold {
   /** Its request makes no further call if this one is answered. */
   last: boolean;
   wouldRefuse?: string;
+  /** For a stream: the most that it can produce in one lease, and its usage at its furthest Extend. */
+  leaseTokens?: number;
+  used?: MeteredUsage;
+  /** For a hold that may grow: its request's own caps, and the output that its buckets have been charged already. */
+  caps?: CommandOf<'Reserve'>['caps'];
+  consumedTokens?: number;
 }
 
 export function heldAmounts(hold: Hold): Record<Unit, number> {
   return { micros: hold.micros, tokens: hold.demand.inputTokens + hold.outputTokens, calls: 1 };
+}
+
+export function usedOutputOf({ used }: Hold): number {
+  return used?.usage.outputTokens ?? 0;
+}
+
+/** The part of a hold that has been consumed. A bucket counts it as spent, so that it drains while the stream runs. */
+export function consumedAmounts({ demand, consumedTokens: tokens = 0 }: Hold): Record<Unit, number> {
+  return { micros: tokens && tokenCostMicros(0, 0, tokens, demand.outputRate), tokens, calls: 0 };
 }
 
 export interface ExpiredHold {
@@ -93,6 +109,8 @@ export interface Cell {
   hasInexactHolds?: true;
   keys: Map<string, Owned<KeySettings>>;
   counters: Map<string, Counter>;
+  /** The counters of ended windows that still have holds, since a hold grows in the window that admitted it. */
+  pastCounters: Map<string, Counter[]>;
   holds: Map<string, Hold>;
   /** No hold expires before this time. */
   nextExpiry: number;
@@ -137,6 +155,7 @@ export function emptyCell(id: string): Cell {
     gate: 'open',
     keys: new Map(),
     counters: new Map(),
+    pastCounters: new Map(),
     holds: new Map(),
     nextExpiry: NEVER,
     expired: new Map(),

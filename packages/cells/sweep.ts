@@ -1,5 +1,6 @@
 import { CORRECTION_MEMORY_MS, SWEEP_EVERY_MS } from './bounds.ts';
 import { isObsolete } from './budgets/counters.ts';
+import { dropPastCounters, retire } from './budgets/past-windows.ts';
 import { assertHoldsAddUp } from './invariants.ts';
 import { type Cell, NEVER, type PartitionState } from './state.ts';
 
@@ -16,6 +17,15 @@ function dropWhere<Value>(table: Map<string, Value>, isDue: (value: Value) => bo
   });
 }
 
+function dropCounters(cell: Cell, now: number): void {
+  cell.counters.forEach((counter, key) => {
+    if (!isObsolete(counter, now)) return;
+    cell.counters.delete(key);
+    retire(cell, key, counter, now);
+  });
+  dropPastCounters(cell);
+}
+
 /** Drops what no decision can need any more. It runs on the log's time, so every owner drops the same entries. */
 export function sweep(state: PartitionState): void {
   const { now } = state;
@@ -25,7 +35,7 @@ export function sweep(state: PartitionState): void {
     dropWhere(cell.finished, (forgetAt) => forgetAt <= now);
     dropWhere(cell.declined, ({ forgetAt }) => forgetAt <= now);
     dropWhere(cell.expired, ({ expiredAt }) => expiredAt + CORRECTION_MEMORY_MS <= now);
-    dropWhere(cell.counters, (counter) => isObsolete(counter, now));
+    dropCounters(cell, now);
     assertHoldsAddUp(cell, now);
   }
 }

@@ -68,6 +68,8 @@ export function firstRunConfig(env: NodeJS.ProcessEnv, keySecret: string): Confi
     models.push(...aliasesOf(vendor, providerSchema.parse(provider)));
   }
   const tenant = {
+    // A cluster that has not been upgraded could not start with it, and an embedded log upgrades itself.
+    reserve: env.TOLLGATE_KAFKA_BROKERS ? 'worst-case' : 'rolling',
     keys: { default: { secret: keySecret } },
     limits: [{ window: 'month', usd: FIRST_RUN_MONTHLY_USD }],
   };

@@ -28,6 +28,7 @@ models:                           # the aliases that callers ask for
 
 tenants:
   default:
+    reserve: rolling              # a stream holds what it is about to use, not its worst case
     keys:
       default:
         secret: ${JSON.stringify(`\${file:${keyFile}}`)}   # what callers send as their API key

@@ -40,7 +40,7 @@ export interface Grant {
   outcome: 'granted';
   outputLimit: number;
   heldMicros: number;
-  /** For a stream, the output that is held, for all choices together. */
+  /** The output that is held, for all choices together. A decider that knows only rules 1 does not say. */
   heldOutputTokens?: number;
   /** The observed limit that would have refused. */
   wouldRefuse?: string;

@@ -5,6 +5,7 @@
 export class Cancellation {
   #isCancelled = false;
   #listeners: (() => void)[] = [];
+  #cutOff: Cancellation | undefined;
 
   get isCancelled(): boolean {
     return this.#isCancelled;
@@ -13,6 +14,18 @@ export class Cancellation {
   cancel(): void {
     this.#isCancelled = true;
     for (const listener of this.#listeners.splice(0)) listener();
+  }
+
+  /** Cancels, and also ends the attempts that would be read on for their usage. It is for a gateway that is stopping. */
+  cutOff(): void {
+    this.#cutOff ??= new Cancellation();
+    this.#cutOff.cancel();
+    this.cancel();
+  }
+
+  onCutOff(listener: () => void): void {
+    this.#cutOff ??= new Cancellation();
+    this.#cutOff.onCancel(listener);
   }
 
   onCancel(listener: () => void): void {

@@ -1,7 +1,9 @@
 import { CallError, gatewayError } from '../base/errors.ts';
 import type { Logger } from '../base/logger.ts';
+import type { Demand } from '../contracts/commands.ts';
 import type { LimitRow, Unit } from '../contracts/limits.ts';
 import type { Refusal } from '../contracts/replies.ts';
+import type { TenantSettings } from '../contracts/settings.ts';
 import { LogUnavailableError } from '../log/log.ts';
 import { CancelledError } from './cancellation.ts';
 
@@ -18,12 +20,39 @@ function nameOf({ id, limit, unit, window, rate, scope, subject }: LimitRow): st
   return `the limit "${id}" (${amountOf(limit, unit)}${period}, for ${subject === null ? `the ${scope}` : `${scope} "${subject}"`})`;
 }
 
-function explainLimit({ code, needed = 0 }: Refusal, limit: LimitRow): string {
+/** The call that was refused. */
+interface RefusedCall {
+  demand: Demand;
+  settings: TenantSettings;
+}
+
+/** Says what the caller or the operator can change, starting with what keeps the call as it is. */
+function adviceFor({ code }: Refusal, limit: LimitRow, { demand, settings }: RefusedCall): string {
+  const isBusy = code === 'rate_limited';
+  const isSized = limit.unit !== 'calls' && (isBusy || code === 'exceeds_limit' || limit.spent < limit.limit);
+  const isStream = demand.tokensPerSecond !== undefined;
+  const fixes = [
+    isSized &&
+      isStream &&
+      !settings.isRolling &&
+      'set `reserve: rolling` on the tenant, so that a stream holds only what it is about to use',
+    isBusy && !settings.maxWaitMs && 'set `maxWait`, so that calls wait for room',
+    limit.rate === null ? 'raise the limit' : 'raise the limit or its `burst`',
+  ];
+  const smaller =
+    demand.slice !== undefined
+      ? 'A shorter prompt needs less.'
+      : `A lower output limit ${settings.isRolling ? 'or a streamed call ' : ''}needs less.`;
+  return `${isSized ? ` ${smaller}` : ''} An operator can ${fixes.filter(Boolean).join(', or ')}.`;
+}
+
+function explainLimit(refusal: Refusal, limit: LimitRow, call: RefusedCall | undefined): string {
+  const { code, needed = 0 } = refusal;
   const [spent, held, need] = [limit.spent, limit.held, needed].map((amount) => amountOf(amount, limit.unit));
-  const advice = limit.unit === 'calls' ? '' : ' A lower output limit needs less.';
+  const advice = call === undefined ? '' : adviceFor(refusal, limit, call);
   if (code === 'exceeds_limit') return `This call may use ${need}, more than ${nameOf(limit)} ever holds.${advice}`;
   const figures = `${spent} spent${limit.held > 0 ? `, ${held} held by running calls` : ''}, and this call may use ${need}`;
-  if (code === 'rate_limited') return `There is no room just now in ${nameOf(limit)}: ${figures}.`;
+  if (code === 'rate_limited') return `There is no room just now in ${nameOf(limit)}: ${figures}.${advice}`;
   const reset = limit.resetsAt === null ? '' : ` It resets at ${limit.resetsAt}.`;
   return `This call does not fit ${nameOf(limit)}: ${figures}.${reset}${advice}`;
 }
@@ -34,11 +63,11 @@ export function logUnavailable(): CallError {
 }
 
 /** A cell's refusal of a call, as the caller sees it. */
-export function errorOfRefusal(refusal: Refusal): CallError {
+export function errorOfRefusal(refusal: Refusal, call?: RefusedCall): CallError {
   const { code, limit, retryAfterMs } = refusal;
   if (limit !== undefined && (code === 'budget_exceeded' || code === 'rate_limited' || code === 'exceeds_limit')) {
     const retryAfterSeconds = retryAfterMs === undefined ? undefined : Math.max(1, Math.ceil(retryAfterMs / 1_000));
-    return gatewayError(code, explainLimit(refusal, limit), { limit, retryAfterSeconds, needed: refusal.needed });
+    return gatewayError(code, explainLimit(refusal, limit, call), { limit, retryAfterSeconds, needed: refusal.needed });
   }
   switch (code) {
     case 'invalid_api_key':

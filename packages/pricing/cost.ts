@@ -1,4 +1,5 @@
 import type { MeteredUsage } from '../contracts/calls.ts';
+import type { Demand } from '../contracts/commands.ts';
 import { type Line, MAX_LINE_RATE, type Rates, type Usage } from '../contracts/usage.ts';
 
 /** Rates are exact to nine decimals. */
@@ -80,4 +81,14 @@ export function costMicros(usage: Usage, rates: Rates): number {
 /** Stands for the fees that a hold covered, in a charge whose true fees are not known. */
 export function feeLines(feeMicros = 0): Line[] | undefined {
   return feeMicros === 0 ? undefined : [{ meter: 'heldFees', quantity: 1, rate: Math.min(feeMicros, MAX_LINE_RATE) }];
+}
+
+/** An estimate that takes a demand's input and fees whole, with this much output, at the demand's own rates. */
+export function meterAtHoldRates(demand: Demand, outputTokens: number): MeteredUsage {
+  return {
+    usage: { inputTokens: demand.inputTokens, outputTokens },
+    rates: { input: demand.inputRate, output: demand.outputRate },
+    estimated: true,
+    extraLines: feeLines(demand.feeMicros),
+  };
 }

@@ -69,6 +69,6 @@ export class Load {
   }
 
   cancelAll(): void {
-    for (const cancellation of this.#running) cancellation?.cancel();
+    for (const cancellation of this.#running) cancellation?.cutOff();
   }
 }

@@ -50,7 +50,7 @@ describe('A breaker', () => {
 
   scene.it(
     'is not opened by a caller who gives up or sends nonsense',
-    { backup: {}, alias: { retries: 2 }, otherKeys: { other: {} } },
+    { backup: {}, alias: { retries: 2 }, target: { readOn: false }, otherKeys: { other: {} } },
     async (client) => {
       client.script(stall);
       const leave = new AbortController();

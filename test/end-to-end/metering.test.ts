@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import { FREE_INPUT, outcomeOf } from '../support/cases.ts';
 import { streamEvents } from '../support/json.ts';
@@ -62,12 +63,18 @@ describe('Usage', () => {
     ['an answer reports zeros', answer({ usage: usage(0, 0) }), false],
     ['an answer reports none', answer({ usage: null }), false],
   ] as const) {
-    scene.it(`is the hold, marked as an estimate, when ${what}`, { price: FREE_INPUT }, async (client) => {
-      client.script(script);
-      expect(outcomeOf(await client.ask({ stream, max_tokens: 200 }))).toBe('ok');
-      expect(await client.rows()).toMatchObject([{ status: 'ok', costMicros: 2_000, estimated: true }]);
+    scene.it(`is estimated from the text and the time when ${what}`, { price: FREE_INPUT }, async (client) => {
+      client.script((request, response) => sleep(400).then(() => script(request, response)));
+      const startedAt = performance.now();
+      expect(outcomeOf(await client.ask({ stream, max_tokens: 4_000 }))).toBe('ok');
+      const mostTokens = (performance.now() - startedAt) / 4 + 10;
+      const [row] = await client.rows();
+      expect(row).toMatchObject({ status: 'ok', costMicros: row.outputTokens * 10, estimated: true });
+      // At the default pace, a token takes 4 ms.
+      expect(row.outputTokens).toBeGreaterThanOrEqual(100);
+      expect(row.outputTokens).toBeLessThanOrEqual(mostTokens);
       const report = await client.gateway.spend({ by: 'tenant' });
-      expect(report.find((row) => row.tenant === client.name)).toMatchObject({ estimatedMicros: 2_000 });
+      expect(report.find((row) => row.tenant === client.name)).toMatchObject({ estimatedMicros: row.costMicros });
     });
   }
 

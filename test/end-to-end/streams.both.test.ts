@@ -70,15 +70,19 @@ describe('A caller who leaves', () => {
     await expectAllEnded(client, CALLERS);
   });
 
-  scene.it(`closes a call that is not streamed, ${CALLERS} times over`, {}, async (client) => {
-    client.script(stall);
-    const leave = new AbortController();
-    const calls = times(CALLERS, () => client.open({}, AbortSignal.any([leave.signal])).catch((error) => error.name));
-    await until('every call to reach the provider', () => client.seen.length === CALLERS);
-    leave.abort();
-    expect(tally(await calls)).toEqual({ AbortError: CALLERS });
-    await expectAllEnded(client, CALLERS);
-  });
+  scene.it(
+    `closes an unstreamed call at a target with readOn: false, ${CALLERS} times over`,
+    { target: { readOn: false } },
+    async (client) => {
+      client.script(stall);
+      const leave = new AbortController();
+      const calls = times(CALLERS, () => client.open({}, AbortSignal.any([leave.signal])).catch((error) => error.name));
+      await until('every call to reach the provider', () => client.seen.length === CALLERS);
+      leave.abort();
+      expect(tally(await calls)).toEqual({ AbortError: CALLERS });
+      await expectAllEnded(client, CALLERS);
+    },
+  );
 
   scene.it('or only stops reading, holds the provider back instead of filling memory', {}, async (client) => {
     let writtenBytes = 0;

@@ -2,7 +2,11 @@
 import type { Cells } from '../../packages/cell-client/cells.ts';
 import type { CallLabels, MeteredUsage } from '../../packages/contracts/calls.ts';
 import { tokenDemand } from '../../packages/pipeline/meter/demand.ts';
+import { heldOutputOf } from '../../packages/pipeline/meter/hold.ts';
 import { Meter } from '../../packages/pipeline/meter/meter.ts';
+import { OutputEstimate } from '../../packages/pipeline/meter/output-estimate.ts';
+import type { StreamGuard } from '../../packages/pipeline/meter/stream-guard.ts';
+import { meterAtHoldRates } from '../../packages/pricing/cost.ts';
 
 export interface AttemptRequest {
   labels: CallLabels;
@@ -14,6 +18,16 @@ export interface AttemptRequest {
   outputLimit: number | undefined;
   maxOutputTokens: number;
   holdRates: { inputRate: number; outputRate: number };
+  /** Makes it a stream, with this pace. The release has no such streams, and ignores it. */
+  tokensPerSecond?: number;
+  isRolling?: boolean;
+}
+
+/** What the reader of a stream tells the meter. */
+export interface StreamReader {
+  see(shownTokens: number): void;
+  /** Settles a stream that ended without usage. */
+  settleEstimate(): Promise<boolean>;
 }
 
 /** An attempt that may go to its provider. */
@@ -24,16 +38,24 @@ export interface Attempt {
   /** Says whether the caller may have its answer. */
   settle(usage: MeteredUsage): Promise<boolean>;
   release(): Promise<unknown>;
+  /** Absent unless the cells hold it as a stream. `stop` closes the provider's connection. */
+  openStream?(stop: (cause: string) => void): StreamReader;
 }
 
 /** Takes one attempt's hold. Returns undefined if a cell refuses, and throws `budget_unavailable` if none answers. */
 export async function reserve(cells: Cells, request: AttemptRequest): Promise<Attempt | undefined> {
   const { labels, proof, onLogDown, leaseMs, inputTokens, outputLimit, maxOutputTokens, holdRates } = request;
-  const caller = { tenant: labels.tenant, proof, keySettings: {}, tenantSettings: { onLogDown } };
+  const { tokensPerSecond, isRolling } = request;
+  const caller = { tenant: labels.tenant, proof, keySettings: {}, tenantSettings: { onLogDown, isRolling } };
   const input = {
     caller,
-    request: { priceFactors: {}, choices: 1, outputLimit },
-    target: { maxOutputTokens, tokenizer: 'endpoint', prices: { holdRates: () => holdRates } },
+    request: { priceFactors: {}, choices: 1, outputLimit, stream: tokensPerSecond !== undefined },
+    target: {
+      target: { tokensPerSecond },
+      maxOutputTokens,
+      tokenizer: 'endpoint',
+      prices: { holdRates: () => holdRates },
+    },
     exchange: { inputTokenBound: inputTokens, minOutputTokens: 1 },
   };
   const meter = new Meter(cells, caller);
@@ -46,10 +68,33 @@ export async function reserve(cells: Cells, request: AttemptRequest): Promise<At
   });
   if (reservation.outcome !== 'admitted') return undefined;
   const { hold } = reservation;
+  let guard: StreamGuard | undefined;
+  const settle = (status: 'ok' | 'aborted', used: MeteredUsage): Promise<boolean> => {
+    guard?.close();
+    return meter.settle(hold, { ending: { status }, used, providerMs: 0 });
+  };
+  const openStream = (stop: (cause: string) => void): StreamReader => {
+    const estimate = new OutputEstimate(tokensPerSecond, performance.now());
+    const meterWith = (tokens: number): MeteredUsage => meterAtHoldRates(hold.demand, tokens);
+    const close = (cause: string): void => {
+      estimate.endAt(performance.now());
+      stop(cause);
+    };
+    guard = meter.guard(hold, { estimate, meterWith, stop: close });
+    return {
+      see(shownTokens) {
+        estimate.see(shownTokens, 0, performance.now());
+        guard?.check(performance.now());
+      },
+      settleEstimate: () =>
+        settle('aborted', meterWith(Math.min(estimate.tokensAt(performance.now()), heldOutputOf(hold)))),
+    };
+  };
   return {
     outputLimit: hold.outputLimit,
+    openStream: hold.demand.tokensPerSecond === undefined ? undefined : openStream,
     isUnreserved: hold.lease === undefined,
-    settle: (used) => meter.settle(hold, { ending: { status: 'ok' }, used, providerMs: 0 }),
+    settle: (used) => settle('ok', used),
     release: () => meter.release(hold, { ending: { status: 'failed' }, used: undefined, providerMs: 0 }),
   };
 }

@@ -1,7 +1,7 @@
 import type { EventRecord } from '../../packages/contracts/events.ts';
 import { type Entry, entriesOf } from '../../packages/ledger/projection/entries.ts';
 import { Violation } from './history.ts';
-import type { WitnessedCall } from './workload.ts';
+import { mayPassItsHold, type WitnessedCall } from './workload.ts';
 
 const BOOKS = 'no call is off the books';
 
@@ -41,6 +41,25 @@ function trailsOf(records: EventRecord[]): Map<string, Trail> {
   return trails;
 }
 
+/** An estimate is never under the bill, and is over by little more than the lease of a gateway that died. */
+function mistakeInStream(call: WitnessedCall, rows: Entry[]): string | undefined {
+  const { provider, leaseMs } = call.stream;
+  const billed = rows.filter(({ calls }) => calls === 1);
+  // An earlier Reserve of the same request can be left to expire when its gateway dies.
+  const row = billed.findLast(({ ending }) => ending.status !== 'unconfirmed') ?? billed.toSorted(byCost).at(-1);
+  if (row === undefined) return call.isUnreserved && call.process.isDead ? undefined : 'has no row';
+  if (mayPassItsHold(call)) return undefined;
+  if (row.overrun) return 'ran past its hold';
+  if (row.costMicros < call.costMicros) return 'was charged less than it cost';
+  const leaseTokens = row.ending.status === 'unconfirmed' ? (provider.tokensPerSecond * leaseMs) / 1_000 : 0;
+  const mostTokens = provider.producedTokens + leaseTokens + 2 * (provider.silences + 1);
+  return row.outputTokens > mostTokens ? `was charged for ${row.outputTokens} tokens, not ${mostTokens}` : undefined;
+}
+
+function byCost(one: Entry, other: Entry): number {
+  return one.costMicros - other.costMicros;
+}
+
 function mistakeIn(call: WitnessedCall, { rows, reservedAt, settledAt }: Trail): string | undefined {
   const { contactedAt, answeredAt, costMicros, isUnreserved } = call;
   const exact = rows.filter(({ ending }) => ending.status === 'ok');
@@ -52,10 +71,9 @@ function mistakeIn(call: WitnessedCall, { rows, reservedAt, settledAt }: Trail):
     return 'was answered before its settlement was durable';
   }
   if (exact.length > 1 || exact.some((row) => row.costMicros !== costMicros)) return 'was not charged what it cost';
-  if (!call.process.isDead) {
-    if (unconfirmed.length > 0) return 'is unconfirmed, though its gateway lived';
-    return costMicros === undefined || exact.length === 1 ? undefined : 'has no row';
-  }
+  if (!call.process.isDead && unconfirmed.length > 0) return 'is unconfirmed, though its gateway lived';
+  if (call.stream !== undefined) return mistakeInStream(call, rows);
+  if (!call.process.isDead) return costMicros === undefined || exact.length === 1 ? undefined : 'has no row';
   const isCovered = exact.length === 1 || unconfirmed.some((row) => row.estimated && row.costMicros >= costMicros);
   return costMicros === undefined || isUnreserved || isCovered ? undefined : 'was lost with its gateway';
 }

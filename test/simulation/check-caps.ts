@@ -1,6 +1,7 @@
 import type { EventRecord } from '../../packages/contracts/events.ts';
 import type { Limit } from '../../packages/contracts/limits.ts';
 import { Violation } from './history.ts';
+import { mayPassItsHold } from './workload.ts';
 
 const CAP = 'a cap holds';
 const MONEY = 'nobody with money is refused for long';
@@ -15,6 +16,10 @@ class Books {
 
   used({ window }: Limit, user: string | undefined, at: number): number {
     return this.#sums.get(window === 'total' ? '' : user + String(Math.floor(at / 60_000))) ?? 0;
+  }
+
+  attempt(id: string) {
+    return this.#attempts.get(id);
   }
 
   count(id: string, user: string | undefined, at: number, micros: number): void {
@@ -35,6 +40,14 @@ function checkGrant(books: Books, { command, now, cell }: EventRecord, heldMicro
   if (passed !== undefined) throw new Violation(CAP, `${id} took ${cell} past its limit "${passed.id}"`);
 }
 
+/** A hold grows in the window that admitted it. */
+function checkGrowth(books: Books, { command: { id }, cell }: EventRecord, heldMicros: number): void {
+  const { user, at } = books.attempt(id);
+  books.count(id, user, at, heldMicros);
+  const passed = books.limits.find((limit) => books.used(limit, user, at) > limit.amount);
+  if (passed !== undefined) throw new Violation(CAP, `${id} grew ${cell} past its limit "${passed.id}"`);
+}
+
 function checkRefusal(books: Books, { command, now }: EventRecord, { limit: row, needed }): void {
   const limit = books.limits.find(({ id }) => id === row.id);
   const used = books.used(limit, command.labels.user, now);
@@ -53,6 +66,7 @@ export function checkCaps(records: EventRecord[]): void {
       if (event.type === 'TenantChanged' || event.type === 'OrganisationChanged') books.limits = event.after.limits;
       else if (event.type === 'KeyChanged' && event.after.revoked) books.revoked.add(event.name);
       else if (event.type === 'Reserved') checkGrant(books, record, event.heldMicros);
+      else if (event.type === 'Extended' && event.heldMicros) checkGrowth(books, record, event.heldMicros);
       else if (event.type === 'Refused' && event.refusal.limit) checkRefusal(books, record, event.refusal);
       else if (event.type !== 'Refused' && event.call !== undefined) {
         const { id, labels, at, charge } = event.call;
@@ -66,7 +80,7 @@ export function checkCaps(records: EventRecord[]): void {
 
 /** What the provider really billed, whatever the events say, is within the organisation's limit. */
 export function checkPool(limits: Limit[], calls): void {
-  const held = calls.filter(({ isPooled, isUnreserved }) => isPooled && !isUnreserved);
+  const held = calls.filter((call) => call.isPooled && !call.isUnreserved && !mayPassItsHold(call));
   const billed = held.reduce((sum, { costMicros = 0 }) => sum + costMicros, 0);
   if (limits.some(({ amount }) => billed > amount)) throw new Violation(CAP, `the provider billed ${billed} in all`);
 }

@@ -79,7 +79,7 @@ export class Cluster {
   kill(gateway: Gateway, restartAfterMs: number): void {
     if (gateway.process.isDead) return;
     this.note(`${gateway.process.name} ends`);
-    gateway.process.isDead = true;
+    gateway.process.diedAt = Math.min(gateway.process.diedAt, this.world.time);
     this.broker.rebalanceAfter(this.random.between(100, 3_000));
     this.world.after(restartAfterMs, this.world.outside, () => this.#start(gateway.place));
   }

@@ -60,12 +60,13 @@ if (!Number.isSafeInteger(first) || !Number.isSafeInteger(last) || last < first 
 const scenario = await loadScenario(values);
 const totals = { passed: 0, failed: 0, commands: 0, fewestCommands: Infinity, fewestFaults: Infinity };
 const faults: Record<string, number> = {};
+const streams: Record<string, number> = {};
 const upgrade: Record<string, number> = {};
 
 function summary(): string {
   const { user, system } = process.cpuUsage();
   const cpuMsPerSeed = Math.round((user + system) / 1_000 / (totals.passed + totals.failed));
-  return JSON.stringify({ ...totals, cpuMsPerSeed, faults, upgrade });
+  return JSON.stringify({ ...totals, cpuMsPerSeed, faults, streams, upgrade });
 }
 
 for (let seed = first; seed <= last && !(values.bail && totals.failed > 0); seed++) {
@@ -73,6 +74,7 @@ for (let seed = first; seed <= last && !(values.bail && totals.failed > 0); seed
   try {
     const outcome = await simulate(seed, scenario, first === last ? (line) => course.push(line) : undefined);
     addCounts(faults, outcome.faults);
+    addCounts(streams, outcome.streams);
     addCounts(upgrade, outcome.upgrade);
     totals.passed += 1;
     totals.commands += outcome.commands;

@@ -83,6 +83,13 @@ export class Partition {
     return this.send('Settle', { id, ending: { status: 'ok' }, meter: meterOf(outputTokens), ...fields });
   }
 
+  /** Reports a stream's output so far, and asks for a slice beyond it. */
+  extend(id: string, outputTokens: number, slice?: object): Result {
+    const { inputTokens = 0, outputRate = 1 } = this.cell.holds.get(id)?.demand ?? {};
+    const meter = { usage: { inputTokens, outputTokens }, rates: { input: 1, output: outputRate }, estimated: true };
+    return this.send('Extend', { id, leaseMs: LEASE_MS, meter, slice });
+  }
+
   release(id: string): Result {
     return this.send('Release', { id, ending: { status: 'failed' } });
   }

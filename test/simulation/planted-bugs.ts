@@ -30,6 +30,32 @@ export const PLANTED_BUGS: Record<string, PlantedBug> = {
     ],
     symptom: /a cap holds/,
   },
+  'slice-overlooks-the-ended-window': {
+    patch: [
+      {
+        file: 'packages/cells/budgets/past-windows.ts',
+        find: 'counter.holds > 0 && hasWindowEnded(counter, now)',
+        replace: 'false',
+      },
+    ],
+    symptom: /grew \S+ past its limit/,
+  },
+  'stream-outlives-its-hold': {
+    patch: [
+      {
+        file: 'packages/pipeline/meter/stream-guard.ts',
+        find: 'const STOP_MARGIN_MS = 200;',
+        replace: 'const STOP_MARGIN_MS = -200;',
+      },
+    ],
+    symptom: /ran past its hold|was charged less than it cost/,
+  },
+  'expiry-forgets-usage': {
+    patch: [
+      { file: 'packages/cells/holds/charges.ts', find: 'usedOutputOf(hold) + leaseTokens', replace: 'leaseTokens' },
+    ],
+    symptom: /was charged less than it cost/,
+  },
   'answer-before-settlement': {
     patch: [
       {

@@ -76,6 +76,25 @@ function waitForRoom(partition: Partition): void {
   partition.settle('first-in', 9, { meter });
 }
 
+function rollHolds(partition: Partition): void {
+  const slice = { tokens: 300, minTokens: 10 };
+  const demand = { inputTokens: 20, outputRate: 1.37, tokensPerSecond: 2, slice };
+  partition.time += 60_000 - (partition.time % 60_000) + 50_000;
+  partition.reserve('rolling', 9_000, { demand, caps: { micros: 2_000 } });
+  partition.reserve('orphaned', 9_000, { demand });
+  partition.extend('rolling', 200, slice);
+  partition.repeat();
+  partition.extend('orphaned', 30, slice);
+  // The minute ends, and the holds grow in the one that admitted them.
+  partition.time += 20_000;
+  partition.reserve('next', 10);
+  partition.extend('rolling', 450, slice);
+  partition.extend('rolling', 1_400, slice);
+  partition.settle('rolling', 900);
+  partition.release('next');
+  partition.tickAfter(LEASE_MS);
+}
+
 function tripBreaker(partition: Partition): void {
   const cell = 'provider:vendor';
   const settings = { window: 4, minCalls: 2, failureRate: 0.5, openForMs: 1_000 };
@@ -119,6 +138,7 @@ export function playScript(): Partition {
   endHoldsOddly(partition);
   makeCalls(partition, random, 'second');
   waitForRoom(partition);
+  rollHolds(partition);
   tripBreaker(partition);
   manage(partition);
   return partition;

@@ -7,6 +7,7 @@ import { Cluster } from './cluster.ts';
 import { Faults } from './faults.ts';
 import { checkDirectory, historyOf, Violation } from './history.ts';
 import { RollingUpgrade, type Upgrade } from './rolling-upgrade.ts';
+import { countStreams } from './stream-counts.ts';
 import { TENANTS, Workload } from './workload.ts';
 
 const MIN_COMMANDS = 1_000;
@@ -23,6 +24,7 @@ export type Scenario = { build: Build } | Upgrade;
 export interface Outcome {
   commands: number;
   faults: Record<string, number>;
+  streams: Record<string, number>;
   /** What an upgrade counted, by name. */
   upgrade: Record<string, number>;
   /** The heads of the hash chains, which stand for the whole run. */
@@ -53,6 +55,8 @@ class Simulation {
 
   async play(): Promise<void> {
     const { cluster } = this;
+    // A seed begins anywhere in a minute, so that calls run across the end of a window.
+    await sleep(cluster.random.between(1, 60_000));
     cluster.startAll();
     await this.#until(() => cluster.running.length === cluster.gateways.length);
     await this.#atGateway((gateway) => this.#workload.setUp(gateway));
@@ -82,7 +86,13 @@ class Simulation {
     for (const { directory } of running) for (const { state } of histories) checkDirectory(directory, state);
     const upgrade = this.#upgrade?.check(histories.map((history) => history.records)) ?? {};
     const fingerprint = histories.map(({ state }) => state.head.hash.slice(0, 12)).join('');
-    return { commands: broker.commandCount, faults: this.#faults.struck, upgrade, fingerprint };
+    return {
+      commands: broker.commandCount,
+      faults: this.#faults.struck,
+      streams: countStreams(records, this.#workload.calls),
+      upgrade,
+      fingerprint,
+    };
   }
 
   async #storm(isOver: () => boolean): Promise<void> {

@@ -12,6 +12,7 @@ describe('The simulated cluster', { timeout: TIMEOUT_MS }, () => {
     const totals = JSON.parse(lines.at(-1));
     expect(totals.passed).toBe(SEEDS);
     expect(Object.keys(totals.faults)).toHaveLength(15);
+    expect(Object.keys(totals.streams)).toHaveLength(8);
     expect(totals.fewestCommands).toBeGreaterThanOrEqual(1_000);
     expect(totals.fewestFaults).toBeGreaterThanOrEqual(10);
   });

@@ -4,12 +4,14 @@ import type { Attempt, AttemptRequest } from './attempt.ts';
 import { PARTITIONS } from './broker.ts';
 import type { Cluster, Gateway } from './cluster.ts';
 import { keySettings, limit, PROOF, START, tenantSettings } from './samples.ts';
+import { ProviderStream } from './stream.ts';
 import type { Process } from './world.ts';
 
-/** `lenient` answers while the log is down, which is a stated exception to the promises. */
+/** `lenient` answers while the log is down, which is a stated exception to the promises. `bravo` holds the worst case. */
 export const TENANTS = ['acme', 'bravo', 'lenient'];
 const USERS = ['ann', 'bob', 'cy'];
 const RATES = { input: 2, output: 10 };
+const STREAM_SHARE = 0.3;
 const ZONE = { name: 'UTC', offsets: [[0, 0]], until: START * 2 };
 
 /** What really happened to one call, as its caller and its provider saw it. */
@@ -27,6 +29,13 @@ export interface WitnessedCall {
   /** The organisation's limit was in the gateway's directory. */
   isPooled?: boolean;
   isOver?: boolean;
+  /** Present for a stream that its cells held as one. */
+  stream?: { provider: ProviderStream; inputTokens: number; leaseMs: number };
+}
+
+/** A frozen gateway cannot stop its streams, and `lenient` does not while the log is down. Both are stated exceptions. */
+export function mayPassItsHold({ stream, tenant }: WitnessedCall): boolean {
+  return stream !== undefined && (stream.provider.wasFrozen || tenant === 'lenient');
 }
 
 /** Callers, operators and a provider, who use the pipeline's real reservations and holds. */
@@ -81,13 +90,27 @@ export class Workload {
     const attempt = await gateway.build.reserve(gateway, request).catch((error) => {
       if (error.code !== 'budget_unavailable') throw error;
     });
-    if (attempt && !gateway.process.isDead) await this.#callProvider(attempt, request, seen);
+    if (attempt && !gateway.process.isDead) {
+      const { records } = this.#cluster.broker.partition('commands', partitionOf(`tenant:${tenant}`, PARTITIONS));
+      seen.contactedAt = records.length;
+      seen.isUnreserved = attempt.isUnreserved;
+      const run = attempt.openStream
+        ? this.#stream(attempt, request, seen)
+        : this.#callProvider(attempt, request, seen);
+      if (await run) seen.answeredAt = records.length;
+    }
     seen.isOver = true;
     return seen;
   }
 
   #requestOf({ requestId, tenant }: WitnessedCall, key: string): AttemptRequest {
     const { random, leaseMs } = this.#cluster;
+    const stream = random.chance(STREAM_SHARE) && {
+      tokensPerSecond: random.pick([20, 60, 200]),
+      isRolling: tenant !== 'bravo',
+      outputLimit: random.pick([undefined, 300, 1_500]),
+      maxOutputTokens: 1_500,
+    };
     return {
       labels: { requestId, tenant, key, user: random.pick(USERS), model: 'smart' },
       proof: PROOF,
@@ -97,22 +120,36 @@ export class Workload {
       inputTokens: random.between(10, 400),
       maxOutputTokens: 400,
       holdRates: { inputRate: RATES.input, outputRate: RATES.output },
+      ...stream,
     };
   }
 
-  async #callProvider(attempt: Attempt, request: AttemptRequest, seen: WitnessedCall): Promise<void> {
-    const { random, broker } = this.#cluster;
-    const { records } = broker.partition('commands', partitionOf(`tenant:${seen.tenant}`, PARTITIONS));
+  async #callProvider(attempt: Attempt, request: AttemptRequest, seen: WitnessedCall): Promise<boolean> {
+    const { random } = this.#cluster;
     const outputTokens = random.chance(0.5) ? attempt.outputLimit : random.between(1, attempt.outputLimit);
     const usage = { inputTokens: random.between(1, request.inputTokens), outputTokens };
-    seen.contactedAt = records.length;
-    seen.isUnreserved = attempt.isUnreserved;
     if (random.chance(0.9)) seen.costMicros = usage.inputTokens * RATES.input + outputTokens * RATES.output;
     await sleep(random.between(5, random.chance(0.9) ? 600 : 6_000));
-    if (seen.costMicros === undefined) await attempt.release();
-    else if (await attempt.settle({ usage, rates: RATES, estimated: false })) {
-      seen.answeredAt = records.length;
-    }
+    if (seen.costMicros !== undefined) return attempt.settle({ usage, rates: RATES, estimated: false });
+    await attempt.release();
+    return false;
+  }
+
+  async #stream(attempt: Attempt, request: AttemptRequest, seen: WitnessedCall): Promise<boolean> {
+    const { random, world } = this.#cluster;
+    const { tokensPerSecond, leaseMs } = request;
+    const seconds = random.chance(0.85) ? random.between(1, 4) : random.between(4, 14);
+    const totalTokens = Math.min(attempt.outputLimit, seconds * tokensPerSecond);
+    const provider = new ProviderStream(world, seen.process, tokensPerSecond, totalTokens);
+    const inputTokens = random.between(1, request.inputTokens);
+    seen.stream = { provider, inputTokens, leaseMs };
+    // The bill is read when it is wanted, since nothing runs in a gateway that has died.
+    Object.defineProperty(seen, 'costMicros', {
+      get: () => inputTokens * RATES.input + provider.producedTokens * RATES.output,
+    });
+    const { estimated } = await provider.run(attempt, random);
+    if (estimated !== undefined) return estimated.then(() => false);
+    return attempt.settle({ usage: { inputTokens, outputTokens: totalTokens }, rates: RATES, estimated: false });
   }
 
   async #tryProvider({ client, directory }: Gateway): Promise<void> {

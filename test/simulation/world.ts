@@ -3,12 +3,16 @@ import { START } from './samples.ts';
 /** A simulated process. Nothing of it runs once it is dead, or while it is frozen. */
 export class Process {
   readonly name: string;
-  isDead = false;
+  diedAt = Infinity;
   frozenUntil = 0;
   skewMs = 0;
 
   constructor(name: string) {
     this.name = name;
+  }
+
+  get isDead(): boolean {
+    return this.diedAt !== Infinity;
   }
 }
 

@@ -1,18 +1,15 @@
 /** Sizes a call's hold to its budgets, and explains a refusal. */
 import type { Demand } from '../../contracts/commands.ts';
-import type { Unit } from '../../contracts/limits.ts';
 import type { Refusal } from '../../contracts/replies.ts';
-import { tokenCostMicros } from '../../pricing/cost.ts';
 import type { Cell } from '../state.ts';
 import type { MatchedBudget } from './budgets.ts';
 import { type Amounts, drainTimeMs, resetTimeMs } from './counters.ts';
 import { accepts, fits } from './machine.ts';
+import { amountsFor, FAIR_SHARE, outputWithin, roomIn } from './sizes.ts';
+import { firstSlice } from './slices.ts';
 import { limitRow } from './views.ts';
 
 const WAIT_FOR_HOLDS_MS = 1_000;
-
-/** A call that sets no output limit takes a quarter of what is left, so that concurrent calls find room too. */
-const FAIR_SHARE = 4;
 
 /** Rather than cut an answer shorter than this for the sake of other calls' holds, ask it to wait for them. */
 const USEFUL_OUTPUT_TOKENS = 256;
@@ -32,27 +29,20 @@ export interface Admission {
   wantsRecount: boolean;
 }
 
-function amountsFor(demand: Demand, inputTokens: number, outputTokens: number): Amounts {
-  const micros = tokenCostMicros(inputTokens, demand.inputRate, outputTokens, demand.outputRate);
-  return { micros: micros + (demand.feeMicros ?? 0), tokens: inputTokens + outputTokens, calls: 1 };
-}
-
-/** The largest output for each choice that the room pays for. */
-function outputWithin(room: number, unit: Unit, demand: Demand): number {
-  const { inputTokens, choices } = demand;
-  if (unit === 'calls' || (unit === 'micros' && demand.outputRate === 0)) return Infinity;
-  if (unit === 'tokens') return Math.floor((room - inputTokens) / choices);
-  const fit = Math.floor((room - amountsFor(demand, inputTokens, 0).micros) / demand.outputRate / choices);
-  // The division is floating point, so the exact sum has the last word.
-  const isOver = fit > 0 && fit <= demand.outputTokens && amountsFor(demand, inputTokens, fit * choices).micros > room;
-  return isOver ? fit - 1 : fit;
+/** Each figure is for one choice. */
+interface HoldSize {
+  held: number;
+  outputLimit: number;
+  /** A budget has kept it below what the call may use. */
+  isReduced: boolean;
 }
 
 /** The longest output that this budget grants, where the call leaves that to the gateway. */
-function fittedOutput({ matched, limit, counter }: MatchedBudget, demand: Demand): number {
+function fittedOutput(budget: MatchedBudget, demand: Demand): number {
+  const { matched, limit, counter } = budget;
   const { unit, onShortfall } = matched.limit;
   if (demand.callerSetOutput && onShortfall !== 'clamp') return Infinity;
-  const fit = outputWithin(limit - counter.spent - counter.held, unit, demand);
+  const fit = outputWithin(roomIn(budget), unit, demand);
   if (matched.isPerRequest) return fit;
   if (!demand.callerSetOutput && fit >= demand.outputTokens * FAIR_SHARE) return Infinity;
   const fitWithoutHolds = outputWithin(limit - counter.spent, unit, demand);
@@ -62,34 +52,43 @@ function fittedOutput({ matched, limit, counter }: MatchedBudget, demand: Demand
 
 function isCrowdedByInput(budgets: MatchedBudget[], demand: Demand): boolean {
   const input = amountsFor(demand, demand.inputTokens, 0);
-  return budgets.some(({ limit, counter }) => {
-    return counter.unit !== 'calls' && input[counter.unit] * RECOUNT_SHARE > limit - counter.spent - counter.held;
+  return budgets.some((budget) => {
+    const { unit } = budget.counter;
+    return unit !== 'calls' && input[unit] * RECOUNT_SHARE > roomIn(budget);
   });
 }
 
-/** Sizes a call's hold, and asks the budget machine for it. */
-export function admit(cell: Cell, budgets: MatchedBudget[], demand: Demand, now: number): Admission {
-  const wanted = Math.min(demand.outputTokens, cell.tenant?.settings.typicalOutputTokens ?? Infinity);
-  let held = wanted;
-  for (const budget of budgets) held = Math.min(held, fittedOutput(budget, demand));
-  held = Math.min(wanted, Math.max(held, demand.minOutputTokens));
-  const heldOutputTokens = held * demand.choices;
+/** Asks the budget machine for this much output for each choice. */
+function ask(cell: Cell, budgets: MatchedBudget[], demand: Demand, size: HoldSize, now: number): Admission {
+  const heldOutputTokens = size.held * demand.choices;
   const amounts = amountsFor(demand, demand.inputTokens, heldOutputTokens);
   const isAdmitted = accepts(cell.gate, budgets, { type: 'reserve', amounts, now });
   const short = isAdmitted ? [] : budgets.filter((budget) => !fits(budget, amounts));
   const wantsRecount =
     demand.canRecount &&
     (isAdmitted
-      ? held < wanted && isCrowdedByInput(budgets, demand)
+      ? size.isReduced && isCrowdedByInput(budgets, demand)
       : accepts(cell.gate, short, { type: 'reserve', amounts: amountsFor(demand, 1, heldOutputTokens), now }));
-  return {
-    outputLimit: held < wanted ? held : demand.outputTokens,
-    heldOutputTokens,
-    amounts,
-    isAdmitted,
-    short,
-    wantsRecount,
-  };
+  return { outputLimit: size.outputLimit, heldOutputTokens, amounts, isAdmitted, short, wantsRecount };
+}
+
+/** One hold for the whole call, with a lower output limit if the call leaves that to the gateway. */
+function wholeSize(cell: Cell, budgets: MatchedBudget[], demand: Demand): HoldSize {
+  const wanted = Math.min(demand.outputTokens, cell.tenant?.settings.typicalOutputTokens ?? Infinity);
+  let held = wanted;
+  for (const budget of budgets) held = Math.min(held, fittedOutput(budget, demand));
+  held = Math.min(wanted, Math.max(held, demand.minOutputTokens));
+  return { held, outputLimit: held < wanted ? held : demand.outputTokens, isReduced: held < wanted };
+}
+
+/** Sizes a call's hold, and asks the budget machine for it. */
+export function admit(cell: Cell, budgets: MatchedBudget[], demand: Demand, now: number): Admission {
+  const whole = ask(cell, budgets, demand, wholeSize(cell, budgets, demand), now);
+  const held = firstSlice(budgets, demand);
+  if (held === undefined) return whole;
+  const sliced = ask(cell, budgets, demand, { held, outputLimit: demand.outputTokens, isReduced: true }, now);
+  // Where not even the smallest slice fits, a low output limit still may.
+  return sliced.isAdmitted || sliced.wantsRecount || !whole.isAdmitted ? sliced : whole;
 }
 
 type Shortfall = Pick<Refusal, 'code' | 'retryAfterMs'>;

@@ -3,9 +3,10 @@ import type { CounterRef } from '../../contracts/events.ts';
 import type { Limit } from '../../contracts/limits.ts';
 import { assertCounter, assertThat } from '../invariants.ts';
 import type { Cell, Counter, Hold } from '../state.ts';
-import { drained, hasWindowEnded, isIdle, isObsolete, newCounter } from './counters.ts';
+import { drained, hasWindowEnded, isIdle, newCounter } from './counters.ts';
 import { applyToBudgets, type Budget, type BudgetEvent } from './machine.ts';
 import { indexOfLimits, type MatchedLimit, splitCounterKey } from './matching.ts';
+import { counterAt, storeCounter } from './past-windows.ts';
 
 /** A budget, with the limit and the subject that it is for. */
 export interface MatchedBudget extends Budget {
@@ -35,12 +36,12 @@ export function budgetsNamed(cell: Cell, counters: CounterRef[], now: number): B
   return counters.map((ref) => ({ ref, limit: NO_LIMIT, counter: counterNow(cell, ref, now) }));
 }
 
-/** The budgets of a hold that are still in the window that admitted it. */
+/** The budgets of a hold, in the windows that admitted it. */
 export function budgetsOfHold(cell: Cell, hold: Hold, now: number): Budget[] {
   const budgets: Budget[] = [];
   for (const key of hold.counters) {
-    const counter = cell.counters.get(key);
-    if (counter === undefined || counter.since > hold.at || isObsolete(counter, now)) continue;
+    const counter = counterAt(cell, key, hold.at);
+    if (counter === undefined || isIdle(counter, now)) continue;
     budgets.push({ ref: { key }, limit: NO_LIMIT, counter: drained(counter, now) });
   }
   return budgets;
@@ -53,11 +54,11 @@ export function moveBudgets(cell: Cell, budgets: Budget[], event: BudgetEvent): 
   assertThat(moved !== budgets, cell, 'the budget machine takes every recorded event');
   for (const { ref, counter } of moved) {
     // Such a hold is rounded, or is counted in a window that has already ended.
-    if (event.type === 'reserve' && (counter.held > Number.MAX_SAFE_INTEGER || hasWindowEnded(counter, event.now))) {
+    if (counter.held > Number.MAX_SAFE_INTEGER || (event.type === 'reserve' && hasWindowEnded(counter, event.now))) {
       cell.hasInexactHolds = true;
     }
     assertCounter(cell, counter);
-    cell.counters.set(ref.key, counter);
+    storeCounter(cell, ref.key, counter);
   }
   return moved;
 }

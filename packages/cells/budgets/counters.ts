@@ -9,6 +9,14 @@ import { windowAt } from './windows.ts';
 
 export type Amounts = Record<Unit, number>;
 
+export function difference(after: Amounts, before: Amounts): Amounts {
+  return {
+    micros: after.micros - before.micros,
+    tokens: after.tokens - before.tokens,
+    calls: after.calls - before.calls,
+  };
+}
+
 const PERIOD_MS: Record<Rate, number> = { second: 1_000, minute: 60_000, hour: 3_600_000 };
 
 function idleTimeMs({ scope, window, isPerRequest }: CounterKind): number {
@@ -78,6 +86,12 @@ export function isObsolete(counter: Counter, now: number): boolean {
 /** A bucket of calls is charged at admission: were it held, long calls would lower the rate. */
 export function isPrepaid(counter: Counter): boolean {
   return counter.drain !== undefined && counter.unit === 'calls';
+}
+
+/** How much of a running call a counter counts as spent, and not as held. */
+export function paidPart(counter: Counter, held: Amounts, consumed: Amounts): number {
+  if (counter.drain === undefined) return 0;
+  return (isPrepaid(counter) ? held : consumed)[counter.unit];
 }
 
 /** How much of a charge can be given back. What a bucket has refilled since the charge, others may have used. */

@@ -6,7 +6,7 @@ import { type AnyActorScope, assign, createActor, type ExtractEvent, type Snapsh
 import type { CounterRef } from '../../contracts/events.ts';
 import type { Zone } from '../../contracts/settings.ts';
 import type { Counter, Gate } from '../state.ts';
-import { type Amounts, hasWindowEnded, isPrepaid, newCounter, refundable, revised } from './counters.ts';
+import { type Amounts, hasWindowEnded, isPrepaid, newCounter, paidPart, refundable, revised } from './counters.ts';
 
 /** A limit, and what has been spent and is held against it, in the counter's unit. */
 export interface Budget {
@@ -15,10 +15,21 @@ export interface Budget {
   counter: Counter;
 }
 
+interface EndingHold {
+  held: Amounts;
+  consumed: Amounts;
+  admittedAt: number;
+  now: number;
+}
+
 export type BudgetEvent =
   | { type: 'reserve'; amounts: Amounts; now: number }
-  | { type: 'settle'; held: Amounts; charged: Amounts; admittedAt: number; now: number }
-  | { type: 'release'; held: Amounts; admittedAt: number; now: number }
+  /** Adds to a hold. */
+  | { type: 'grow'; amounts: Amounts; now: number }
+  /** A stream has used this much more of its hold, which a bucket now counts as spent. */
+  | { type: 'consume'; amounts: Amounts; now: number }
+  | ({ type: 'settle'; charged: Amounts } & EndingHold)
+  | ({ type: 'release' } & EndingHold)
   /** Replaces the charge of a hold that expired. */
   | { type: 'correct'; before: Amounts; after: Amounts; admittedAt: number; expiredAt: number; now: number }
   /** Adds or takes back spend that had no hold. */
@@ -44,6 +55,11 @@ function withHold(counter: Counter, amounts: Amounts, now: number): Counter {
   return revised(counter, now, { spent, held: held + amounts[unit], holds: holds + 1, drain });
 }
 
+function withHeld(counter: Counter, amount: number, now: number): Counter {
+  const { spent, held, holds, drain } = counter;
+  return revised(counter, now, { spent, held: held + amount, holds, drain });
+}
+
 function withSpend(counter: Counter, amount: number, now: number): Counter {
   const spent = Math.min(Math.max(0, counter.spent + amount), Number.MAX_SAFE_INTEGER);
   // A full bucket carries no part of a unit over.
@@ -55,11 +71,11 @@ function withChargeReplaced(counter: Counter, before: number, after: number, cha
   return withSpend(counter, Math.max(after - before, -refundable(counter, before, now - chargedAt)), now);
 }
 
-function withHoldEnded(counter: Counter, hold: Amounts, charge: number, admittedAt: number, now: number): Counter {
+function withHoldEnded(counter: Counter, hold: EndingHold, charge: number): Counter {
   const { unit, spent, held, holds, drain } = counter;
-  const prepaid = isPrepaid(counter) ? hold[unit] : 0;
-  const freed = revised(counter, now, { spent, held: held - (hold[unit] - prepaid), holds: holds - 1, drain });
-  return withChargeReplaced(freed, prepaid, charge, admittedAt, now);
+  const paid = paidPart(counter, hold.held, hold.consumed);
+  const freed = revised(counter, hold.now, { spent, held: held - (hold.held[unit] - paid), holds: holds - 1, drain });
+  return withChargeReplaced(freed, paid, charge, hold.admittedAt, hold.now);
 }
 
 /** An action that gives each budget a new counter, on one type of event. */
@@ -81,16 +97,19 @@ const budgetMachine = setup({
   types: { context: {} as BudgetContext, events: {} as BudgetEvent },
   guards: {
     allFit: ({ context, event }) =>
-      event.type === 'reserve' && context.budgets.every((budget) => fits(budget, event.amounts)),
+      'amounts' in event && context.budgets.every((budget) => fits(budget, event.amounts)),
   },
   actions: {
     hold: assignCounters<'reserve'>(({ counter }, { amounts, now }) => withHold(counter, amounts, now)),
-    chargeHold: assignCounters<'settle'>(({ counter }, { held, charged, admittedAt, now }) =>
-      withHoldEnded(counter, held, charged[counter.unit], admittedAt, now),
+    holdMore: assignCounters<'grow'>(({ counter }, { amounts, now }) => withHeld(counter, amounts[counter.unit], now)),
+    chargeBuckets: assignCounters<'consume'>(({ counter }, { amounts, now }) => {
+      const amount = counter.drain === undefined ? 0 : amounts[counter.unit];
+      return withSpend(withHeld(counter, -amount, now), amount, now);
+    }),
+    chargeHold: assignCounters<'settle'>(({ counter }, hold) =>
+      withHoldEnded(counter, hold, hold.charged[counter.unit]),
     ),
-    freeHold: assignCounters<'release'>(({ counter }, { held, admittedAt, now }) =>
-      withHoldEnded(counter, held, 0, admittedAt, now),
-    ),
+    freeHold: assignCounters<'release'>(({ counter }, hold) => withHoldEnded(counter, hold, 0)),
     replaceCharge: assignCounters<'correct'>(({ counter }, { before, after, admittedAt, expiredAt, now }) => {
       const chargedAt = isPrepaid(counter) ? admittedAt : expiredAt;
       return withChargeReplaced(counter, before[counter.unit], after[counter.unit], chargedAt, now);
@@ -111,11 +130,18 @@ const budgetMachine = setup({
   context: { budgets: [] },
   initial: 'open',
   states: {
-    open: { on: { reserve: { guard: 'allFit', actions: 'hold' }, suspend: 'suspended' } },
+    open: {
+      on: {
+        reserve: { guard: 'allFit', actions: 'hold' },
+        grow: { guard: 'allFit', actions: 'holdMore' },
+        suspend: 'suspended',
+      },
+    },
     suspended: { on: { resume: 'open' } },
   },
   // A suspended tenant's running calls still end, and its time still passes.
   on: {
+    consume: { actions: 'chargeBuckets' },
     settle: { actions: 'chargeHold' },
     release: { actions: 'freeHold' },
     correct: { actions: 'replaceCharge' },

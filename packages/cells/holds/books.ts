@@ -4,12 +4,12 @@ import type { CommandOf } from '../../contracts/commands.ts';
 import type { CounterRef, EventOf } from '../../contracts/events.ts';
 import { IDLE_REQUEST_MS, MAX_EXPIRED_HOLDS } from '../bounds.ts';
 import { budgetsNamed, budgetsOfHold, moveBudgets } from '../budgets/budgets.ts';
-import type { Amounts } from '../budgets/counters.ts';
+import { type Amounts, difference, hasWindowEnded } from '../budgets/counters.ts';
 import type { BudgetEvent } from '../budgets/machine.ts';
 import type { UnreservedSpend } from '../budgets/matching.ts';
 import { forgetTime } from '../decision.ts';
 import { assertThat } from '../invariants.ts';
-import { type Cell, type Hold, heldAmounts } from '../state.ts';
+import { type Cell, consumedAmounts, type Hold, heldAmounts, usedOutputOf } from '../state.ts';
 
 const NOTHING: Amounts = { micros: 0, tokens: 0, calls: 0 };
 
@@ -47,22 +47,47 @@ export function openHold(
     last: command.caps === undefined,
     wouldRefuse: event.wouldRefuse,
   };
+  const { tokensPerSecond, choices, slice } = command.demand;
+  if (tokensPerSecond !== undefined)
+    hold.leaseTokens = Math.ceil((tokensPerSecond * command.leaseMs) / 1_000) * choices;
+  if (slice !== undefined) hold.caps = command.caps;
   moveBudgets(cell, budgetsNamed(cell, counters, now), { type: 'reserve', amounts: heldAmounts(hold), now });
   cell.holds.set(command.id, hold);
   cell.nextExpiry = Math.min(cell.nextExpiry, hold.expiresAt);
+}
+
+export function extendHold(cell: Cell, command: CommandOf<'Extend'>, event: EventOf<'Extended'>, now: number): void {
+  const hold = cell.holds.get(command.id);
+  assertThat(hold !== undefined, cell, 'only an open hold can be extended');
+  const { meter, slice } = command;
+  hold.expiresAt = Math.max(hold.expiresAt, now + command.leaseMs);
+  if (meter === undefined) return;
+  if (meter.usage.outputTokens >= usedOutputOf(hold)) hold.used = meter;
+  if (slice === undefined) return;
+  const held = heldAmounts(hold);
+  const consumed = consumedAmounts(hold);
+  const move = (type: 'grow' | 'consume', amounts: Amounts): void =>
+    void moveBudgets(cell, budgetsOfHold(cell, hold, now), { type, amounts, now });
+  hold.outputTokens = event.heldOutputTokens ?? hold.outputTokens;
+  hold.micros = event.heldMicros ?? hold.micros;
+  hold.consumedTokens = Math.min(usedOutputOf(hold), hold.outputTokens);
+  if (event.heldMicros !== undefined) move('grow', difference(heldAmounts(hold), held));
+  move('consume', difference(consumedAmounts(hold), consumed));
 }
 
 export function closeHold(cell: Cell, { id, charge, ending }: EndedCall, now: number): Hold {
   const hold = cell.holds.get(id);
   assertThat(hold !== undefined, cell, 'only an open hold can end');
   const held = heldAmounts(hold);
+  const consumed = consumedAmounts(hold);
   const event: BudgetEvent =
     charge === undefined
-      ? { type: 'release', held, admittedAt: hold.at, now }
-      : { type: 'settle', held, charged: chargedAmounts(charge), admittedAt: hold.at, now };
+      ? { type: 'release', held, consumed, admittedAt: hold.at, now }
+      : { type: 'settle', held, consumed, charged: chargedAmounts(charge), admittedAt: hold.at, now };
   const isRequestOver = hold.last && ending.status === 'ok';
   for (const { ref, counter } of moveBudgets(cell, budgetsOfHold(cell, hold, now), event)) {
-    if (isRequestOver && counter.holds === 0 && counter.idleMs === IDLE_REQUEST_MS) cell.counters.delete(ref.key);
+    const isOwnCounter = counter.holds === 0 && counter.idleMs === IDLE_REQUEST_MS && !hasWindowEnded(counter, now);
+    if (isRequestOver && isOwnCounter) cell.counters.delete(ref.key);
   }
   cell.holds.delete(id);
   cell.finished.set(id, hold.forgetAt);

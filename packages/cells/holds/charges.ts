@@ -1,8 +1,8 @@
 /** Works out what an attempt is charged. */
 import type { Charge, MeteredUsage } from '../../contracts/calls.ts';
 import type { Rules } from '../../contracts/rules.ts';
-import { costMicros, feeLines, linesOf, totalMicros } from '../../pricing/cost.ts';
-import type { Hold } from '../state.ts';
+import { costMicros, feeLines, linesOf, meterAtHoldRates, totalMicros } from '../../pricing/cost.ts';
+import { type Hold, usedOutputOf } from '../state.ts';
 
 export function chargeOfUsage(meter: MeteredUsage, heldMicros: number, rules: Rules): Charge {
   const { usage, rates, estimated, unpriced } = meter;
@@ -13,8 +13,17 @@ export function chargeOfUsage(meter: MeteredUsage, heldMicros: number, rules: Ru
 }
 
 export function chargeOfWholeHold({ demand, outputTokens, micros }: Hold, rules: Rules): Charge {
-  const usage = { inputTokens: demand.inputTokens, outputTokens };
-  const rates = { input: demand.inputRate, output: demand.outputRate };
-  const lines = rules.metersUsage ? linesOf({ usage, rates, extraLines: feeLines(demand.feeMicros) }) : undefined;
-  return { usage, rates, costMicros: micros, estimated: true, lines };
+  return { ...chargeOfUsage(meterAtHoldRates(demand, outputTokens), micros, rules), costMicros: micros };
+}
+
+/** A stream ends with its gateway, so it costs its last known usage and one lease more. Any other call runs on. */
+export function chargeOfExpiry(hold: Hold, rules: Rules): Charge {
+  const { demand, leaseTokens, used } = hold;
+  if (leaseTokens === undefined) return chargeOfWholeHold(hold, rules);
+  const outputTokens = Math.min(hold.outputTokens, usedOutputOf(hold) + leaseTokens);
+  const meter =
+    used === undefined
+      ? meterAtHoldRates(demand, outputTokens)
+      : { ...used, usage: { ...used.usage, outputTokens }, extraLines: feeLines(demand.feeMicros), estimated: true };
+  return chargeOfUsage(meter, hold.micros, rules);
 }

@@ -6,10 +6,11 @@ import type { Rules } from '../../contracts/rules.ts';
 import { checkCaller } from '../access.ts';
 import { MAX_EXPIRIES_PER_COMMAND, MAX_EXPIRY_BYTES, takeWithin } from '../bounds.ts';
 import { countersOfSpend, countersWithinRoom } from '../budgets/matching.ts';
+import { nextSlice } from '../budgets/slices.ts';
 import { type Decision, declinedBefore, done } from '../decision.ts';
-import type { Cell, Hold } from '../state.ts';
+import { type Cell, type Hold, usedOutputOf } from '../state.ts';
 import { spendOfCall } from './books.ts';
-import { chargeOfUsage, chargeOfWholeHold } from './charges.ts';
+import { chargeOfExpiry, chargeOfUsage, chargeOfWholeHold } from './charges.ts';
 import { refusedCall } from './reserve.ts';
 
 interface HoldResult {
@@ -60,9 +61,20 @@ export function decideRelease(cell: Cell, { id, ending, limitId }: CommandOf<'Re
   return cell.finished.has(id) || cell.declined.has(id) ? done() : done({ type: 'Voided' });
 }
 
-export function decideExtend(cell: Cell, { id, leaseMs }: CommandOf<'Extend'>, now: number): Decision {
+export function decideExtend(cell: Cell, { id, leaseMs, meter, slice }: CommandOf<'Extend'>, now: number): Decision {
   const hold = cell.holds.get(id);
-  return hold !== undefined && now + leaseMs > hold.expiresAt ? done({ type: 'Extended' }) : done();
+  if (hold === undefined) return done();
+  const isLonger = now + leaseMs > hold.expiresAt;
+  if (meter === undefined) return isLonger ? done({ type: 'Extended' }) : done();
+  const { outputTokens } = meter.usage;
+  const grown = slice && nextSlice(cell, hold, outputTokens, slice, now);
+  const { heldMicros = hold.micros, heldOutputTokens = hold.outputTokens } = grown ?? {};
+  const usedOutputTokens = Math.max(outputTokens, usedOutputOf(hold));
+  const isNews = isLonger || grown !== undefined || usedOutputTokens > usedOutputOf(hold);
+  return {
+    events: isNews ? [{ type: 'Extended', ...grown }] : [],
+    reply: { outcome: 'extended', heldMicros, heldOutputTokens, usedOutputTokens },
+  };
 }
 
 /** A call made while the log was down has the id of its unanswered Reserve, which may have taken a hold after all. */
@@ -84,7 +96,7 @@ export function decideRecord(cell: Cell, command: CommandOf<'Record'>, now: numb
 function* overdueHolds(cell: Cell, now: number, rules: Rules): Generator<Event> {
   for (const [id, hold] of cell.holds) {
     if (hold.expiresAt > now) continue;
-    const call = endedCall(id, hold, { ending: { status: 'unconfirmed' }, charge: chargeOfWholeHold(hold, rules) });
+    const call = endedCall(id, hold, { ending: { status: 'unconfirmed' }, charge: chargeOfExpiry(hold, rules) });
     yield { type: 'Expired', call };
   }
 }

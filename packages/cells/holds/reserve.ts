@@ -27,8 +27,8 @@ export function refusedCall(command: Reserve | CommandOf<'Record'>, refusal: Ref
 function replyToRepeat(cell: Cell, command: Reserve, now: number): Decision | undefined {
   const hold = cell.holds.get(command.id);
   if (hold !== undefined) {
-    const { outputLimit, micros: heldMicros, wouldRefuse } = hold;
-    return unrecorded({ outcome: 'granted', outputLimit, heldMicros, wouldRefuse });
+    const { outputLimit, micros: heldMicros, outputTokens: heldOutputTokens, wouldRefuse } = hold;
+    return unrecorded({ outcome: 'granted', outputLimit, heldMicros, heldOutputTokens, wouldRefuse });
   }
   const hasEnded = cell.finished.has(command.id) || cell.expired.has(command.id);
   return declinedBefore(cell, command) ?? (hasEnded || isStale(command, now) ? stale(now) : undefined);
@@ -71,7 +71,7 @@ function grant(
   const tokens = allowance(enforced, 'tokens', amounts.tokens, now);
   return {
     events: [{ type: 'Reserved', outputLimit, heldOutputTokens, heldMicros, wouldRefuse, counters }],
-    reply: { outcome: 'granted', outputLimit, heldMicros, wouldRefuse, calls, tokens },
+    reply: { outcome: 'granted', outputLimit, heldMicros, heldOutputTokens, wouldRefuse, calls, tokens },
   };
 }
 

@@ -1,13 +1,17 @@
 import { endOfTurn } from '../../base/waiting.ts';
-import { AnswerError, type Bytes, type ProviderFailure, type StreamRelay } from '../../dialects/wire.ts';
+import { tokensOfText } from '../../dialects/shared/token-estimate.ts';
+import { AnswerError, type Bytes, type ProviderFailure } from '../../dialects/wire.ts';
 import { PROVIDERS } from '../../providers/registry.ts';
 import type { Services } from '../call.ts';
 import { CancelledError } from '../cancellation.ts';
+import { paceOf } from '../meter/pace.ts';
 import type { Answer } from '../outcome.ts';
 import { logUnavailable } from '../refusals.ts';
 import { post, UpstreamBreak, UpstreamResponse } from '../upstream/response.ts';
 import { type Failure, failureOf } from './failure.ts';
-import { type AttemptPlan, Settlement } from './settlement.ts';
+import { CLOSING_MS, MeteredStream } from './metered-stream.ts';
+import type { AttemptPlan } from './plan.ts';
+import { Settlement, type Verdict } from './settlement.ts';
 import { RelayedStream } from './stream.ts';
 
 /** One request to one provider, under a hold that it always ends. */
@@ -16,12 +20,16 @@ export class Attempt {
   readonly #plan: AttemptPlan;
   readonly #settlement: Settlement;
   readonly #response = new UpstreamResponse();
-  #relay: StreamRelay | undefined;
+  #sentAt = 0;
+  #stream: MeteredStream | undefined;
+  /** The caller has the stream, which from then on ends the attempt itself. */
+  #isHandedOver = false;
 
-  constructor(services: Services, plan: AttemptPlan) {
+  constructor(services: Services, plan: Omit<AttemptPlan, 'request'>) {
+    const { call, target, exchange, hold, onLateFailure } = plan;
     this.#services = services;
-    this.#plan = plan;
-    this.#settlement = new Settlement(services, plan);
+    this.#plan = { call, request: call.request, target, exchange, hold, onLateFailure };
+    this.#settlement = new Settlement(services, this.#plan);
   }
 
   async run(): Promise<Answer | Failure> {
@@ -31,7 +39,7 @@ export class Attempt {
       await response.started();
       await endOfTurn();
       if (response.status >= 300) return await this.#readFailure();
-      return await (this.#plan.call.request.stream ? this.#openStream() : this.#readAnswer());
+      return await (this.#stream === undefined ? this.#readAnswer() : this.#openStream(this.#stream));
     } catch (error) {
       response.abort('cancelled');
       if (error instanceof AnswerError && error.reported) return this.#providerFailed(error.failure);
@@ -47,9 +55,12 @@ export class Attempt {
     const request = await exchange.request(hold.outputLimit);
     const { cancellation } = call.incoming;
     if (cancellation.isCancelled) throw new UpstreamBreak('cancelled');
-    cancellation.onCancel(() => this.#response.abort('cancelled'));
+    cancellation.onCancel(() => this.#callerLeft());
     Object.assign(request.headers, call.providerHeaders);
-    this.#response.setDeadline(target.provider.timeouts.firstToken);
+    const { firstToken, answer } = target.provider.timeouts;
+    this.#response.setDeadline(call.request.stream ? firstToken : answer);
+    this.#sentAt = performance.now();
+    if (call.request.stream) this.#stream = new MeteredStream(this.#plan, this.#response, this.#settlement);
     const local = PROVIDERS[target.provider.api].answerLocally?.(request);
     if (local === undefined) post(this.#services.dispatcher, request, this.#response);
     else this.#response.fill(local.status, local.body);
@@ -66,59 +77,96 @@ export class Attempt {
   async #providerFailed(reported: ProviderFailure): Promise<Failure> {
     const failure = failureOf(this.#plan.target.providerName, reported);
     const errorCode = failure.final?.code ?? reported.code ?? `http_${reported.status}`;
-    await this.#settlement.release({ status: 'failed', errorCode, headers: this.#response.headers });
+    await this.#release('failed', errorCode);
     return failure;
   }
 
   async #readAnswer(): Promise<Answer> {
-    const { body, facts } = this.#plan.exchange.readAnswer(await this.#response.whole());
+    const { exchange, call } = this.#plan;
+    const { body, facts } = exchange.readAnswer(await this.#response.whole());
+    const { isCancelled } = call.incoming.cancellation;
+    const { headers } = this.#response;
+    const verdict: Verdict = isCancelled
+      ? { status: 'aborted', errorCode: 'cancelled', facts, headers }
+      : { status: 'ok', facts, headers };
     this.#settlement.sawContent();
-    if (!(await this.#settlement.settle({ status: 'ok', facts, headers: this.#response.headers })))
-      throw logUnavailable();
+    const mayComplete =
+      facts.usage === undefined
+        ? await this.#settleByTime(verdict, tokensOfText(body.toString()))
+        : await this.#settlement.settle(verdict, facts.usage);
+    if (isCancelled) throw new CancelledError();
+    if (!mayComplete) throw logUnavailable();
     return { body };
   }
 
+  /** For an unstreamed call that is known to have stopped. None of its time is accounted for by what it showed. */
+  async #settleByTime(verdict: Verdict, shownTokens: number): Promise<boolean> {
+    const { target, hold } = this.#plan;
+    const seconds = (performance.now() - this.#sentAt + CLOSING_MS) / 1_000;
+    const outputTokens = Math.max(
+      shownTokens,
+      Math.ceil(seconds * paceOf(target).tokensPerSecond * hold.demand.choices),
+    );
+    const evidence = { facts: verdict.facts, outputTokens, mayHaveUsedTools: true };
+    return (await this.#settlement.settleEstimate(verdict, evidence)).mayComplete;
+  }
+
   /** Reads up to the first content: until then, a failure can still move to another target. */
-  async #openStream(): Promise<Answer> {
-    const { exchange, target, call, onLateFailure } = this.#plan;
-    const relay = exchange.relay();
-    const response = this.#response;
-    this.#relay = relay;
+  async #openStream(source: MeteredStream): Promise<Answer> {
+    const { relay } = source;
+    const { betweenTokens } = this.#plan.target.provider.timeouts;
     let first: Bytes = '';
-    while (!relay.started && !relay.complete) {
-      const chunk = await response.read();
-      first = chunk === undefined ? relay.end() : relay.push(chunk);
-      if (relay.failure !== undefined && !relay.started) throw relay.failure;
-      if (chunk === undefined) break;
-    }
-    response.setDeadline(undefined);
+    while (!relay.started && !source.isOver) first = await source.read(relay.isAlive ? betweenTokens : undefined);
+    if (relay.failure !== undefined && !relay.started) throw relay.failure;
     this.#settlement.sawContent();
-    const { cancellation } = call.incoming;
-    const stream = new RelayedStream({
-      relay,
-      response,
-      settlement: this.#settlement,
-      target,
-      first,
-      cancellation,
-      onLateFailure,
-    });
-    return { stream };
+    return this.#handOver(source, first);
   }
 
-  /** Once the provider was reached it may have billed the call, so the hold is charged. */
+  #handOver(source: MeteredStream, first: Bytes): Answer {
+    this.#response.setDeadline(undefined);
+    this.#isHandedOver = true;
+    return { stream: new RelayedStream(this.#plan, source, first) };
+  }
+
+  /** A vendor finishes and bills an unstreamed call whoever listens, so that is read on for its usage. */
+  #callerLeft(): void {
+    const { call, target } = this.#plan;
+    const close = (): void => this.#response.abort('cancelled');
+    if (this.#isHandedOver) return;
+    if (call.request.stream || !this.#response.wasReached || target.target.readOn === false) close();
+    else call.incoming.cancellation.onCutOff(close);
+  }
+
+  #release(status: Verdict['status'], errorCode: string): Promise<unknown> {
+    this.#stream?.close();
+    return this.#settlement.release({ status, errorCode, headers: this.#response.headers });
+  }
+
+  /** Once the provider was reached, it may have billed the call. */
   #closeBroken(status: 'failed' | 'aborted', errorCode: string): Promise<unknown> {
-    const verdict = { status, errorCode, headers: this.#response.headers };
-    if (!this.#response.wasReached) return this.#settlement.release(verdict);
-    if (this.#relay !== undefined && errorCode !== 'timeout')
-      return this.#settlement.settlePartial(verdict, this.#relay);
-    return this.#settlement.settle({ ...verdict, status: status === 'failed' ? 'unconfirmed' : status });
+    const { wasReached, headers, status: httpStatus } = this.#response;
+    if (!wasReached) return this.#release(status, errorCode);
+    const isKnownToFail = this.#stream !== undefined && httpStatus !== 0 && errorCode !== 'timeout';
+    const verdict: Verdict = {
+      status: status === 'failed' && !isKnownToFail ? 'unconfirmed' : status,
+      errorCode,
+      headers,
+    };
+    if (this.#stream !== undefined) return this.#stream.settle(verdict.status, errorCode);
+    const hasStopped = status === 'aborted' && this.#plan.target.target.readOn === false;
+    return hasStopped ? this.#settleByTime(verdict, 0) : this.#settlement.settleHold(verdict);
   }
 
-  async #broke(error: UpstreamBreak, outcome: string): Promise<Failure> {
+  async #broke(error: UpstreamBreak, outcome: string): Promise<Answer | Failure> {
+    if (error.reason === 'spent' && this.#stream !== undefined && this.#response.wasReached)
+      return this.#handOver(this.#stream, '');
     if (error.reason === 'cancelled') {
       await this.#closeBroken('aborted', 'cancelled');
       throw new CancelledError();
+    }
+    if (error.reason === 'unleased') {
+      await this.#closeBroken('aborted', 'budget_unavailable');
+      throw logUnavailable();
     }
     await this.#closeBroken('failed', outcome);
     return {

@@ -27,7 +27,12 @@ export function holdRequestOf(services: Services, call: ModelCall, target: Targe
     async recount() {
       // A provider may refuse to count what it would answer.
       const counted = await countClosely(services, target, exchange).catch(() => undefined);
-      return operation.demand({ ...input, countedTokens: counted ?? demand.inputTokens });
+      // A provider that counts knows what it has stored.
+      const stored = target.tokenizer === 'endpoint' ? 0 : (call.storedTokens ?? 0);
+      return operation.demand({
+        ...input,
+        countedTokens: counted === undefined ? demand.inputTokens : counted + stored,
+      });
     },
   };
 }

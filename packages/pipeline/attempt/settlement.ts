@@ -2,25 +2,15 @@ import { cleanLabel } from '../../base/text.ts';
 import type { Ending, MeteredUsage } from '../../contracts/calls.ts';
 import { MAX_TOKENS, type Usage } from '../../contracts/usage.ts';
 import { DIALECTS } from '../../dialects/registry.ts';
-import type { AnswerFacts, Exchange, HeaderMap, StreamRelay } from '../../dialects/wire.ts';
-import type { ModelCall, Services } from '../call.ts';
-import { costOfAttempt, type Hold } from '../meter/hold.ts';
-import { type PricedCall, priceUsage } from '../meter/price.ts';
-import type { Target } from '../resolve/routes.ts';
+import type { AnswerFacts, HeaderMap } from '../../dialects/wire.ts';
+import type { Services } from '../call.ts';
+import { costOfAttempt } from '../meter/hold.ts';
+import { paceOf } from '../meter/pace.ts';
+import { priceUsage } from '../meter/price.ts';
+import { countedInput, type Evidence, estimatedMeter } from './estimate.ts';
+import type { AttemptPlan } from './plan.ts';
 
 const REQUEST_ID_HEADERS = ['x-request-id', 'request-id', 'x-amzn-requestid', 'apim-request-id'];
-
-/** The hold counts a token for each byte, and text has about this many bytes in one. */
-const BYTES_PER_TOKEN = 4;
-
-export interface AttemptPlan {
-  call: ModelCall;
-  target: Target;
-  exchange: Exchange;
-  hold: Hold;
-  /** Reports a stream that broke after its first content, when it was too late to try elsewhere. */
-  onLateFailure(): void;
-}
 
 export interface Verdict {
   status: Ending['status'];
@@ -49,26 +39,20 @@ function bounded(usage: Usage): Usage {
 /** Works out what one attempt used, has the meter end its hold exactly once, and tells the observers. */
 export class Settlement {
   readonly #services: Services;
-  readonly #call: ModelCall;
-  readonly #target: Target;
-  readonly #hold: Hold;
-  readonly #priced: PricedCall;
+  readonly #plan: AttemptPlan;
   readonly #startedAt = performance.now();
   #firstContentAt: number | undefined;
   #digest: Promise<string> | undefined;
   #closing: Promise<boolean> | undefined;
 
-  constructor(services: Services, { call, target, exchange, hold }: AttemptPlan) {
-    this.#priced = { request: call.request, target, exchange };
+  constructor(services: Services, plan: AttemptPlan) {
     this.#services = services;
-    this.#call = call;
-    this.#target = target;
-    this.#hold = hold;
+    this.#plan = plan;
   }
 
   /** Call it once the request is on its way, so that the digest is taken while the provider works. */
   takeDigest(): Promise<string> {
-    this.#digest ??= this.#services.digests.ofRequest(this.#call.incoming.body);
+    this.#digest ??= this.#services.digests.ofRequest(this.#plan.call.incoming.body);
     return this.#digest;
   }
 
@@ -82,27 +66,30 @@ export class Settlement {
     return this.#closing;
   }
 
-  /** Charges the reported usage, or else the whole hold. Says whether the answer may complete. */
-  settle(verdict: Verdict): Promise<boolean> {
-    const usage = verdict.facts?.usage;
-    this.#closing ??= this.#close(verdict, true, usage && this.#price(usage, verdict.facts, false));
+  /** Charges the usage that the provider reported. Each kind of settling says whether the answer may complete. */
+  settle(verdict: Verdict, usage: Usage): Promise<boolean> {
+    const { target, hold } = this.#plan;
+    const used = Object.assign(priceUsage(this.#plan, bounded(usage), verdict.facts), { estimated: false });
+    paceOf(target).learn(usage.outputTokens / hold.demand.choices, performance.now() - this.#startedAt);
+    this.#closing ??= this.#close(verdict, true, used);
     return this.#closing;
   }
 
-  /** Charges a stream that was cut short: its input, and the output seen so far. */
-  settlePartial(verdict: Verdict, { facts, outputTokensSeen }: StreamRelay): Promise<boolean> {
-    const inputTokens = facts.usage?.inputTokens || Math.ceil(this.#hold.demand.inputTokens / BYTES_PER_TOKEN);
-    const outputTokens = Math.max(facts.usage?.outputTokens ?? 0, outputTokensSeen);
-    this.#closing ??= this.#close(
-      { ...verdict, facts },
-      true,
-      this.#price({ ...facts.usage, inputTokens, outputTokens }, facts, true),
-    );
+  /** Charges the whole hold, for a call that may have run to its end unseen. */
+  settleHold(verdict: Verdict): Promise<boolean> {
+    this.#closing ??= this.#close(verdict, true, undefined);
     return this.#closing;
   }
 
-  #price(reported: Usage, facts: AnswerFacts | undefined, estimated: boolean): MeteredUsage {
-    return Object.assign(priceUsage(this.#priced, bounded(reported), facts), { estimated });
+  /** Charges an estimate, for a call that has stopped without giving its usage. */
+  async settleEstimate(verdict: Verdict, evidence: Evidence): Promise<{ mayComplete: boolean; usage: Usage }> {
+    const endedAt = performance.now();
+    const isProviderWell = verdict.status === 'ok' || verdict.status === 'aborted';
+    const inputTokens =
+      evidence.facts?.usage?.inputTokens || (await countedInput(this.#services, this.#plan, isProviderWell));
+    const used = estimatedMeter(this.#plan, evidence, inputTokens);
+    this.#closing ??= this.#close(verdict, true, used, endedAt);
+    return { mayComplete: await this.#closing, usage: used.usage };
   }
 
   #endingOf({ status, errorCode, facts, headers }: Verdict, latencyMs: number, requestDigest: string): Ending {
@@ -112,7 +99,7 @@ export class Settlement {
       status,
       errorCode: optionalLabel(errorCode),
       providerRequestId: providerRequestId ?? optionalLabel(facts?.id),
-      responseId: DIALECTS[this.#call.request.dialect].chat?.storesAnswers ? optionalLabel(facts?.id) : undefined,
+      responseId: DIALECTS[this.#plan.call.request.dialect].chat?.storesAnswers ? optionalLabel(facts?.id) : undefined,
       reportedModel: optionalLabel(facts?.model),
       serviceTier: optionalLabel(facts?.serviceTier),
       latencyMs,
@@ -120,25 +107,27 @@ export class Settlement {
     };
   }
 
-  async #close(verdict: Verdict, isBilled: boolean, used: MeteredUsage | undefined): Promise<boolean> {
-    const call = this.#call;
-    const endedAt = performance.now();
+  async #close(
+    verdict: Verdict,
+    isBilled: boolean,
+    used: MeteredUsage | undefined,
+    endedAt = performance.now(),
+  ): Promise<boolean> {
+    const { call, target, hold } = this.#plan;
     const providerMs = endedAt - this.#startedAt;
     const ending = this.#endingOf(verdict, Math.round(providerMs), await this.takeDigest());
     const result = { ending, used, providerMs };
-    const closed = isBilled
-      ? call.meter.settle(this.#hold, result)
-      : call.meter.release(this.#hold, result).then(() => true);
+    const closed = isBilled ? call.meter.settle(hold, result) : call.meter.release(hold, result).then(() => true);
     this.#services.events.emit('attemptEnded', {
       call,
-      target: this.#target,
+      target,
       startedAt: this.#startedAt,
       firstContentAt: this.#firstContentAt,
       endedAt,
       ending,
       used,
       providerMs,
-      costMicros: isBilled ? costOfAttempt(this.#hold, used) : 0,
+      costMicros: isBilled ? costOfAttempt(hold, used) : 0,
       estimated: isBilled && used?.estimated !== false,
     });
     return closed;

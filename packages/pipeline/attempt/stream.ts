@@ -1,38 +1,37 @@
 import { gatewayError } from '../../base/errors.ts';
-import type { Bytes, StreamRelay } from '../../dialects/wire.ts';
-import type { Cancellation } from '../cancellation.ts';
+import type { Bytes } from '../../dialects/wire.ts';
 import type { AnswerStream } from '../outcome.ts';
 import { logUnavailable } from '../refusals.ts';
-import type { Target } from '../resolve/routes.ts';
-import type { UpstreamBreak, UpstreamResponse } from '../upstream/response.ts';
+import type { BreakCause, UpstreamBreak } from '../upstream/response.ts';
 import { failureOf } from './failure.ts';
-import type { Settlement } from './settlement.ts';
+import type { MeteredStream } from './metered-stream.ts';
+import type { AttemptPlan } from './plan.ts';
 
 /** After its last event, a provider has this long to end the response, so that its connection can be used again. */
 const CLOSE_WAIT_MS = 1_000;
 
-const DONE = { done: true, value: undefined } as const;
+/** How long a finished answer is read on for its usage, once its caller has left. */
+const READ_ON_MS = 2_000;
 
-interface StreamParts {
-  relay: StreamRelay;
-  response: UpstreamResponse;
-  settlement: Settlement;
-  target: Target;
-  /** What the relay has already handed out. */
-  first: Bytes;
-  cancellation: Cancellation;
-  onLateFailure(): void;
-}
+const DONE = { done: true, value: undefined } as const;
 
 /** A stream from its first content on. It is no generator, since it must settle even if nobody ever reads it. */
 export class RelayedStream implements AnswerStream, AsyncIterator<Bytes> {
   failed = false;
-  readonly #parts: StreamParts;
+  wasCut = false;
+  readonly #plan: AttemptPlan;
+  readonly #source: MeteredStream;
+  /** What the relay has already handed out. */
+  #first: Bytes;
+  #reading: Promise<Bytes> | undefined;
+  #leaving: Promise<typeof DONE> | undefined;
   #hasEnded = false;
 
-  constructor(parts: StreamParts) {
-    this.#parts = parts;
-    parts.cancellation.onCancel(() => void this.return());
+  constructor(plan: AttemptPlan, source: MeteredStream, first: Bytes) {
+    this.#plan = plan;
+    this.#source = source;
+    this.#first = first;
+    plan.call.incoming.cancellation.onCancel(() => void this.return());
   }
 
   [Symbol.asyncIterator](): AsyncIterator<Bytes> {
@@ -40,60 +39,91 @@ export class RelayedStream implements AnswerStream, AsyncIterator<Bytes> {
   }
 
   async next(): Promise<IteratorResult<Bytes>> {
-    if (this.#hasEnded) return DONE;
-    const { relay, response, target } = this.#parts;
-    let value = this.#parts.first;
-    this.#parts.first = '';
+    const source = this.#source;
+    let value = this.#first;
+    let cause: BreakCause | undefined;
+    this.#first = '';
     try {
-      while (value.length === 0 && !relay.complete && relay.failure === undefined) {
-        const chunk = await response.read(target.provider.timeouts.betweenTokens);
-        value = chunk === undefined ? relay.end() : relay.push(chunk);
-        if (chunk === undefined) break;
+      while (value.length === 0 && !source.isOver && !this.#hasEnded) {
+        this.#reading = source.read(this.#plan.target.provider.timeouts.betweenTokens);
+        value = await this.#reading;
       }
     } catch (error) {
-      const { reason } = error as UpstreamBreak;
-      return reason === 'cancelled' ? this.return() : { done: false, value: await this.#fail(reason, reason) };
+      cause = (error as UpstreamBreak).reason;
     }
+    if (this.#hasEnded || cause === 'cancelled') return this.return();
     if (value.length > 0) return { done: false, value };
-    if (relay.complete && relay.failure === undefined) return { done: false, value: await this.#complete() };
-    const { code = 'stream_failed', message = 'it ended early' } = relay.failure?.failure ?? {};
-    return { done: false, value: await this.#fail(code, message) };
+    this.#hasEnded = true;
+    return { done: false, value: await this.#end(cause) };
   }
 
   /** The reader has gone. */
-  async return(): Promise<IteratorResult<Bytes>> {
-    if (this.#hasEnded) return DONE;
-    const { relay, response, settlement } = this.#parts;
+  return(): Promise<IteratorResult<Bytes>> {
+    if (!this.#hasEnded) this.#leaving = this.#leave();
+    return this.#leaving ?? Promise.resolve(DONE);
+  }
+
+  async #leave(): Promise<typeof DONE> {
+    const source = this.#source;
+    const { relay, response } = source;
     this.#hasEnded = true;
     this.failed = true;
-    response.abort('cancelled');
-    const verdict = {
-      status: 'aborted',
-      errorCode: 'cancelled',
-      facts: relay.facts,
-      headers: response.headers,
-    } as const;
-    await (relay.complete ? settlement.settle(verdict) : settlement.settlePartial(verdict, relay));
+    const close = (): void => response.abort('cancelled');
+    const timer = setTimeout(close, READ_ON_MS);
+    if (!relay.hasFinished || this.#plan.target.target.readOn === false) close();
+    try {
+      // What has arrived already is read even from a connection that is closed.
+      await this.#reading;
+      while (!source.isOver) await source.read();
+    } catch {
+      // The estimate then stands in for the usage.
+    }
+    clearTimeout(timer);
+    close();
+    await source.settle('aborted', 'cancelled');
     return DONE;
   }
 
+  #end(cause: BreakCause | undefined): Promise<Bytes> {
+    const { complete, failure } = this.#source.relay;
+    if (cause === 'spent') return this.#cut();
+    if (cause === 'unleased') return this.#endUnleased();
+    if (cause !== undefined) return this.#fail(cause, cause);
+    if (complete && failure === undefined) return this.#complete();
+    return this.#fail(failure?.failure.code ?? 'stream_failed', failure?.failure.message ?? 'it ended early');
+  }
+
   async #complete(): Promise<Bytes> {
-    const { relay, response, settlement } = this.#parts;
-    this.#hasEnded = true;
+    const { relay, response } = this.#source;
     response.setDeadline(CLOSE_WAIT_MS);
-    this.failed = !(await settlement.settle({ status: 'ok', facts: relay.facts, headers: response.headers }));
+    this.failed = !(await this.#source.settle('ok')).mayComplete;
     return this.failed ? relay.errorEvent(logUnavailable()) : relay.finish();
   }
 
+  /** The budget gives no more, so the answer ends as it would at an output limit. */
+  async #cut(): Promise<Bytes> {
+    const { relay } = this.#source;
+    const { mayComplete, usage } = await this.#source.settle('ok', 'budget_exceeded');
+    this.failed = !mayComplete;
+    this.wasCut = mayComplete;
+    return mayComplete ? relay.cut(usage) : relay.errorEvent(logUnavailable());
+  }
+
+  async #endUnleased(): Promise<Bytes> {
+    this.failed = true;
+    await this.#source.settle('aborted', 'budget_unavailable');
+    return this.#source.relay.errorEvent(logUnavailable());
+  }
+
   async #fail(errorCode: string, cause: string): Promise<Bytes> {
-    const { relay, response, settlement, target, onLateFailure } = this.#parts;
-    this.#hasEnded = true;
+    const { relay, response } = this.#source;
+    const { target, onLateFailure } = this.#plan;
     this.failed = true;
     response.abort('cancelled');
     // An error about the request itself is not held against the provider.
     const isCallersFault = relay.failure?.reported && failureOf(target.providerName, relay.failure.failure).final;
     if (!isCallersFault) onLateFailure();
-    await settlement.settlePartial({ status: 'failed', errorCode, headers: response.headers }, relay);
+    await this.#source.settle('failed', errorCode);
     const message = `The stream from "${target.providerName}" failed part-way: ${cause}`;
     return relay.errorEvent(gatewayError('provider_stream_failed', message));
   }

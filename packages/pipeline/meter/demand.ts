@@ -3,7 +3,9 @@ import { MAX_TOKENS } from '../../contracts/usage.ts';
 import type { CallerRequest, Exchange } from '../../dialects/wire.ts';
 import type { Caller } from '../callers/caller.ts';
 import type { Target } from '../resolve/routes.ts';
+import { paceOf } from './pace.ts';
 import { holdRatesOf } from './price.ts';
+import { sliceAt } from './stream-guard.ts';
 
 /** This applies to a call that sets no output limit, at a model whose maximum is not known. */
 const DEFAULT_OUTPUT_TOKENS = 4_096;
@@ -38,7 +40,7 @@ export function tokenDemand(input: DemandInput): Demand {
   const inputTokens = Math.min(countedTokens ?? Infinity, exchange.inputTokenBound + storedTokens, MAX_TOKENS);
   const outputTokens = wantedOutput(request, caller, target);
   const { inputRate, outputRate, feeMicros } = holdRatesOf(input, inputTokens, outputTokens);
-  return {
+  const demand: Demand = {
     inputTokens,
     outputTokens,
     minOutputTokens: Math.min(outputTokens, Math.max(exchange.minOutputTokens, MIN_FITTED_OUTPUT_TOKENS)),
@@ -49,4 +51,8 @@ export function tokenDemand(input: DemandInput): Demand {
     outputRate,
     feeMicros,
   };
+  if (!request.stream) return demand;
+  demand.tokensPerSecond = paceOf(target).tokensPerSecond;
+  if (caller.tenantSettings.isRolling) demand.slice = sliceAt(demand.tokensPerSecond);
+  return demand;
 }

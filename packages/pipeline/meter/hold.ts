@@ -2,7 +2,8 @@ import type { CallError } from '../../base/errors.ts';
 import type { CallLabels, Ending, MeteredUsage } from '../../contracts/calls.ts';
 import type { CommandOf, Demand } from '../../contracts/commands.ts';
 import type { Allowance, Refusal } from '../../contracts/replies.ts';
-import { linesOf, totalMicros } from '../../pricing/cost.ts';
+import { linesOf, meterAtHoldRates, totalMicros } from '../../pricing/cost.ts';
+import type { CellHold, Lease } from './lease.ts';
 
 /** A request's own bounds on its number of model calls and on their cost. */
 export type Caps = NonNullable<CommandOf<'Reserve'>['caps']>;
@@ -20,12 +21,6 @@ export interface HoldRequest {
   recount(): Promise<Demand>;
 }
 
-/** An attempt's hold in one cell. */
-export interface CellHold {
-  cell: string;
-  id: string;
-}
-
 /** The money set aside for one attempt. Exactly one of `Meter.settle` and `Meter.release` ends it. */
 export interface Hold {
   labels: CallLabels;
@@ -36,13 +31,6 @@ export interface Hold {
   cells: CellHold[];
   /** Undefined for an unreserved call, which was let in while the log was down and is recorded once it returns. */
   lease: Lease | undefined;
-}
-
-interface Lease {
-  heldMicros: number;
-  /** The organisation's observed limit that would have refused the call. */
-  wouldRefuse: string | undefined;
-  renewal: NodeJS.Timeout;
 }
 
 /** A refusal is already in the ledger. A call that is deferred may wait, and has no row yet. */
@@ -65,11 +53,12 @@ export interface Charge extends AttemptResult {
 }
 
 export function worstCaseOf({ demand, outputLimit }: Hold): MeteredUsage {
-  return {
-    usage: { inputTokens: demand.inputTokens, outputTokens: outputLimit * demand.choices },
-    rates: { input: demand.inputRate, output: demand.outputRate },
-    estimated: true,
-  };
+  return meterAtHoldRates(demand, outputLimit * demand.choices);
+}
+
+/** The most output that an estimate may be charged for. */
+export function heldOutputOf({ demand, outputLimit, lease }: Hold): number {
+  return Math.min(outputLimit * demand.choices, lease?.heldOutputTokens ?? Infinity);
 }
 
 /** What the cell will charge for a billed attempt. */

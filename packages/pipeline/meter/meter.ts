@@ -4,7 +4,7 @@ import type { Cells } from '../../cell-client/cells.ts';
 import type { CellClient } from '../../cell-client/client.ts';
 import type { CallLabels, Ending, MeteredUsage } from '../../contracts/calls.ts';
 import { ORGANISATION_CELL, tenantCell } from '../../contracts/cell-ids.ts';
-import type { Draft } from '../../contracts/commands.ts';
+import type { Demand, Draft } from '../../contracts/commands.ts';
 import type { Grant, Refusal, Refused } from '../../contracts/replies.ts';
 import { LogUnavailableError } from '../../log/log.ts';
 import type { Caller } from '../callers/caller.ts';
@@ -13,7 +13,6 @@ import {
   type Allowances,
   type AttemptResult,
   type Caps,
-  type CellHold,
   type Charge,
   costOfAttempt,
   type Hold,
@@ -22,15 +21,14 @@ import {
   totalsOf,
   worstCaseOf,
 } from './hold.ts';
+import { type CellHold, Lease } from './lease.ts';
+import { type GuardedStream, StreamGuard } from './stream-guard.ts';
 
 /** Besides the first ask, there is one after a close count, and one after a clock that was behind. */
 const MAX_ASKS = 3;
 
-/** A lease is renewed this many times in its length, so that one lost renewal does not end it. */
-const RENEWALS_PER_LEASE = 3;
-
 /**
- * Keeps the books of one request: it reserves money before each attempt, renews the hold, settles or releases it, and
+ * Keeps the books of one request: it reserves money before each attempt, renews and grows the hold, settles or releases it, and
  * records what needs no hold. It alone decides what happens while the log is down.
  */
 export class Meter {
@@ -63,7 +61,7 @@ export class Meter {
     const cells = this.#cellsToAsk();
     const hold: Hold = {
       labels: request.labels,
-      demand: request.demand,
+      demand: this.#demandFor(request.demand),
       outputLimit: request.demand.outputTokens,
       cells: [],
       lease: undefined,
@@ -73,7 +71,7 @@ export class Meter {
       // A hold of the tenant's that the organisation then turns down would leave a row.
       const noRoom =
         request.mayWait && cells.length > 1 ? await this.#lackOfRoom(ORGANISATION_CELL, request) : undefined;
-      if (noRoom?.code === 'rate_limited') return this.#defer(noRoom);
+      if (noRoom?.code === 'rate_limited') return this.#turnDown('deferred', noRoom, hold);
       for (const cell of cells) {
         const reply = await this.#reserveIn(cell, request, hold, grants[0]?.outputLimit);
         if (reply.outcome === 'refused') return await this.#refuse(hold, reply.refusal, this.#mayWaitIn(cell, request));
@@ -84,7 +82,7 @@ export class Meter {
       if (!(error instanceof LogUnavailableError)) throw error;
       return this.#admitUnreserved(hold, cells);
     }
-    return this.#startLease(hold, request.leaseMs, grants[0] as Grant, grants[1]);
+    return this.#startLease(hold, request.leaseMs, grants);
   }
 
   /** What a reservation would be refused for just now, if anything. It leaves no record, and never throws for the log. */
@@ -95,10 +93,18 @@ export class Meter {
     );
   }
 
+  /** Keeps a stream within its hold from now on. Close the guard when the stream ends. */
+  guard({ lease, demand, outputLimit }: Hold, stream: GuardedStream): StreamGuard | undefined {
+    if (lease === undefined || demand.tokensPerSecond === undefined) return undefined;
+    return new StreamGuard({ lease, demand, outputLimit }, stream, this.#allowsLogDown);
+  }
+
   /** Charges the attempt, and says whether its answer may complete. A settlement that is late is retried in the background. */
   async settle(hold: Hold, result: AttemptResult): Promise<boolean> {
     const { ending, used } = result;
-    this.#addCharge(result, true, costOfAttempt(hold, used));
+    const chargesLines =
+      used?.extraLines === undefined || this.#client.rulesOf(tenantCell(hold.labels.tenant)).metersUsage;
+    this.#addCharge(result, true, costOfAttempt(hold, chargesLines ? used : { ...used, extraLines: undefined }));
     if (hold.lease === undefined) return this.#recordUnreserved(hold, ending, used ?? worstCaseOf(hold));
     const { wouldRefuse } = hold.lease;
     const isDurable = await this.#endLease(hold, ({ cell, id }) =>
@@ -164,6 +170,14 @@ export class Meter {
     return this.#cells.directory.organisation()?.settings.limits.length ? [tenant, ORGANISATION_CELL] : [tenant];
   }
 
+  /** Under rules 1, a stream is held like any other call. */
+  #demandFor(demand: Demand): Demand {
+    if (demand.tokensPerSecond === undefined) return demand;
+    if (this.#cellsToAsk().every((cell) => this.#client.rulesOf(cell).metersUsage)) return demand;
+    const { tokensPerSecond: _pace, slice: _slice, ...older } = demand;
+    return older;
+  }
+
   #mayWaitIn(cell: string, { mayWait }: HoldRequest): true | undefined {
     return (mayWait && this.#client.rulesOf(cell).metersUsage) || undefined;
   }
@@ -171,7 +185,12 @@ export class Meter {
   /** A cell that cannot say is taken to have room, so that the reservation finds out. */
   async #lackOfRoom(cell: string, { labels, demand, caps }: HoldRequest): Promise<Refusal | undefined> {
     if (!this.#client.rulesOf(cell).metersUsage) return undefined;
-    const claim = { labels, proof: this.#caller.proof, demand, caps: cell === ORGANISATION_CELL ? undefined : caps };
+    const claim = {
+      labels,
+      proof: this.#caller.proof,
+      demand: this.#demandFor(demand),
+      caps: cell === ORGANISATION_CELL ? undefined : caps,
+    };
     try {
       const reply = await this.#client.read(cell, { kind: 'room', ...claim });
       return reply.outcome === 'refused' ? reply.refusal : undefined;
@@ -216,8 +235,10 @@ export class Meter {
       });
       if (reply.outcome === 'granted') return reply;
       hold.cells.pop();
-      if (reply.outcome === 'recount') hold.demand = request.demand = await request.recount();
-      else if (reply.refusal.code !== 'stale') return reply;
+      if (reply.outcome === 'recount') {
+        request.demand = await request.recount();
+        hold.demand = this.#demandFor(request.demand);
+      } else if (reply.refusal.code !== 'stale') return reply;
       else {
         // An earlier copy of a stale Reserve may have taken a hold, which has expired and been charged.
         const ending: Ending = { status: 'refused', errorCode: 'budget_unavailable' };
@@ -227,29 +248,23 @@ export class Meter {
     throw new LogUnavailableError(`${cell} does not answer`);
   }
 
-  #startLease(hold: Hold, leaseMs: number, tenant: Grant, organisation: Grant | undefined): Reservation {
-    const client = this.#client;
+  #startLease(hold: Hold, leaseMs: number, grants: Grant[]): Reservation {
     this.#isRecorded = true;
-    this.allowances.requests = tenant.calls ?? this.allowances.requests;
-    this.allowances.tokens = tenant.tokens ?? this.allowances.tokens;
-    const renewal = setInterval(() => {
-      for (const { cell, id } of hold.cells) {
-        if (!client.isDown(cell)) client.post<'Extend'>(cell, { type: 'Extend', id, leaseMs });
-      }
-    }, leaseMs / RENEWALS_PER_LEASE);
-    hold.lease = { heldMicros: tenant.heldMicros, wouldRefuse: organisation?.wouldRefuse, renewal };
+    this.allowances.requests = grants[0]?.calls ?? this.allowances.requests;
+    this.allowances.tokens = grants[0]?.tokens ?? this.allowances.tokens;
+    hold.lease = new Lease(this.#client, hold.cells, grants, leaseMs);
     return { outcome: 'admitted', hold };
   }
 
   /** Says whether every cell's command became durable in time. */
   #endLease({ cells, lease }: Hold, send: (held: CellHold) => Promise<void>): Promise<boolean> {
-    clearInterval(lease?.renewal);
+    lease?.end();
     const isHopeless = this.#allowsLogDown && cells.some(({ cell }) => this.#client.isDown(cell));
     return succeedsWithin(Promise.all(cells.map(send)), isHopeless ? 0 : this.#client.waitMs);
   }
 
-  #defer(refusal: Refusal): Reservation {
-    return { outcome: 'deferred', refusal, error: errorOfRefusal(refusal) };
+  #turnDown(outcome: 'refused' | 'deferred', refusal: Refusal, { demand }: Hold): Reservation {
+    return { outcome, refusal, error: errorOfRefusal(refusal, { demand, settings: this.#caller.tenantSettings }) };
   }
 
   async #refuse(hold: Hold, refusal: Refusal, mayWait = false): Promise<Reservation> {
@@ -262,7 +277,7 @@ export class Meter {
       this.allowances[limit.unit === 'calls' ? 'requests' : 'tokens'] = allowance;
     }
     if (hold.cells.length > 0) await succeedsWithin(this.#undo(hold, refusal.code, limit?.id), this.#client.waitMs);
-    return isDeferred ? this.#defer(refusal) : { outcome: 'refused', refusal, error: errorOfRefusal(refusal) };
+    return this.#turnDown(isDeferred ? 'deferred' : 'refused', refusal, hold);
   }
 
   #undo({ cells }: Hold, errorCode: string, limitId?: string): Promise<unknown> {

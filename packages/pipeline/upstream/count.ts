@@ -12,12 +12,13 @@ async function countAtProvider(
   { dispatcher }: Services,
   target: Target,
   exchange: Exchange,
+  waitMs: number,
 ): Promise<number | undefined> {
   const counting = exchange.countExchange();
   if (counting === undefined) return undefined;
   const response = new UpstreamResponse();
   const request = await counting.request();
-  response.setDeadline(COUNT_WAIT_MS);
+  response.setDeadline(waitMs);
   post(dispatcher, request, response);
   const body = await response.whole();
   if (response.status === 200) return counting.readCount(body);
@@ -36,12 +37,13 @@ export async function countClosely(
   services: Services,
   target: Target,
   exchange: Exchange,
+  waitMs = COUNT_WAIT_MS,
 ): Promise<number | undefined> {
   const { tokenizer } = target;
   if (tokenizer === 'none') return undefined;
   try {
     return await (tokenizer === 'endpoint'
-      ? countAtProvider(services, target, exchange)
+      ? countAtProvider(services, target, exchange, waitMs)
       : countLocally(exchange, tokenizer));
   } catch (error) {
     if (error instanceof CallError) throw error;

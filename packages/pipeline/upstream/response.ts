@@ -1,10 +1,15 @@
 import type { Dispatcher } from 'undici';
+import { connectionOf, newDispatcher } from '../../base/dispatcher.ts';
 import { type Bytes, type HeaderMap, MAX_BODY_BYTES, type UpstreamRequest } from '../../dialects/wire.ts';
+import type { StopCause } from '../meter/stream-guard.ts';
 
 /** With this much waiting for its reader, the provider is made to wait. */
 const PAUSE_AT_BYTES = 64 * 1024;
 
-export type BreakCause = 'unreachable' | 'timeout' | 'dropped' | 'cancelled' | 'too_large';
+/** A busy process notices a reset this much later than it came. */
+const RESET_SLACK_MS = 100;
+
+export type BreakCause = 'unreachable' | 'timeout' | 'dropped' | 'cancelled' | 'too_large' | StopCause;
 
 /** The exchange ended without a whole answer. */
 export class UpstreamBreak extends Error {
@@ -22,6 +27,12 @@ export class UpstreamResponse implements Dispatcher.DispatchHandler {
   headers: HeaderMap = {};
   /** Whether any of the request may have left this machine. */
   wasReached = false;
+  /** Is told once that the provider's connection has nothing more to give, whole or not. */
+  onOver: (() => void) | undefined;
+  /** Sends the request again, on a new connection. */
+  resend: (() => void) | undefined;
+  readonly #createdAt = performance.now();
+  #sentAt = 0;
   #controller: Dispatcher.DispatchController | undefined;
   #chunks: Buffer[] = [];
   #queuedBytes = 0;
@@ -75,6 +86,7 @@ export class UpstreamResponse implements Dispatcher.DispatchHandler {
 
   onRequestStart(controller: Dispatcher.DispatchController): void {
     this.#controller = controller;
+    this.#sentAt = performance.now();
     if (this.#break === undefined) this.wasReached = true;
     else controller.abort(this.#break);
   }
@@ -97,14 +109,33 @@ export class UpstreamResponse implements Dispatcher.DispatchHandler {
   onResponseEnd(): void {
     this.#hasEnded = true;
     clearTimeout(this.#timer);
+    this.onOver?.();
     this.#wake?.();
   }
 
   onResponseError(_controller: unknown, error: Error & { code?: string }): void {
-    this.#fail(new UpstreamBreak(this.wasReached ? 'dropped' : 'unreachable', error.code ?? error.name));
+    const { resend } = this;
+    if (resend === undefined || !this.#wasClosedWhileIdle(error)) {
+      this.#fail(new UpstreamBreak(this.wasReached ? 'dropped' : 'unreachable', error.code ?? error.name));
+      return;
+    }
+    this.resend = undefined;
+    this.#controller = undefined;
+    this.wasReached = false;
+    resend();
+  }
+
+  /** A kept-alive connection that fails within a round trip of its reuse was closed before the request came. */
+  #wasClosedWhileIdle(error: Error): boolean {
+    const connection = connectionOf(error);
+    if (connection === undefined || this.status !== 0 || this.#break !== undefined) return false;
+    return (
+      connection.openedAt < this.#createdAt && performance.now() - this.#sentAt < connection.openingMs + RESET_SLACK_MS
+    );
   }
 
   #fail(error: UpstreamBreak): void {
+    if (this.#break === undefined && !this.#hasEnded) this.onOver?.();
     this.#break ??= error;
     clearTimeout(this.#timer);
     this.#wake?.();
@@ -147,5 +178,11 @@ export function post(dispatcher: Dispatcher, request: UpstreamRequest, response:
     headersTimeout: 0,
     bodyTimeout: 0,
   } as const;
+  response.resend = () => {
+    // The pool's other idle connections may have been closed too.
+    const fresh = newDispatcher();
+    fresh.dispatch(options, response);
+    fresh.close().catch(() => {});
+  };
   dispatcher.dispatch(options, response);
 }
