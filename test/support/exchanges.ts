@@ -5,6 +5,11 @@ import { targetSchema } from '../../packages/config/schema/models.ts';
 import { providerSchema } from '../../packages/config/schema/providers.ts';
 import { readRequest } from '../../packages/dialects/index.ts';
 import { planExchange } from '../../packages/providers/plan.ts';
+import { anthropic } from './vendors/anthropic.ts';
+import { bedrock } from './vendors/bedrock.ts';
+import { chatApi } from './vendors/chat.ts';
+import { gemini } from './vendors/gemini.ts';
+import { responsesApi } from './vendors/responses.ts';
 
 /* Drives packages/dialects without a server. */
 
@@ -53,18 +58,55 @@ export function relayed(exchange, pieces) {
   return { relay, early, text: early + rest };
 }
 
+/** Runs the start of a stream through a relay, and cuts it there. */
+export function cutAfter(exchange, pieces, usage) {
+  const relay = exchange.relay({ mayBeCut: true });
+  const bytes = [...pieces.map((piece) => relay.push(Buffer.from(piece))), relay.cut(usage)];
+  return { relay, text: bytes.join('') };
+}
+
+/** A target for each format of stream, under the name of its recordings. */
+export const STREAM_TARGETS = {
+  'openai-chat': targetOf('openai', { endpoint: 'chat' }),
+  'openai-compatible': targetOf('openai-compatible'),
+  'openai-responses': targetOf('openai', { endpoint: 'responses' }),
+  'anthropic-messages': targetOf('anthropic'),
+  gemini: targetOf('gemini'),
+  'bedrock-converse': targetOf('bedrock', {}, { region: 'eu-west-1' }),
+};
+
+const MOCK_ROUTES = {
+  'openai-chat': [{ route: () => chatApi }, ''],
+  'openai-responses': [{ route: () => responsesApi }, ''],
+  'anthropic-messages': [anthropic, '/v1/messages'],
+  gemini: [gemini, '/v1beta/models/real:streamGenerateContent'],
+  'bedrock-converse': [bedrock, '/model/real/converse-stream'],
+};
+
+export const MOCK_APIS = Object.keys(MOCK_ROUTES);
+
+/** The events in which a mock vendor streams this reply. */
+export function mockFrames(api, reply) {
+  const [vendor, path] = MOCK_ROUTES[api];
+  const request = { path, url: `${path}?alt=sse`, body: { model: 'real', stream_options: { include_usage: true } } };
+  return vendor
+    .route(request)
+    .stream(reply, request)
+    .frames.map((frame) => Buffer.from(frame));
+}
+
 function clientOptions(body, stream) {
   const headers = { 'content-type': stream ? 'text/event-stream' : 'application/json' };
   return { apiKey: 'unused', maxRetries: 0, fetch: async () => new Response(body, { headers }) };
 }
 
 const SDK_READERS = {
-  async chat(options, stream) {
+  async chat(options, stream, parse) {
     const { completions } = new OpenAI(options).chat;
     const request = { model: 'alias', ...QUESTIONS.chat };
     const answer = await (stream ? completions.stream(request).finalChatCompletion() : completions.create(request));
     const { message, finish_reason } = answer.choices[0];
-    const calls = (message.tool_calls ?? []).map(({ function: { name, arguments: text } }) => [name, JSON.parse(text)]);
+    const calls = (message.tool_calls ?? []).map(({ function: { name, arguments: text } }) => [name, parse(text)]);
     return {
       answer,
       text: message.content ?? '',
@@ -81,20 +123,20 @@ const SDK_READERS = {
     const calls = answer.content.filter(({ type }) => type === 'tool_use').map(({ name, input }) => [name, input]);
     return { answer, text, calls, cut: answer.stop_reason === 'max_tokens', output: answer.usage.output_tokens };
   },
-  async responses(options, stream) {
+  async responses(options, stream, parse) {
     const { responses } = new OpenAI(options);
     const request = { model: 'alias', ...QUESTIONS.responses };
     const answer = await (stream ? responses.stream(request).finalResponse() : responses.create(request));
     const parts = answer.output.flatMap((item) => (item.type === 'message' ? item.content : []));
     const calls = answer.output
       .filter(({ type }) => type === 'function_call')
-      .map((call) => [call.name, JSON.parse(call.arguments)]);
+      .map((call) => [call.name, parse(call.arguments)]);
     const text = parts.map((part) => part.text ?? part.refusal).join('');
     return { answer, text, calls, cut: answer.status === 'incomplete', output: answer.usage?.output_tokens };
   },
 };
 
-/** What the dialect's official SDK makes of an answer. */
-export function readBySdk(dialect, body, stream) {
-  return SDK_READERS[dialect](clientOptions(body, stream), stream);
+/** What the dialect's official SDK makes of an answer. The arguments of a cut call cannot be parsed. */
+export function readBySdk(dialect, body, stream, { parsesCalls = true } = {}) {
+  return SDK_READERS[dialect](clientOptions(body, stream), stream, parsesCalls ? JSON.parse : String);
 }

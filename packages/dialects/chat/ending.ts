@@ -39,7 +39,9 @@ export class ChatEnding implements StreamEnding {
     const chunk = (fields: object): string => `data: ${JSON.stringify({ ...heading, ...fields })}\n\n`;
     const finishes = [...this.#hasRole].map(([index, hasRole]) => {
       const delta = hasRole ? {} : { role: 'assistant', content: '' };
-      return chunk({ choices: [{ index, delta, finish_reason: 'length' }] });
+      // Perplexity repeats the message in each chunk, and the SDK takes the last chunk's as the answer.
+      const message = this.#latest?.get('choices').get(index).get('message').value;
+      return chunk({ choices: [{ index, delta, message, finish_reason: 'length' }] });
     });
     const counts = this.#owesUsage ? chunk({ choices: [], usage: writeOpenAiUsage(usage, CHAT_NAMES) }) : '';
     return `${unsent}${finishes.join('')}${counts}data: [DONE]\n\n`;
