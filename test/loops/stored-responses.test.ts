@@ -14,7 +14,7 @@ const respond: Script = (_, response) => {
 describe('A call that continues a stored response', () => {
   const scene = new Scene();
 
-  for (const tokenizer of ['none']) {
+  for (const tokenizer of ['none', 'o200k_base']) {
     scene.it(
       `Q12: holds that response's size, so 30 at once stay under the cap, with the tokenizer ${tokenizer}`,
       {

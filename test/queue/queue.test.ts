@@ -176,6 +176,24 @@ describe('The queue', () => {
   );
 
   scene.it(
+    "skips a cascade's draft instead of waiting for its provider's limit",
+    (_, name) => ({
+      ...queued([{ ...ONE_AT_A_TIME, provider: name }]),
+      target: { cheap: true },
+      alias: { cascade: {} },
+      backup: {},
+    }),
+    async (client) => {
+      const callers = new Callers(client);
+      const finish = await callers.occupy('first');
+      const { headers } = await callers.send('second');
+      expect(headers.get('x-tollgate-cascade')).toBe('skipped=no-draft');
+      expect(headers.has(QUEUED_MS)).toBe(false);
+      await finish();
+    },
+  );
+
+  scene.it(
     "spends one maxWait over all of a request's attempts",
     { ...queued([{ rate: 'minute', calls: 1 }], '1m'), backup: {} },
     async (client) => {

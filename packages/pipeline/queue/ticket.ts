@@ -92,6 +92,8 @@ export class Ticket implements Waiter {
   limitToWaitFor(refusal: Refusal, { labels }: HoldRequest): Coverage | undefined {
     const { code, limit } = refusal;
     if (code !== 'rate_limited' || limit === undefined || (refillMsOf(refusal) ?? 0) > this.#leftMs) return undefined;
+    // A cascade has other targets to go on to, which are not among its draft's.
+    if (refusal.provider !== undefined && labels.step === 'draft') return undefined;
     const organisationLimits = this.#hall.services.directory.organisation()?.settings.limits;
     return coverageOf(limit, labels, this.#call.incoming.caller, organisationLimits);
   }

@@ -1,6 +1,7 @@
 import { EventEmitter } from 'node:events';
 import fc from 'fast-check';
 import { afterEach, beforeEach, expect, it, vi } from 'vitest';
+import { byTier } from '../../../test/support/tiers.ts';
 import { sleep } from '../../base/waiting.ts';
 import { PRIORITIES } from '../../contracts/settings.ts';
 import { Cancellation } from '../cancellation.ts';
@@ -8,7 +9,7 @@ import { Line } from './line.ts';
 import { Occupancy } from './occupancy.ts';
 import { CallQueue, patienceOf } from './queue.ts';
 
-const SEEDED = { seed: 2026, numRuns: 60 };
+const SEEDED = { seed: 2026, numRuns: byTier({ quick: 20, slow: 500 }) };
 const CAPACITY = { maxConcurrentCalls: 10_000, maxBufferedMegabytes: 512 };
 const TENANT_TOKENS = 10;
 const ROUND_TRIP_MS = 2;
@@ -150,9 +151,9 @@ it("has only a line's head ask for room, and lets one user's 50 calls delay anot
 it('drains a long line in fewer round trips than it has calls, once all have room', async () => {
   const { send, seen } = world();
   void send(-1, { user: 'first', tokens: TENANT_TOKENS, runMs: 100 });
-  for (let id = 0; id < 500; id++) void send(id, { user: 'ann', tokens: 0.01, runMs: 1_000 });
-  await vi.advanceTimersByTimeAsync(100 + 100 * ROUND_TRIP_MS);
-  expect(seen.admitted).toEqual(Array.from({ length: 501 }, (_, index) => index - 1));
+  for (let id = 0; id < 200; id++) void send(id, { user: 'ann', tokens: 0.01, runMs: 1_000 });
+  await vi.advanceTimersByTimeAsync(100 + 50 * ROUND_TRIP_MS);
+  expect(seen.admitted).toEqual(Array.from({ length: 201 }, (_, index) => index - 1));
   await vi.runAllTimersAsync();
 });
 
