@@ -99,7 +99,7 @@ describeDatabases('reports on', (database) => {
     books.histories[0].settle(callAt(1e12, { tenant: 'owner', ending: { responseId: 'resp_1' } }));
     await books.publish();
     await calls({ tenant: 'owner' });
-    expect(await books.ledger.findResponse('owner', 'resp_1')).toEqual({ provider: 'openai' });
+    expect(await books.ledger.findResponse('owner', 'resp_1')).toEqual({ provider: 'openai', tokens: 99 });
     expect(await books.ledger.findResponse('fields', 'resp_1')).toBeUndefined();
     expect(await books.ledger.findResponse('owner', 'resp\0')).toBeUndefined();
   });
