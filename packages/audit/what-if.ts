@@ -3,15 +3,16 @@ import { handleCommand } from '../cells/partition.ts';
 import { initialState } from '../cells/state.ts';
 import type { Config } from '../config/schema/config.ts';
 import { keySettingsOf, tenantSettingsOf } from '../config/schema/tenants.ts';
-import type { CallLabels, MeteredUsage } from '../contracts/calls.ts';
+import type { CallLabels } from '../contracts/calls.ts';
 import { isTenantCell, nameOfCell, ORGANISATION_CELL } from '../contracts/cell-ids.ts';
 import { type Change, COMMAND_VERSION, type Command, type CommandOf, TOKEN_PROOF } from '../contracts/commands.ts';
 import type { EventRecord } from '../contracts/events.ts';
 import { currentForm } from '../contracts/read-command.ts';
 import type { Reply } from '../contracts/replies.ts';
 import { RULES_VERSION } from '../contracts/rules.ts';
-import { type Routes, routesOf } from '../pipeline/resolve/routes.ts';
-import type { PriceSheet } from '../pricing/price-sheet.ts';
+import { sliceAt } from '../pipeline/meter/stream-guard.ts';
+import { type Routes, routesOf, type Target } from '../pipeline/resolve/routes.ts';
+import { repriced } from './reprice.ts';
 
 type Reserve = CommandOf<'Reserve'>;
 
@@ -65,6 +66,7 @@ export class WhatIf {
     else if (command.type === 'Configure') this.#applyUnlessOverridden(command);
     else if (command.type === 'Settle' || command.type === 'Record')
       this.#sendToTenantAndOrganisation(this.#repriced(command, events));
+    else if (command.type === 'Extend') this.#sendToTenantAndOrganisation(this.#repricedExtend(command));
     else if (command.type !== 'Note') this.#sendToTenantAndOrganisation(command);
   }
 
@@ -125,29 +127,47 @@ export class WhatIf {
       this.#change(cell, change);
   }
 
-  #pricesOf({ model = '', provider, providerModel }: CallLabels): PriceSheet | undefined {
+  #targetOf({ model = '', provider, providerModel }: CallLabels): Target | undefined {
     const targets = this.#routes.aliases.get(model)?.targets;
-    return targets?.find(({ providerName, target }) => providerName === provider && target.model === providerModel)
-      ?.prices;
+    return targets?.find(({ providerName, target }) => providerName === provider && target.model === providerModel);
   }
 
   #repriced(command: CommandOf<'Settle' | 'Record'>, events: EventRecord['events']): Command {
     const call = events.flatMap((event) => ('call' in event && event.call) || []).at(-1);
-    const prices = call && this.#pricesOf(call.labels);
+    const target = call && this.#targetOf(call.labels);
     const proven =
       command.type === 'Record' && command.proof !== undefined ? { ...command, proof: TOKEN_PROOF } : command;
-    if (command.meter === undefined || prices === undefined) return proven;
-    const rates = prices.chargedRates(command.meter.usage, command.ending.serviceTier ?? call?.labels.serviceTierAsked);
-    const meter: MeteredUsage = { ...command.meter, rates };
-    return { ...proven, meter };
+    if (command.meter === undefined || target === undefined) return proven;
+    const tier = command.ending.serviceTier ?? call?.labels.serviceTierAsked;
+    return { ...proven, meter: repriced(command.meter, target, tier) };
+  }
+
+  /** If a stream's hold expires, it is charged at the rates of its last Extend. */
+  #repricedExtend(command: CommandOf<'Extend'>): Command {
+    const labels = this.#state.cells.get(command.cell)?.holds.get(command.id)?.labels;
+    const target = labels && this.#targetOf(labels);
+    if (command.meter === undefined || target === undefined) return command;
+    return { ...command, meter: repriced(command.meter, target, labels?.serviceTierAsked) };
+  }
+
+  #demandOf({ cell, labels, demand }: Reserve): Reserve['demand'] {
+    const rates = this.#targetOf(labels)?.prices.holdRates(demand.inputTokens, {
+      serviceTier: labels.serviceTierAsked,
+    });
+    const reserve = this.#tenantNamed(cell)?.reserve;
+    const { tokensPerSecond } = demand;
+    let { slice } = demand;
+    if (reserve === 'rolling' && tokensPerSecond !== undefined) slice ??= sliceAt(tokensPerSecond);
+    else if (reserve !== undefined) slice = undefined;
+    return { ...demand, ...rates, slice, canRecount: false };
   }
 
   #reserve(original: Reserve, events: EventRecord['events']): void {
     const outcome = events.find((event) => event.type === 'Reserved' || event.type === 'Refused');
     if (outcome === undefined || (outcome.type === 'Refused' && outcome.refusal.limit === undefined)) return;
-    const { labels, demand } = original;
-    const rates = this.#pricesOf(labels)?.holdRates(demand.inputTokens, { serviceTier: labels.serviceTierAsked });
-    const command: Reserve = { ...original, proof: TOKEN_PROOF, demand: { ...demand, ...rates, canRecount: false } };
+    const { labels } = original;
+    // A call that waited is replayed by its last try, and cannot be made to wait longer.
+    const command: Reserve = { ...original, proof: TOKEN_PROOF, demand: this.#demandOf(original), mayWait: undefined };
     let reply = this.#send(command);
     if (reply.outcome === 'granted' && this.#hasOrganisationLimits)
       reply = this.#send({ ...command, cell: ORGANISATION_CELL, caps: undefined });

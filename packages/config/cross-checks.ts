@@ -1,8 +1,14 @@
 import type { Limit } from '../contracts/limits.ts';
-import { CATALOGUE_VERSION, priceSheetFor } from '../pricing/index.ts';
-import { isEmbeddingsModel, isFloating } from '../pricing/model-ids.ts';
+import { isFloating } from '../pricing/model-ids.ts';
 import { type Checked, type Checks, targetsOf, unknownName } from './checks.ts';
 import { intakesAreBound } from './intake-checks.ts';
+import {
+  chatPricesHaveOutput,
+  pricesArePerMillion,
+  pricesHaveCacheRates,
+  searchesHaveOnePrice,
+  targetsHavePrices,
+} from './price-checks.ts';
 import { type Path, type Problem, pathText } from './problems.ts';
 import type { Config } from './schema/config.ts';
 import type { TenantConfig } from './schema/tenants.ts';
@@ -43,25 +49,6 @@ function* limitsNameAliasesAndProviders(checked: Checked): Iterable<Problem> {
   }
 }
 
-function* targetsHavePrices({ config }: Checked): Iterable<Problem> {
-  for (const { path, target, provider } of targetsOf(config)) {
-    if (provider === undefined || priceSheetFor(provider, target) !== undefined) continue;
-    const fix = 'add price: { input: N, output: N } in dollars per million tokens (0 if it is free)';
-    const cause = `no price for "${target.model}" at ${target.provider} in the catalogue (${CATALOGUE_VERSION}); ${fix}`;
-    yield { path: [...path, 'model'], cause };
-  }
-}
-
-/** A forgotten output rate would make every answer free. */
-function* chatPricesHaveOutput({ config }: Checked): Iterable<Problem> {
-  for (const { path, target } of targetsOf(config)) {
-    if (target.price === undefined || target.price.output !== undefined) continue;
-    if (isEmbeddingsModel(target.model) || isEmbeddingsModel(String(path[1]))) continue;
-    const cause = `is required for "${target.model}"; write 0 if it is an embeddings model`;
-    yield { path: [...path, 'price', 'output'], cause };
-  }
-}
-
 /** A secret alone decides who is calling. */
 function* secretsAreDistinct({ config, env }: Checked): Iterable<Problem> {
   const admins = Object.entries(config.admins).map(([name, { secret }]) => [['admins', name], [secret]] as const);
@@ -94,8 +81,9 @@ export const CORE_CHECKS: Checks = {
     limitsNameAliasesAndProviders,
     targetsHavePrices,
     chatPricesHaveOutput,
+    searchesHaveOnePrice,
     secretsAreDistinct,
     intakesAreBound,
   ],
-  warnings: [modelsArePinned],
+  warnings: [modelsArePinned, pricesHaveCacheRates, pricesArePerMillion],
 };

@@ -171,8 +171,32 @@ test.each([
   ['claude-sonnet-4-5-20250929', 0],
   ['claude-opus-4-8', 0],
 ])('%s draws %i warnings about a floating id', (model, count) => {
-  const { warnings } = read(GOOD.replace('gpt-4o-2024-08-06', `${model}\n        price: { input: 1, output: 1 }`));
+  const { warnings } = read(GOOD.replace('gpt-4o-2024-08-06', `${model}\n        price: { input: 0, output: 0 }`));
   expect(warnings).toEqual(Array(count).fill(expect.stringMatching(/^t.yaml:9: .* is a floating id/)));
+});
+
+describe('a written price', () => {
+  const priced = (price) => read(GOOD.replace('gpt-4o-2024-08-06', `mystery\n        price: ${price}`));
+
+  test('Q16: is asked for with its cache rates', () => {
+    expect(() => read(GOOD.replace('gpt-4o-2024-08-06', 'mystery'))).toThrow(/cacheRead: N, cacheWrite: N/);
+  });
+
+  test('Q16: draws a warning without a cache rate', () => {
+    expect(priced('{ input: 2, output: 10 }').warnings).toEqual([expect.stringMatching(/price: has no cacheRead/)]);
+    expect(priced('{ input: 2, output: 10, cacheRead: 0.2 }').warnings).toEqual([]);
+    expect(priced('{ input: 0.02, output: 0 }').warnings).toEqual([]);
+  });
+
+  test('Q16: draws a warning if it is plainly per token', () => {
+    expect(priced('{ input: 0.00000015, output: 0.6, cacheRead: 0.003 }').warnings).toEqual([
+      expect.stringMatching(/price.input: looks like a price per token.*did you mean 0.15\?/),
+    ]);
+  });
+
+  test('may not price a search twice', () => {
+    expect(() => priced('{ input: 2, output: 10, webSearch: 10, perSearch: 0.01 }')).toThrow(/keep one of the two/);
+  });
 });
 
 describe('a first run', () => {

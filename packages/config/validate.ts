@@ -41,9 +41,7 @@ export function validate(
   if (config === undefined) return { problems, warnings: [] };
   const checked = { config, written, env };
   const run = (kind: keyof Checks): Problem[] =>
-    [CORE_CHECKS, ...featureChecks]
-      .flatMap((checks) => checks[kind] ?? [])
-      .flatMap((check) => [...check(checked)]);
+    [CORE_CHECKS, ...featureChecks].flatMap((checks) => checks[kind] ?? []).flatMap((check) => [...check(checked)]);
   const all = [...problems, ...run('errors')];
   const warnings = run('warnings');
   return { ...(all.length === 0 && { config }), problems: all, warnings };

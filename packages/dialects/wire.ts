@@ -2,7 +2,7 @@ import type { CallError } from '../base/errors.ts';
 import type { TargetConfig } from '../config/schema/models.ts';
 import type { ProviderConfig } from '../config/schema/providers.ts';
 import type { Usage } from '../contracts/usage.ts';
-import type { PriceFactors } from '../pricing/price-sheet.ts';
+import type { BillingFacts, PriceFactors } from '../pricing/price-sheet.ts';
 import type { RequestBody } from './request/body.ts';
 
 /** Bounds a request after decompression, an answer, and one event of a stream. */
@@ -53,12 +53,11 @@ export interface UpstreamRequest {
 }
 
 /** What an answer says about itself. Strings are the provider's, not yet cleaned. */
-export interface AnswerFacts {
+export interface AnswerFacts extends BillingFacts {
   /** Absent when the provider reported none, or only zeros. */
   usage?: Usage;
   id?: string;
   model?: string;
-  serviceTier?: string;
 }
 
 export interface ProviderFailure {

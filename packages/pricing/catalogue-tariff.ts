@@ -1,6 +1,6 @@
 import type { ConditionalPrice, ModelInfo, ModelPrice } from '@pydantic/genai-prices';
 import type { Rates } from '../contracts/usage.ts';
-import { exactRate, type Schedule, type Tariff } from './tariff.ts';
+import { exactRate, type ImageModelRates, type Schedule, scaleSchedule, type Tariff, type Terms } from './tariff.ts';
 
 const CATALOGUE_KEYS: Record<keyof Rates, string> = {
   input: 'input_mtok',
@@ -26,7 +26,7 @@ const UNMETERED_KEYS = [
   'input_audio_hours',
 ];
 
-/** The catalogue lists premium tiers for OpenAI alone, where they cost about double. */
+/** Most of the premium tiers whose prices are known cost about double. */
 const UNLISTED_TIER_FACTOR = 2;
 
 function applies({ constraint }: ConditionalPrice, atMs: number): boolean {
@@ -72,9 +72,24 @@ export function isPriceable(model: ModelInfo): boolean {
   );
 }
 
-export function catalogueTariff(model: ModelInfo, atMs: number): Tariff {
+function pricesAt(model: ModelInfo, atMs: number): ModelPrice {
   const history = pricesOverTime(model);
-  const prices = (history.findLast((entry) => applies(entry, atMs)) ?? history[0])?.prices ?? {};
+  return (history.findLast((entry) => applies(entry, atMs)) ?? history[0])?.prices ?? {};
+}
+
+/** Most image models have one output rate, which is that of images. */
+export function imageModelRates(model: ModelInfo, atMs: number): Omit<ImageModelRates, 'isAssumed'> {
+  const prices = pricesAt(model, atMs);
+  const { input, output, imageOutput } = ratesFor(prices, 0);
+  const imageInput = typeof prices.input_image_mtok === 'number' ? prices.input_image_mtok : undefined;
+  return { textInput: input, imageInput, output: imageOutput ?? output };
+}
+
+/** `hostFactor` multiplies every token rate. */
+export function catalogueTariff(model: ModelInfo, atMs: number, terms: Terms = {}, hostFactor = 1): Tariff {
+  const prices = pricesAt(model, atMs);
+  const scheduleWith = (changed: ModelPrice): Schedule =>
+    scaleSchedule(scheduleOf({ ...prices, ...changed }), hostFactor);
   const tierPrices = new Map<string, ModelPrice>();
   for (const variant of model.price_variants ?? []) {
     const tier = variant.when.service_tier;
@@ -83,8 +98,9 @@ export function catalogueTariff(model: ModelInfo, atMs: number): Tariff {
       tierPrices.set(tier, { ...variant.prices, ...tierPrices.get(tier) });
   }
   return {
-    standard: scheduleOf(prices),
-    tiers: new Map([...tierPrices].map(([tier, changed]) => [tier, scheduleOf({ ...prices, ...changed })])),
+    standard: scheduleWith({}),
+    tiers: new Map([...tierPrices].map(([tier, changed]) => [tier, scheduleWith(changed)])),
     unlistedTierFactor: UNLISTED_TIER_FACTOR,
+    terms,
   };
 }

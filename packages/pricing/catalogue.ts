@@ -14,6 +14,9 @@ const VENDOR_OF_API: Partial<Record<string, string>> = {
   bedrock: 'aws',
 };
 
+/** The catalogue knows only the global hosts of these two vendors. */
+const REGIONAL_HOST = /^(https:\/\/)[a-z]{2}\.(?=api\.(?:openai\.com|x\.ai)(?:\/|$))/i;
+
 /** The catalogue is loaded on first use: that takes a tenth of a second, and a file with its own prices never needs it. */
 function findVendor(options: GenaiPrices.ProviderFindOptions): GenaiPrices.Provider | undefined {
   const library: typeof GenaiPrices = createRequire(import.meta.url)('@pydantic/genai-prices');
@@ -21,7 +24,7 @@ function findVendor(options: GenaiPrices.ProviderFindOptions): GenaiPrices.Provi
 }
 
 function vendorAt(baseUrl: string): GenaiPrices.Provider | undefined {
-  const { origin, href } = new URL(baseUrl);
+  const { origin, href } = new URL(baseUrl.replace(REGIONAL_HOST, '$1'));
   const vendor = findVendor({ providerApiUrl: href });
   if (vendor === undefined) return undefined;
   // The patterns are prefixes, which a longer host name would satisfy too. One leaves the top-level domain open.
@@ -48,9 +51,17 @@ export function catalogueNames(api: string): string[] {
   return [...new Set(models.flatMap((model) => [model.id, ...exactNames(model.match)]))];
 }
 
-export function catalogueEntry(provider: PricedProvider, modelId: string): GenaiPrices.ModelInfo | undefined {
+export interface CatalogueEntry {
+  /** The id of the vendor that sells the model at the provider's address. */
+  vendor: string;
+  model: GenaiPrices.ModelInfo;
+  isRegionalHost: boolean;
+}
+
+export function catalogueEntry(provider: PricedProvider, modelId: string): CatalogueEntry | undefined {
   const vendor = vendorOf(provider);
   if (vendor === undefined) return undefined;
   const resold = (vendor.fallback_model_providers ?? []).flatMap((id) => findVendor({ providerId: id })?.models ?? []);
-  return findModel([...vendor.models, ...resold], modelId);
+  const model = findModel([...vendor.models, ...resold], modelId);
+  return model && { vendor: vendor.id, model, isRegionalHost: REGIONAL_HOST.test(provider.baseUrl ?? '') };
 }

@@ -28,5 +28,7 @@ export function datedSheet(sheetAt: (atMs: number) => PriceSheet, clock: Clock):
       };
     },
     chargedRates: (usage, serviceTier) => sheets().current.chargedRates(usage, serviceTier),
+    price: (usage, factors, facts) => sheets().current.price(usage, factors, facts),
+    lacks: (factors) => sheets().current.lacks(factors),
   };
 }

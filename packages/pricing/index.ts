@@ -1,21 +1,39 @@
 import { type Clock, systemClock } from '../base/clock.ts';
 import { catalogueEntry } from './catalogue.ts';
-import { catalogueTariff, isPriceable } from './catalogue-tariff.ts';
+import { catalogueTariff, imageModelRates, isPriceable } from './catalogue-tariff.ts';
 import { datedSheet } from './dated-sheet.ts';
 import type { PricedProvider, PricedTarget, Tokenizer } from './inputs.ts';
 import { openAiEncodingOf } from './model-ids.ts';
 import { familyMaxOutputTokens } from './output-limits.ts';
 import type { PriceSheet } from './price-sheet.ts';
-import { sheetOf } from './tariff.ts';
+import { TariffSheet } from './sheet.ts';
+import type { Terms } from './tariff.ts';
+import { alwaysSearches, prepaidTiers, publishedTerms, regionalHostFactor } from './vendor-terms.ts';
 import { writtenTariff } from './written-tariff.ts';
 
 export { CATALOGUE_VERSION } from './catalogue.ts';
 export { countTokens } from './count-tokens.ts';
 
+/** OpenAI documents this as the model of an image generation tool that names none. */
+const DEFAULT_IMAGE_MODEL = 'gpt-image-1';
+
 /** OpenAI caches every long prompt, and bills the write where a model has that rate. Claude waits for a marker. */
 function writesCacheUnasked({ api }: PricedProvider, { model }: PricedTarget): boolean {
   if (api === 'bedrock') return model.includes('openai.');
   return (api === 'openai' || api === 'azure' || api === 'openai-compatible') && !/claude/i.test(model);
+}
+
+/** The terms that do not depend on where the target's price comes from. The image tool's model has a price of its own. */
+function commonTerms(provider: PricedProvider, target: PricedTarget, clock: Clock): Terms {
+  return {
+    alwaysSearches: alwaysSearches(target.model),
+    imageModelRates(model) {
+      const entry = catalogueEntry(provider, model ?? DEFAULT_IMAGE_MODEL);
+      if (entry === undefined || !isPriceable(entry.model)) return undefined;
+      // A target with a written price may be any server, with any default.
+      return { ...imageModelRates(entry.model, clock()), isAssumed: model === undefined && target.price !== undefined };
+    },
+  };
 }
 
 /** The target's own price, else the catalogue's. Undefined means unknown, never free. */
@@ -25,10 +43,19 @@ export function priceSheetFor(
   clock: Clock = systemClock,
 ): PriceSheet | undefined {
   const unasked = writesCacheUnasked(provider, target);
-  if (target.price !== undefined) return sheetOf(writtenTariff(target.price), unasked);
+  const common = commonTerms(provider, target, clock);
+  if (target.price !== undefined) {
+    return new TariffSheet(
+      writtenTariff(target.price, { ...common, tierFactors: prepaidTiers(provider.api) }),
+      unasked,
+    );
+  }
   const entry = catalogueEntry(provider, target.model);
-  if (entry === undefined || !isPriceable(entry)) return undefined;
-  return datedSheet((atMs) => sheetOf(catalogueTariff(entry, atMs), unasked), clock);
+  if (entry === undefined || !isPriceable(entry.model)) return undefined;
+  const { vendor, model, isRegionalHost } = entry;
+  const terms = { ...common, ...publishedTerms(vendor, model.id) };
+  const hostFactor = isRegionalHost ? regionalHostFactor(vendor, model.id) : 1;
+  return datedSheet((atMs) => new TariffSheet(catalogueTariff(model, atMs, terms, hostFactor), unasked), clock);
 }
 
 export function knownMaxOutputTokens(provider: PricedProvider, target: PricedTarget): number | undefined {

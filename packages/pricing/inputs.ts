@@ -14,6 +14,12 @@ type TokenRates = Omit<Rates, 'output' | 'webSearch' | 'fileSearch'> & { output?
 export interface WrittenPrice extends TokenRates, Pick<Rates, 'webSearch' | 'fileSearch'> {
   longContext?: Rates & { above: number };
   tiers?: Record<string, number | Rates>;
+  regions?: Record<string, number>;
+  cacheWrite12h?: number;
+  imageInput?: number;
+  perImage?: number;
+  perSearch?: number;
+  fees?: Record<string, number>;
 }
 
 export type Tokenizer = Encoding | 'endpoint' | 'none';

@@ -1,4 +1,5 @@
 import type { MatchLogic, ModelInfo } from '@pydantic/genai-prices';
+import { MAX_LABEL_LENGTH } from '../base/text.ts';
 
 /** What vendors add to a model's name to say which snapshot is meant. */
 const SNAPSHOT = /(?:[-@](?:\d{8}|\d{4}-\d\d-\d\d|\d\d-\d\d|\d\d-\d{4}|\d{3,4}|v\d+|latest|preview|exp)|:\d+)*$/;
@@ -35,8 +36,16 @@ function matches(rule: MatchLogic, id: string, strictly: boolean): boolean {
 }
 
 export function findModel(models: ModelInfo[], modelId: string): ModelInfo | undefined {
+  if (modelId.length > MAX_LABEL_LENGTH) return undefined;
   const id = modelId.toLowerCase().replace(/^models\//, '');
   return models.find((model) => matches(model.match, id, true));
+}
+
+/** Whether two ids name one model, though one of them may leave out the snapshot. */
+export function isSameModel(one: string, other: string): boolean {
+  // Looking for a snapshot in a caller's long text would be slow.
+  if (Math.max(one.length, other.length) > MAX_LABEL_LENGTH) return false;
+  return one === other || one.replace(SNAPSHOT, '') === other || one === other.replace(SNAPSHOT, '');
 }
 
 /** OpenAI's encoding for one of its models, whoever serves it. */

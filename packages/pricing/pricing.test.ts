@@ -138,8 +138,28 @@ describe('the catalogue', () => {
     expect(['flex', 'priority'].map((tier) => listed('openai', 'o3').chargedRates(STANDARD, tier).input)).toEqual([
       1, 3.5,
     ]);
-    const gemini = listed('gemini', 'gemini-2.5-pro');
-    expect(['flex', 'priority'].map((tier) => gemini.chargedRates(STANDARD, tier).input)).toEqual([1.25, 2.5]);
+    expect(listed('openai', 'gpt-6-sol').price(STANDARD, {}, { serviceTier: 'turbo' })).toMatchObject({
+      rates: { input: 4 },
+      unpriced: ['serviceTier:turbo'],
+    });
+  });
+
+  test("prices Bedrock's tiers", () => {
+    const nova = listed('bedrock', 'us.amazon.nova-pro-v1:0');
+    const costs = ['flex', 'priority', 'reserved'].map((tier) => cost(nova, STANDARD, tier));
+    expect(costs.map((each) => each / cost(nova, STANDARD))).toEqual([0.5, 1.75, 1]);
+  });
+
+  test.each([
+    ['openai', 'gpt-6-sol', 'https://eu.api.openai.com/v1', 2.2],
+    ['openai-compatible', 'gpt-6-sol', 'https://us.api.openai.com/v1', 2.2],
+    ['openai', 'gpt-4o', 'https://eu.api.openai.com/v1', 2.5],
+    ['openai', 'gpt-6-sol', 'https://eu.api.openai.com.example.org/v1', 2],
+    ['openai-compatible', 'grok-4.3', 'https://us.api.x.ai/v1', 1.375],
+  ])('Q9: prices %s %s at the regional host %s', (api, model, baseUrl, input) => {
+    const sheet = listed(api, model, baseUrl);
+    expect(sheet.price(STANDARD, {}, {})).toMatchObject({ rates: { input } });
+    expect(sheet.holdRates(10, {}).inputRate).toBeGreaterThanOrEqual(input);
   });
 
   const USAGE = '../shared/recordings/usage.jsonl';

@@ -1,6 +1,4 @@
 import type { Rates } from '../contracts/usage.ts';
-import { costMicros } from './cost.ts';
-import type { PriceFactors, PriceSheet } from './price-sheet.ts';
 
 /** The rates of a whole call whose input is above a number of tokens. */
 export interface Band {
@@ -14,12 +12,47 @@ export interface Schedule {
   longContext: Band[];
 }
 
+/** The rates of the model behind the image generation tool. */
+export interface ImageModelRates {
+  textInput: number;
+  imageInput: number | undefined;
+  output: number;
+  /** Nothing says which model it was, so these rates are a guess. */
+  isAssumed: boolean;
+}
+
+/** What a target charges beside its schedules. A factor multiplies the token rates. */
+export interface Terms {
+  /** These apply to the tiers that have no schedule. */
+  tierFactors?: Record<string, number>;
+  regionFactors?: Record<string, number>;
+  /** The standard rate of a 12-hour cache write, or else its multiple of the input rate. */
+  cacheWrite12h?: number;
+  cacheWrite12hFactor?: number;
+  /** Dollars per thousand searches, where the schedule has none. */
+  webSearch?: number;
+  fileSearch?: number;
+  /** The same for OpenAI's preview of web search, whatever the schedule has. */
+  previewSearch?: number;
+  alwaysSearches?: boolean;
+  /** Written rates for the image generation tool, which come before those of its model. */
+  imageInput?: number;
+  imageOutput?: number;
+  perImage?: number;
+  imageModelRates?(model: string | undefined): ImageModelRates | undefined;
+  /** Dollars for each unit. */
+  fees?: Record<string, number>;
+  /** An absent token rate may have been forgotten, whereas the catalogue leaves out those that equal their parent. */
+  mayLackTokenRates?: boolean;
+}
+
 /** What a target charges at one moment. */
 export interface Tariff {
   standard: Schedule;
   tiers: Map<string, Schedule>;
   /** Assumed of a tier that is not listed, as a multiple of the standard rates, unless a listed tier is dearer. */
   unlistedTierFactor: number;
+  terms: Terms;
 }
 
 export const TOKEN_RATES = [
@@ -36,7 +69,7 @@ export const TOKEN_RATES = [
 export type TokenRate = (typeof TOKEN_RATES)[number];
 
 /** The vendors' names for the ordinary tier, and for discounts: where no discount is listed, none is given. */
-const STANDARD_OR_CHEAPER = new Set([
+const STANDARD_OR_CHEAPER = [
   '',
   'auto',
   'default',
@@ -46,7 +79,7 @@ const STANDARD_OR_CHEAPER = new Set([
   'unspecified',
   'flex',
   'batch',
-]);
+];
 
 const MAX_RATE = 1_000_000;
 
@@ -80,44 +113,16 @@ function unlistedTierSchedule({ standard, tiers, unlistedTierFactor }: Tariff): 
   );
 }
 
-function highestInputRate(rates: Rates, factors: PriceFactors, writesCacheUnasked: boolean): number {
-  let highest = Math.max(rates.input, rates.cacheRead ?? 0);
-  if (writesCacheUnasked || factors.cacheWrite !== undefined) highest = Math.max(highest, rates.cacheWrite ?? 0);
-  if (factors.cacheWrite === '1h') highest = Math.max(highest, rates.cacheWrite1h ?? 0);
-  if (factors.audioInput) highest = Math.max(highest, rates.audioInput ?? 0, rates.audioCacheRead ?? 0);
-  return highest;
+/** The schedule of each tier that has a price, and the one that is assumed of any other. */
+export function tierSchedules(tariff: Tariff): { listed: Map<string, Schedule>; unlisted: Schedule } {
+  const { standard, tiers, terms } = tariff;
+  const listed = new Map(STANDARD_OR_CHEAPER.map((name) => [name, standard]));
+  for (const [name, factor] of Object.entries(terms.tierFactors ?? {}))
+    listed.set(name, scaleSchedule(standard, factor));
+  return { listed: new Map([...listed, ...tiers]), unlisted: unlistedTierSchedule(tariff) };
 }
 
-function highestOutputRate(rates: Rates, factors: PriceFactors): number {
-  // A model with a price for images draws them without being asked to.
-  return Math.max(rates.output, rates.imageOutput ?? 0, factors.audioOutput ? (rates.audioOutput ?? 0) : 0);
-}
-
-export function sheetOf(tariff: Tariff, writesCacheUnasked: boolean): PriceSheet {
-  const unlisted = unlistedTierSchedule(tariff);
-  const scheduleAt = (serviceTier: string | undefined): Schedule => {
-    if (serviceTier === undefined) return tariff.standard;
-    const name = serviceTier.toLowerCase();
-    return tariff.tiers.get(name) ?? (STANDARD_OR_CHEAPER.has(name) ? tariff.standard : unlisted);
-  };
-  return {
-    holdRates(inputTokens, factors) {
-      const { rates, longContext } = scheduleAt(factors.serviceTier);
-      let inputRate = highestInputRate(rates, factors, writesCacheUnasked);
-      let outputRate = highestOutputRate(rates, factors);
-      for (const band of longContext) {
-        if (inputTokens <= band.aboveTokens) break;
-        inputRate = Math.max(inputRate, highestInputRate(band.rates, factors, writesCacheUnasked));
-        outputRate = Math.max(outputRate, highestOutputRate(band.rates, factors));
-      }
-      const { webSearches, fileSearches } = factors;
-      if (!webSearches && !fileSearches) return { inputRate, outputRate };
-      const feeMicros = costMicros({ inputTokens: 0, outputTokens: 0, webSearches, fileSearches }, rates);
-      return { inputRate, outputRate, ...(feeMicros > 0 && { feeMicros }) };
-    },
-    chargedRates(usage, serviceTier) {
-      const { rates, longContext } = scheduleAt(serviceTier);
-      return longContext.findLast((band) => usage.inputTokens > band.aboveTokens)?.rates ?? rates;
-    },
-  };
+/** Looks up a name that a caller or a provider chose, which may be `constructor`. */
+export function ownValue(table: Record<string, number> | undefined, name: string): number | undefined {
+  return table !== undefined && Object.hasOwn(table, name) ? table[name] : undefined;
 }

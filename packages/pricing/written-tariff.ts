@@ -1,6 +1,14 @@
 import type { Rates } from '../contracts/usage.ts';
 import type { WrittenPrice } from './inputs.ts';
-import { type Schedule, scaleRates, scaleSchedule, type Tariff, type TokenRate } from './tariff.ts';
+import {
+  exactRate,
+  type Schedule,
+  scaleRates,
+  scaleSchedule,
+  type Tariff,
+  type Terms,
+  type TokenRate,
+} from './tariff.ts';
 
 /** How far `changed` moves a rate of `base`. A rate that either leaves out moves with its input or output. */
 function factorBetween(base: Rates, changed: Rates, name: TokenRate): number {
@@ -23,16 +31,23 @@ function tierSchedule(standard: Schedule, tier: number | Rates): Schedule {
   return { rates, longContext };
 }
 
-/** A target's own `price`. It is the whole truth: nothing is added from the catalogue. */
-export function writtenTariff({ longContext, tiers = {}, output = 0, input, ...others }: WrittenPrice): Tariff {
+const SEARCHES_IN_A_RATE = 1_000;
+
+/** A target's own `price`. `terms` are the few that hold whoever wrote the price. */
+export function writtenTariff(price: WrittenPrice, terms: Terms): Tariff {
+  const { longContext, tiers = {}, regions, fees, cacheWrite12h, imageInput, perImage, perSearch, ...written } = price;
+  const { input, output = 0, ...others } = written;
   const standard: Schedule = { rates: { input, output, ...others }, longContext: [] };
+  if (perSearch !== undefined) standard.rates.webSearch = exactRate(perSearch * SEARCHES_IN_A_RATE);
   if (longContext !== undefined) {
     const { above, ...rates } = longContext;
     standard.longContext.push({ aboveTokens: above, rates: completed(standard.rates, rates) });
   }
+  const toolPrices = { fees, imageInput, imageOutput: price.imageOutput, perImage };
   return {
     standard,
     tiers: new Map(Object.entries(tiers).map(([name, tier]) => [name, tierSchedule(standard, tier)])),
     unlistedTierFactor: 1,
+    terms: { ...terms, ...toolPrices, regionFactors: regions, cacheWrite12h, mayLackTokenRates: input + output > 0 },
   };
 }

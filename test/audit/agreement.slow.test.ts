@@ -35,7 +35,7 @@ describeCluster('After a mixed workload with crashes, on Kafka and PostgreSQL', 
     expect((await replay('--by', BY)).data).toEqual(report);
 
     const byTenant = costs(await gateway.spend({ by: 'tenant' }));
-    expect(byTenant).toMatchObject({ steady: 30_000 - 123, capped: 9_000, flaky: 30_000 });
+    expect(byTenant).toMatchObject({ steady: 30_000 - 123, capped: 9_000, flaky: 30_000, cited: 30_180 });
     expect(byTenant.stalled).toBeGreaterThan(1_000);
     const database = new pg.Client(cluster.databaseUrl);
     await database.connect();

@@ -12,6 +12,7 @@ export const CASES = {
   flaky: { backup: {} },
   unmetered: {},
   stalled: {},
+  cited: { price: { input: 2, output: 10, fees: { 'usage:citation_tokens': 0.000_002_5 } } },
 };
 
 async function crashDuringCall(gateway: GatewayProcess, mock: MockProvider): Promise<void> {
@@ -30,11 +31,12 @@ async function crashDuringCall(gateway: GatewayProcess, mock: MockProvider): Pro
 export async function gatewayWithHistory(mock: MockProvider, cluster?: Cluster): Promise<Gateway> {
   mock.on('flaky', failWith(503));
   mock.on('unmetered', answer({ usage: usage(0, 0) }));
+  mock.on('cited', answer({ usage: usage(1_000, 100, { citation_tokens: 7 }) }));
   mock.on('stalled', stall);
   const start = isSlowTier ? spawnGateway : startGateway;
   const gateway = await start({ config: { ...configOf(mock, CASES), holdLease: '1s' }, cluster });
   for (let round = 1; round <= 2; round++) {
-    for (const name of ['steady', 'capped', 'flaky', 'unmetered']) {
+    for (const name of ['steady', 'capped', 'flaky', 'unmetered', 'cited']) {
       const call = (index: number) =>
         ask(gateway, name, { max_tokens: 100, stream: index % 2 === 0, user: `ü${index}` });
       await times(5, call, 1);

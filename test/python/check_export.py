@@ -36,7 +36,8 @@ def read_heads(line):
     return first["logId"], {number: head for number, head in heads.items() if head != EMPTY_HEAD}
 
 
-def exact_cost(charge):
+def usage_terms(charge):
+    """Returns the count and the rate of each kind of token or search that was used."""
     count, rate = Counter(charge["usage"]), charge["rates"]
     cache_read = rate.get("cacheRead", rate["input"])
     cache_write = rate.get("cacheWrite", rate["input"])
@@ -51,10 +52,19 @@ def exact_cost(charge):
         (count["outputTokens"] - count["audioOutputTokens"] - count["imageOutputTokens"], rate["output"]),
         (count["audioOutputTokens"], rate.get("audioOutput", rate["output"])),
         (count["imageOutputTokens"], rate.get("imageOutput", rate["output"])),
-        (1000 * count["webSearches"], rate.get("webSearch", 0)),
-        (1000 * count["fileSearches"], rate.get("fileSearch", 0)),
+        (count["webSearches"], 1000 * rate.get("webSearch", 0)),
+        (count["fileSearches"], 1000 * rate.get("fileSearch", 0)),
     ]
-    return math.ceil(sum(max(units, 0) * price for units, price in terms))
+    return [(units, price) for units, price in terms if units > 0]
+
+
+def exact_cost(charge):
+    terms = usage_terms(charge)
+    if "lines" in charge:
+        lines = [(line["quantity"], line["rate"]) for line in charge["lines"]]
+        require(lines[: len(terms)] == terms, "the lines do not begin with the usage at its rates")
+        terms = lines
+    return math.ceil(sum(units * price for units, price in terms))
 
 
 def cost_of(call):

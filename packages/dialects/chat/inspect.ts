@@ -20,6 +20,13 @@ export function checkedMessages(fields: JsonNode): JsonNode[] {
   return messages;
 }
 
+/** The plugin is OpenRouter's. */
+function asksForSearch(fields: JsonNode): boolean {
+  const isWebPlugin = (plugin: JsonNode): boolean =>
+    plugin.get('id').value === 'web' && plugin.get('enabled').value !== false;
+  return fields.get('web_search_options').present || fields.get('plugins').asArray().some(isWebPlugin);
+}
+
 export const inspectChat: Inspect = (body) => {
   const { latin1View: fields, contentSummary } = body;
   for (const message of checkedMessages(fields)) {
@@ -28,7 +35,11 @@ export const inspectChat: Inspect = (body) => {
   }
   contentSummary.tools(fields.get('functions'));
   contentSummary.structured = fields.get('response_format').present;
-  if (fields.get('web_search_options').present) contentSummary.unseenPart();
+  contentSummary.cacheOptions(fields);
+  if (asksForSearch(fields)) {
+    contentSummary.unseenPart();
+    contentSummary.priceFactors.alwaysSearches = true;
+  }
   for (const { value } of fields.get('modalities').asArray()) {
     if (value === 'audio') contentSummary.priceFactors.audioOutput = true;
     if (value === 'image') contentSummary.priceFactors.imageOutput = true;

@@ -12,6 +12,8 @@ export const inspectMessages: Inspect = (body) => {
   contentSummary.structured = fields.get('output_format').present || fields.get('output_config').get('format').present;
   if (fields.get('mcp_servers').present) contentSummary.unseenPart();
   if (fields.get('speed').value === 'fast') contentSummary.priceFactors.serviceTier = 'fast';
+  const region = fields.get('inference_geo').asString();
+  if (region) contentSummary.priceFactors.region = region;
   const previous = fields.get('thread').get('previous_message_id').optional();
   if (previous) contentSummary.unseenPart();
   return {

@@ -12,7 +12,13 @@ export function readMessagesUsage(reports: JsonNode[]): Usage | undefined {
       .findLast((report) => report.get('iterations').present)
       ?.get('iterations')
       .asArray() ?? [];
-  const extras = iterations.filter((iteration) => EXTRA_ITERATIONS.has(iteration.get('type').value));
+  return sumUsage(
+    reports,
+    iterations.filter((iteration) => EXTRA_ITERATIONS.has(iteration.get('type').value)),
+  );
+}
+
+function sumUsage(reports: JsonNode[], extras: JsonNode[]): Usage | undefined {
   const count = (...path: string[]): number => {
     const at = (usage: JsonNode): JsonNode => path.reduce((node, key) => node.get(key), usage);
     // A stream that reports zeros at its end has not taken back what it reported at its start.
@@ -37,8 +43,11 @@ export function readMessagesUsage(reports: JsonNode[]): Usage | undefined {
   });
 }
 
-export function serviceTierOf(usage: JsonNode): string | undefined {
-  return usage.get('speed').value === 'fast' ? 'fast' : usage.get('service_tier').asString();
+/** The part of a usage object's sum that was its advisor's. */
+export function readAdvisorUsage(usage: JsonNode): Usage | undefined {
+  const iterations = usage.get('iterations').asArray();
+  const advice = iterations.filter((iteration) => iteration.get('type').value === 'advisor_message');
+  return advice.length === 0 ? undefined : sumUsage([], advice);
 }
 
 /** Anthropic's `input_tokens` leaves out what was read from or written to the cache. */

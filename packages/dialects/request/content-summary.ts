@@ -1,5 +1,6 @@
 import type { JsonNode } from '../../base/json/node.ts';
 import type { PriceFactors } from '../../pricing/price-sheet.ts';
+import { noteHostedTool } from './hosted-tools.ts';
 
 /** This much is held for a part that the request does not show, such as a file by URL or a provider-run tool. */
 const UNSEEN_PART_TOKENS = 20_000;
@@ -11,8 +12,6 @@ const MAX_DOCUMENT_TOKENS = 400_000;
 const AUDIO_BYTES_PER_TOKEN = 20;
 const VIDEO_BYTES_PER_TOKEN = 10;
 const MIN_RECORDING_TOKENS = 500;
-const SEARCHES_WITHOUT_A_LIMIT = 5;
-const MAX_SEARCHES_HELD = 1_000;
 const CALLER_TOOL_TYPES = new Set(['function', 'custom', 'namespace']);
 
 export function isRunByCaller(tool: JsonNode): boolean {
@@ -47,24 +46,19 @@ export class ContentSummary {
   }
 
   tools(tools: JsonNode): void {
-    for (const tool of tools.optional()?.array() ?? []) {
-      this.needs.tools = true;
-      this.cacheMarker(tool.object());
-      if (isRunByCaller(tool)) continue;
-      const type = tool.get('type').string();
-      this.unseenPart();
-      const uses = Math.ceil(tool.get('max_uses').asNumber() ?? SEARCHES_WITHOUT_A_LIMIT);
-      const searches = Math.min(Math.max(uses, 1), MAX_SEARCHES_HELD);
-      if (type.startsWith('web_search')) this.priceFactors.webSearches = searches;
-      if (type === 'file_search') this.priceFactors.fileSearches = searches;
-      if (type === 'image_generation') this.priceFactors.imageOutput = true;
-    }
+    for (const tool of tools.optional()?.array() ?? []) this.#tool(tool.object());
   }
 
   cacheMarker(holder: JsonNode): void {
+    if (holder.get('prompt_cache_breakpoint').get('ttl').value === '12h') this.priceFactors.cacheWrite12h = true;
     const marker = holder.get('cache_control');
     if (!marker.present || this.priceFactors.cacheWrite === '1h') return;
     this.priceFactors.cacheWrite = marker.get('ttl').value === '1h' ? '1h' : '5m';
+  }
+
+  /** OpenAI's setting for a whole request. */
+  cacheOptions(fields: JsonNode): void {
+    if (fields.get('prompt_cache_options').get('ttl').value === '12h') this.priceFactors.cacheWrite12h = true;
   }
 
   unseenPart(): void {
@@ -73,6 +67,14 @@ export class ContentSummary {
 
   referencedItem(): void {
     this.otherTokens += REFERENCED_ITEM_TOKENS;
+  }
+
+  #tool(tool: JsonNode): void {
+    this.needs.tools = true;
+    this.cacheMarker(tool);
+    if (isRunByCaller(tool)) return;
+    this.unseenPart();
+    noteHostedTool(this.priceFactors, tool);
   }
 
   #part(part: JsonNode): void {
@@ -104,6 +106,11 @@ export class ContentSummary {
       case 'video_url':
         this.#recording(part.get(type), VIDEO_BYTES_PER_TOKEN);
         break;
+      case 'tool_addition': {
+        const definition = part.get('tool').get('definition').optional();
+        if (definition) this.#tool(definition.object());
+        break;
+      }
       case 'tool_result':
         this.content(part.get('content'));
     }

@@ -1,5 +1,7 @@
 import { ShapeError } from '../../base/json/node.ts';
 import type { Inspect } from '../dialect.ts';
+import { limitToolCalls, noteContainerId } from '../request/hosted-tools.ts';
+import { containerIdOf } from './facts.ts';
 
 export const inspectResponses: Inspect = (body) => {
   const { latin1View: fields, contentSummary } = body;
@@ -21,7 +23,10 @@ export const inspectResponses: Inspect = (body) => {
     if (output.get('image_url').present) contentSummary.images++;
     if (item.get('type').value === 'additional_tools') contentSummary.tools(item.get('tools'));
     if (item.get('type').value === 'item_reference') contentSummary.referencedItem();
+    noteContainerId(contentSummary.priceFactors, containerIdOf(item));
   }
+  limitToolCalls(contentSummary.priceFactors, fields.get('max_tool_calls'));
+  contentSummary.cacheOptions(fields);
   contentSummary.structured = fields.get('text').get('format').present;
   return {
     outputLimit: fields.get('max_output_tokens').optional()?.integer(1),

@@ -1,8 +1,8 @@
 /** Asks a target's price sheet what a request may cost, and what an answer did cost. */
-import type { MeteredUsage } from '../../contracts/calls.ts';
 import type { Usage } from '../../contracts/usage.ts';
 import type { AnswerFacts, CallerRequest, Exchange } from '../../dialects/wire.ts';
-import type { HoldRates, PriceFactors } from '../../pricing/price-sheet.ts';
+import { type AdvisedCall, advisedHoldRates, priceAdvised } from '../../pricing/advisor.ts';
+import type { Advisor, HoldRates, PricedUsage, PriceFactors } from '../../pricing/price-sheet.ts';
 import type { Target } from '../resolve/routes.ts';
 
 /** One request, at one target. */
@@ -12,22 +12,29 @@ export interface PricedCall {
   exchange: Exchange;
 }
 
-/** A target that is not sent the caller's service tier does not charge by it. */
-function priceFactorsAt({ request: { priceFactors }, exchange }: PricedCall): PriceFactors {
-  return exchange.adjustments?.includes('service_tier') ? { ...priceFactors, serviceTier: undefined } : priceFactors;
+/** A target does not charge for what was left out of the request to suit it. */
+export function priceFactorsAt({ request, exchange: { adjustments } }: PricedCall): PriceFactors {
+  let factors = request.priceFactors;
+  if (adjustments?.includes('service_tier') || adjustments?.includes('speed')) {
+    factors = { ...factors, serviceTier: undefined };
+  }
+  return adjustments?.includes('tools.web_search') ? { ...factors, webSearches: undefined } : factors;
+}
+
+function advisedCall(target: Target, factors: PriceFactors, advisor: Advisor): AdvisedCall {
+  return { factors, advisor, prices: target.prices, advisorPrices: target.pricesOfModel(advisor.model) };
 }
 
 /** The highest rates and fees that the call can reach within these bounds. */
-export function holdRatesOf(call: PricedCall, inputTokens: number, _outputTokens: number): HoldRates {
-  return call.target.prices.holdRates(inputTokens, priceFactorsAt(call));
+export function holdRatesOf(call: PricedCall, inputTokens: number, outputTokens: number): HoldRates {
+  const factors = priceFactorsAt(call);
+  if (factors.advisor === undefined) return call.target.prices.holdRates(inputTokens, factors);
+  return advisedHoldRates(advisedCall(call.target, factors, factors.advisor), inputTokens, outputTokens);
 }
 
 /** Prices usage that is within bounds. `facts` are what the answer has said of itself. */
-export function priceUsage(
-  call: PricedCall,
-  usage: Usage,
-  facts: AnswerFacts | undefined,
-): Omit<MeteredUsage, 'estimated'> {
-  const tier = facts?.serviceTier ?? priceFactorsAt(call).serviceTier;
-  return { usage, rates: call.target.prices.chargedRates(usage, tier) };
+export function priceUsage(call: PricedCall, usage: Usage, facts: AnswerFacts | undefined): PricedUsage {
+  const factors = priceFactorsAt(call);
+  if (factors.advisor === undefined) return call.target.prices.price(usage, factors, facts ?? {});
+  return priceAdvised(advisedCall(call.target, factors, factors.advisor), usage, facts ?? {});
 }

@@ -2,6 +2,7 @@ import { hash } from 'node:crypto';
 import { type CallError, gatewayError } from '../../base/errors.ts';
 import type { RoutingRule } from '../../config/schema/routing.ts';
 import type { ModelCall } from '../call.ts';
+import { checkAdvisorAllowed, pricedTargets } from './billable.ts';
 import type { Alias, Target } from './routes.ts';
 
 const HASH_BYTES = 6;
@@ -105,7 +106,8 @@ export function outOfBounds(call: Origin, subject: string): CallError {
 
 /** The targets of the request's own alias. Throws when there is none. */
 export function eligibleTargets(call: Omit<ModelCall, 'targets'>): Target[] {
+  checkAdvisorAllowed(call);
   const targets = allowedTargets(call, call.alias);
-  if (targets.length > 0) return targets;
+  if (targets.length > 0) return pricedTargets(call, targets);
   throw outOfBounds(call, `No target of "${call.alias.name}" is`);
 }

@@ -5,6 +5,7 @@ import type { Config } from '../../config/schema/config.ts';
 import type { AliasConfig, TargetConfig } from '../../config/schema/models.ts';
 import type { WireTarget } from '../../dialects/wire.ts';
 import { knownMaxOutputTokens, priceSheetFor, tokenizerFor } from '../../pricing/index.ts';
+import { isSameModel } from '../../pricing/model-ids.ts';
 import type { PriceSheet } from '../../pricing/price-sheet.ts';
 import type { Caller } from '../callers/caller.ts';
 
@@ -14,6 +15,8 @@ export interface Target extends WireTarget {
   /** `provider/model`, with `#2` and so on where an alias repeats that. */
   id: string;
   prices: PriceSheet;
+  /** The price of another model at the same provider, which a request may name as its advisor. */
+  pricesOfModel(model: string): PriceSheet | undefined;
   maxOutputTokens: number | undefined;
   tokenizer: ReturnType<typeof tokenizerFor>;
 }
@@ -39,6 +42,20 @@ function idOf(target: TargetConfig, earlier: TargetConfig[]): string {
   return `${target.provider}/${target.model}${repeats.length > 0 ? `#${repeats.length + 1}` : ''}`;
 }
 
+/** A target for the model at this provider decides, then the catalogue, then a target at a provider of the same API. */
+function pricesOfModel(config: Config, providerName: string, model: string, clock: Clock): PriceSheet | undefined {
+  const provider = config.providers[providerName];
+  if (provider === undefined) return undefined;
+  const configured = Object.values(config.models)
+    .flatMap(({ targets }) => targets)
+    .filter((target) => config.providers[target.provider]?.api === provider.api && isSameModel(target.model, model));
+  const here = configured.find((target) => target.provider === providerName);
+  return (
+    priceSheetFor(provider, here ?? { model }, clock) ??
+    (configured[0] && priceSheetFor(provider, configured[0], clock))
+  );
+}
+
 function targetOf(config: Config, target: TargetConfig, id: string, clock: Clock): Target {
   const provider = config.providers[target.provider];
   const prices = provider && priceSheetFor(provider, target, clock);
@@ -47,7 +64,16 @@ function targetOf(config: Config, target: TargetConfig, id: string, clock: Clock
   }
   const maxOutputTokens = knownMaxOutputTokens(provider, target);
   const tokenizer = tokenizerFor(provider, target);
-  return { id, providerName: target.provider, provider, target, prices, maxOutputTokens, tokenizer };
+  return {
+    id,
+    providerName: target.provider,
+    provider,
+    target,
+    prices,
+    pricesOfModel: (model) => pricesOfModel(config, target.provider, model, clock),
+    maxOutputTokens,
+    tokenizer,
+  };
 }
 
 function aliasOf(config: Config, name: string, alias: AliasConfig, clock: Clock): Alias {

@@ -1,6 +1,12 @@
 import type { JsonNode } from '../../base/json/node.ts';
+import { countersOf, feesIn } from '../../dialects/shared/counters.ts';
 import { reportedUsage, tokensAt } from '../../dialects/shared/usage.ts';
 import type { AnswerFacts } from '../../dialects/wire.ts';
+
+const COUNTERS = countersOf(
+  `inputTokens outputTokens totalTokens cacheReadInputTokens cacheWriteInputTokens cacheReadInputTokenCount
+  cacheWriteInputTokenCount`,
+);
 
 /** Reads a whole answer, or a stream's `metadata` event. */
 export function readFacts(body: JsonNode): AnswerFacts {
@@ -20,5 +26,6 @@ export function readFacts(body: JsonNode): AnswerFacts {
       cacheWrite1hTokens: longWrites.reduce((sum, detail) => sum + tokensAt(detail.get('inputTokens')), 0),
     }),
     serviceTier: body.get('serviceTier').get('type').asString(),
+    fees: feesIn(usage, COUNTERS),
   };
 }

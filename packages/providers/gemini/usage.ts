@@ -1,5 +1,6 @@
 import type { JsonNode } from '../../base/json/node.ts';
 import type { Usage } from '../../contracts/usage.ts';
+import { countersOf, feesIn } from '../../dialects/shared/counters.ts';
 import { reportedUsage, tokensAt } from '../../dialects/shared/usage.ts';
 import type { AnswerFacts } from '../../dialects/wire.ts';
 
@@ -9,7 +10,22 @@ const TIERS_BY_TRAFFIC_TYPE = new Map([
   ['ON_DEMAND_PRIORITY', 'priority'],
 ]);
 
-function readUsage(usage: JsonNode): Usage | undefined {
+const COUNTERS = countersOf(
+  `promptTokenCount candidatesTokenCount thoughtsTokenCount toolUsePromptTokenCount cachedContentTokenCount
+  totalTokenCount initialPromptTokenCount`,
+);
+
+/** Grounding is billed for each query since Gemini 3, and before that once for the prompt. */
+function groundedSearches(body: JsonNode, model: string | undefined): number {
+  const queries = body
+    .get('candidates')
+    .asArray()
+    .flatMap((candidate) => candidate.get('groundingMetadata').get('webSearchQueries').asArray())
+    .filter((query) => query.value);
+  return /gemini-[12]\./.test(model ?? '') ? Math.min(queries.length, 1) : queries.length;
+}
+
+function readUsage(usage: JsonNode, webSearches: number): Usage | undefined {
   const count = (field: string): number => tokensAt(usage.get(field));
   const countOf = (field: string, modality: string): number =>
     usage
@@ -29,6 +45,7 @@ function readUsage(usage: JsonNode): Usage | undefined {
     audioCacheReadTokens: cachedAudio,
     audioOutputTokens: countOf('candidatesTokensDetails', 'AUDIO'),
     imageOutputTokens: countOf('candidatesTokensDetails', 'IMAGE'),
+    webSearches,
   });
 }
 
@@ -37,10 +54,13 @@ export function readFacts(body: JsonNode, earlier: AnswerFacts = {}): AnswerFact
   const usage = body.get('usageMetadata');
   const tier =
     usage.get('serviceTier').asString() ?? TIERS_BY_TRAFFIC_TYPE.get(usage.get('trafficType').asString() ?? '');
+  const model = body.get('modelVersion').asString() ?? earlier.model;
+  const webSearches = groundedSearches(body, model) || (earlier.usage?.webSearches ?? 0);
   return {
-    usage: readUsage(usage) ?? earlier.usage,
+    usage: readUsage(usage, webSearches) ?? earlier.usage,
     id: body.get('responseId').asString() ?? earlier.id,
-    model: body.get('modelVersion').asString() ?? earlier.model,
+    model,
     serviceTier: tier ?? earlier.serviceTier,
+    fees: feesIn(usage, COUNTERS, earlier.fees),
   };
 }

@@ -52,7 +52,7 @@ function withoutFees({ webSearch, fileSearch, ...tokenRates }: Rates): Rates {
 
 /** Today's catalogue price of the model behind a deployment that has a name of its own. */
 export function baseModelPrice(provider: ProviderConfig, baseModel: string): PriceConfig | undefined {
-  const entry = catalogueEntry(provider, baseModel.replace(/^.*\//, ''));
+  const entry = catalogueEntry(provider, baseModel.replace(/^.*\//, ''))?.model;
   if (entry === undefined || !isPriceable(entry)) return undefined;
   const { standard, tiers } = catalogueTariff(entry, Date.now());
   const [long] = standard.longContext;

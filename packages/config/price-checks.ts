@@ -1,0 +1,74 @@
+import { CATALOGUE_VERSION, priceSheetFor } from '../pricing/index.ts';
+import { isEmbeddingsModel } from '../pricing/model-ids.ts';
+import { type Checked, targetsOf } from './checks.ts';
+import type { Path, Problem } from './problems.ts';
+import type { TargetConfig } from './schema/models.ts';
+import type { ProviderConfig } from './schema/providers.ts';
+
+/** No vendor asks less for a million tokens, and none asks this much for one. */
+const LOWEST_LIKELY_RATE = 0.001;
+const TOKENS_IN_A_RATE = 1_000_000;
+
+function isEmbedder(path: Path, target: TargetConfig): boolean {
+  return isEmbeddingsModel(target.model) || isEmbeddingsModel(String(path[1]));
+}
+
+/** Claude bills every cache write above its input rate. Other models may not, so only their reads are certain. */
+function cacheRatesOf({ api }: ProviderConfig, { model }: TargetConfig): ('cacheRead' | 'cacheWrite')[] {
+  return api === 'anthropic' || /claude/i.test(model) ? ['cacheRead', 'cacheWrite'] : ['cacheRead'];
+}
+
+export function* targetsHavePrices({ config }: Checked): Iterable<Problem> {
+  for (const { path, target, provider } of targetsOf(config)) {
+    if (provider === undefined || priceSheetFor(provider, target) !== undefined) continue;
+    const fix = isEmbedder(path, target)
+      ? 'add price: { input: N } in dollars per million tokens (0 if it is free)'
+      : 'add price: { input: N, output: N, cacheRead: N, cacheWrite: N } in dollars per million tokens (0 if it is free); ' +
+        'a cache rate that is left out is the input rate';
+    const cause = `no price for "${target.model}" at ${target.provider} in the catalogue (${CATALOGUE_VERSION}); ${fix}`;
+    yield { path: [...path, 'model'], cause };
+  }
+}
+
+/** A forgotten output rate would make every answer free. */
+export function* chatPricesHaveOutput({ config }: Checked): Iterable<Problem> {
+  for (const { path, target } of targetsOf(config)) {
+    if (target.price === undefined || target.price.output !== undefined || isEmbedder(path, target)) continue;
+    const cause = `is required for "${target.model}"; write 0 if it is an embeddings model`;
+    yield { path: [...path, 'price', 'output'], cause };
+  }
+}
+
+export function* searchesHaveOnePrice({ config }: Checked): Iterable<Problem> {
+  for (const { path, target } of targetsOf(config)) {
+    if (target.price?.perSearch === undefined || target.price.webSearch === undefined) continue;
+    const cause = 'prices the same searches as webSearch, which is for a thousand; keep one of the two';
+    yield { path: [...path, 'price', 'perSearch'], cause };
+  }
+}
+
+/** Most of an agent's input is read from the cache, at about a tenth of the input rate. */
+export function* pricesHaveCacheRates({ config }: Checked): Iterable<Problem> {
+  for (const { path, target, provider } of targetsOf(config)) {
+    const { price } = target;
+    if (!price?.input || !price.output || provider === undefined || provider.api === 'demo') continue;
+    const missing = cacheRatesOf(provider, target).filter((name) => price[name] === undefined);
+    if (missing.length === 0 || isEmbedder(path, target)) continue;
+    const cause =
+      `has no ${missing.join(' or ')}, so cached input is charged at the input rate, where vendors bill about 0.1 times ` +
+      `that for a read and up to 1.25 times for a write; add the vendor's cacheRead and cacheWrite, or ${price.input} if it has none`;
+    yield { path: [...path, 'price'], cause };
+  }
+}
+
+export function* pricesArePerMillion({ config }: Checked): Iterable<Problem> {
+  for (const { path, target } of targetsOf(config)) {
+    for (const name of ['input', 'output', 'cacheWrite'] as const) {
+      const rate = target.price?.[name];
+      if (!rate || rate >= LOWEST_LIKELY_RATE) continue;
+      const meant = Number((rate * TOKENS_IN_A_RATE).toFixed(3));
+      const cause = `looks like a price per token, but rates are dollars per million tokens; did you mean ${meant}?`;
+      yield { path: [...path, 'price', name], cause };
+    }
+  }
+}
