@@ -5,6 +5,7 @@ import { ROOT, textOf } from '../docs/pages.ts';
 import { ENGINE_ARGS } from '../support/engine.ts';
 import { startProcess } from '../support/processes.ts';
 import { describeSlow, type Need } from '../support/tiers.ts';
+import { WORD } from './billing-vendor.ts';
 import { type ClientName, INSTALL_LIMIT_MS, installClients, VERSIONS } from './install.ts';
 import { canIsolate, isolated } from './namespace.ts';
 import { NOTE } from './programs.ts';
@@ -23,6 +24,10 @@ const LTS_NODE: Need = {
 
 const CLIENTS = Object.keys(VERSIONS) as ClientName[];
 const SCENARIO_LIMIT_MS = 170_000;
+const CAP_MICROS = 5_000_000;
+
+/** The default pace of 250 tokens a second, at $25 a million. */
+const OPUS_MICROS_PER_SECOND = 250 * 25;
 
 /** A client that hangs does so for hours. */
 const STOP_LIMIT_MS = 10_000;
@@ -109,5 +114,59 @@ describeSlow(NAMESPACES, LTS_NODE)("The manual's coding agents", { timeout: SCEN
     const { sentIds, rows } = await play('sharedKey');
     expect(new Set(sentIds.map((ids) => ids.session_id)).size).toBe(2);
     expect([...new Set(rows.map(({ user }) => user))]).toEqual([sentIds[0].device_id]);
+  });
+
+  it.each([
+    ['codex', 1, 'Incomplete response returned, reason: max_output_tokens'],
+    ['opencode', 0, WORD.repeat(10)],
+  ] as const)('%s stops when a runaway stream is ended at the cap', async (client, code, shown) => {
+    const seen = await play('plainRunaway', client, 4.968);
+    expect(seen.stdout + seen.stderr).toContain(shown);
+    expect([seen.code, outcomesOf(seen)]).toEqual([code, ['ok']]);
+    expect(seen.rows.map(({ errorCode }) => errorCode)).toContain('budget_exceeded');
+    expect(seen.ledgerMicros).toBeLessThanOrEqual(32_000);
+  });
+
+  describe('Claude Code on Opus, with $5 a day', () => {
+    it('Q14: runs four subagents at once with no 429', async () => {
+      const seen = await play('fourSubagents');
+      expect(seen, seen.stderr).toMatchObject({ code: 0, mostAtOnce: 4 });
+      expect(seen.stdout.match(/found-\d/g).sort()).toEqual(['found-1', 'found-2', 'found-3', 'found-4']);
+      expect([outcomesOf(seen), [...new Set(seen.outputLimits)]]).toEqual([['ok'], [128_000]]);
+      expectExactLedger(seen);
+    });
+
+    it('Q1: survives ten interruptions, which cost little more than the vendor bills', async () => {
+      const seen = await play('tenInterruptions');
+      expect(seen).toMatchObject({ code: 0, lastResult: 'Done' });
+      expect(seen.states.filter((state) => state === 'cut')).toHaveLength(10);
+      expect(outcomesOf(seen)).toEqual(['aborted', 'ok']);
+      expect(seen.ledgerMicros).toBeGreaterThanOrEqual(seen.billMicros);
+      // A silence is charged as hidden output, so the excess depends on how long the streams were open.
+      const openMs = seen.rows.reduce((sum, row) => sum + row.latencyMs, 0);
+      expect(seen.ledgerMicros - seen.billMicros).toBeLessThan((openMs / 1_000) * OPUS_MICROS_PER_SECOND);
+      expect(seen.ledgerMicros).toBeLessThan(1.5 * seen.billMicros);
+    });
+
+    it('Q14: spends over 90% of the cap, and no more than the cap', async () => {
+      const seen = await play('wholeBudget');
+      expect([seen.code, outcomesOf(seen)]).toEqual([1, ['budget_exceeded', 'ok']]);
+      expect(seen.stdout).toContain('the limit "daily"');
+      expect(seen.billMicros).toBeGreaterThan(0.9 * CAP_MICROS);
+      expect(seen.ledgerMicros).toBeLessThanOrEqual(CAP_MICROS);
+      expectExactLedger(seen);
+    });
+
+    it('sees a runaway stream end at the cap as at an output limit', async () => {
+      const leftMicros = 130_000;
+      const seen = await play('runaway', (CAP_MICROS - leftMicros) / 1_000_000);
+      expect(seen.calls).toEqual([{ outputLimit: 128_000, state: 'cut' }]);
+      expect(seen.endings).toEqual(['max_tokens', 'message_stop']);
+      expect(seen.shownTokens).toBeGreaterThan(500);
+      expect(seen.result).toContain('the limit "daily"');
+      expect(seen.billMicros).toBeGreaterThan(0.8 * leftMicros);
+      expect(seen.ledgerMicros).toBeGreaterThanOrEqual(seen.billMicros);
+      expect(seen.ledgerMicros).toBeLessThanOrEqual(leftMicros);
+    });
   });
 });

@@ -33,7 +33,8 @@ const SETUPS: Record<ClientName, (gatewayUrl: string) => Setup> = {
     profile: settings('sh', url),
   }),
   codex: (url) => ({
-    args: ['exec', '--skip-git-repo-check'],
+    // Its sandbox needs a folder in /tmp named for the user's id, which is 0 for everybody in a user namespace.
+    args: ['exec', '--skip-git-repo-check', '--sandbox', 'danger-full-access'],
     files: { '.codex/config.toml': QUIET_CODEX + settings('toml', url) },
   }),
   opencode: (url) => ({

@@ -15,7 +15,7 @@ const SHELL_TOOLS = { Bash: 'command', exec_command: 'cmd', bash: 'command' };
 const JSON_OUTPUT = ['--output-format', 'stream-json', '--verbose', '--include-partial-messages'];
 const TASK = `What does ${NOTE.name} say?`;
 
-/** Longer than any scenario lets it run: 80 s of output. */
+/** This is over 80 s of output, which no scenario lets run. */
 const ENDLESS_TOKENS = 20_000;
 
 const words = (count: number): Answer => ({ text: Array(count).fill(WORD) });
@@ -196,6 +196,13 @@ async function runaway(spentUsd: number) {
   };
 }
 
+/** A request without tools asks for a title. */
+async function plainRunaway(client: ClientName, spentUsd: number) {
+  const site = await Site.start(({ tools }) => words(tools.length === 0 ? 3 : ENDLESS_TOKENS));
+  await site.spend(spentUsd);
+  return { ...(await site.run(client, ['Write for ever']).finished), ...(await site.books()) };
+}
+
 export const SCENARIOS = {
   toolTask,
   sharedKey,
@@ -206,4 +213,5 @@ export const SCENARIOS = {
   tenInterruptions,
   wholeBudget,
   runaway,
+  plainRunaway,
 };

@@ -15,7 +15,7 @@ export interface FinalRefusal {
 
 /** Codex hides the message of every 429. For this type it shows the header's text, and adds ", or try again later". */
 function forCodex({ status, message }: CallError): FinalRefusal {
-  const headers = { 'x-codex-promo-message': `${message} Ask the gateway's operator for more` };
+  const headers = { 'x-codex-promo-message': message.replace(/\.$/, '') };
   return { status, headers, fields: { type: 'usage_limit_reached', code: 'insufficient_quota' } };
 }
 

@@ -58,6 +58,7 @@ async function requestOf(command: KeyCommand, name: string, options: Options): P
 }
 
 function tableOf(keys: Key[]): string {
+  const hasUsers = keys.some(({ user }) => user !== undefined);
   const rows = keys.map(({ tenant, name, status, owner, models, limits, expiresAt, graceUntil, user }) => [
     tenant,
     name,
@@ -66,9 +67,12 @@ function tableOf(keys: Key[]): string {
     models === undefined ? 'all' : models.join(',') || 'none',
     limits.map(({ id }) => id).join(',') || null,
     expiresAt ?? null,
-    user ?? null,
+    ...(hasUsers ? [user ?? null] : []),
   ]);
-  return toTable([['tenant', 'name', 'status', 'owner', 'models', 'limits', 'expires', 'user'], ...rows]);
+  return toTable([
+    ['tenant', 'name', 'status', 'owner', 'models', 'limits', 'expires', ...(hasUsers ? ['user'] : [])],
+    ...rows,
+  ]);
 }
 
 export async function runKeyCommand(command: KeyCommand, args: string[], options: Options): Promise<void> {
