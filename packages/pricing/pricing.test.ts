@@ -1,9 +1,11 @@
 import { existsSync, readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { afterEach, describe, expect, test, vi } from 'vitest';
+import { JsonNode } from '../base/json/node.ts';
 import { targetSchema } from '../config/schema/models.ts';
 import { ratesSchema } from '../contracts/usage.ts';
-import { costMicros, tokenCostMicros } from './cost.ts';
+import { readResponsesFacts } from '../dialects/responses/facts.ts';
+import { costMicros, linesOf, tokenCostMicros, totalMicros } from './cost.ts';
 import { CATALOGUE_VERSION, knownMaxOutputTokens, priceSheetFor, tokenizerFor } from './index.ts';
 
 const pair = (api, model, target = {}, baseUrl = undefined) =>
@@ -142,6 +144,28 @@ describe('the catalogue', () => {
       rates: { input: 4 },
       unpriced: ['serviceTier:turbo'],
     });
+  });
+
+  test("Q9: prices xAI's tools by the counts in its usage, and not by its items", () => {
+    const counts = {
+      web_search_calls: 2,
+      x_search_calls: 9,
+      x_posts_fetched: 30,
+      x_users_fetched: 1,
+      code_interpreter_calls: 1,
+    };
+    const usage = {
+      input_tokens: 1_000,
+      output_tokens: 100,
+      cost_in_usd_ticks: 5,
+      server_side_tool_usage_details: counts,
+    };
+    const facts = readResponsesFacts(JsonNode.parse(JSON.stringify({ output: [{ type: 'web_search_call' }], usage })));
+    const priced = listed('openai', 'grok-4.3', 'https://api.x.ai/v1').price(facts.usage, {}, facts);
+    expect([totalMicros(linesOf(priced)), priced.unpriced]).toEqual([
+      1_500 + 10_000 + 150_000 + 10_000 + 5_000,
+      undefined,
+    ]);
   });
 
   test("prices Bedrock's tiers", () => {

@@ -62,6 +62,7 @@ describe.skipIf(!hasRecordings)('recorded usage', () => {
       cacheWriteTokens: tokens.cache_write_tokens ?? 0,
       reasoningTokens: tokens.output_reasoning_tokens ?? row.usage.output_tokens_details?.thinking_tokens ?? 0,
       estimated: false,
+      unpriced: [],
     });
     if (usdNpm) expect(Math.abs((ledger?.costMicros ?? 0) - (usd ?? usdNpm).total * 1e6)).toBeLessThanOrEqual(1);
   });
