@@ -1,0 +1,151 @@
+import { monitorEventLoopDelay } from 'node:perf_hooks';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { Random } from '../simulation/random.ts';
+import { CHAT, configOf, keyOf } from '../support/cases.ts';
+import { spawnGateway } from '../support/gateway.ts';
+import { tally } from '../support/json.ts';
+import { startMockProvider } from '../support/mock-provider.ts';
+import { times, until } from '../support/waiting.ts';
+import { PacedVendor, WORD } from './paced-vendor.ts';
+
+const CALLS = 2_000;
+const AT_ONCE = 100;
+const PACE = 250;
+const LEASE_SECONDS = 3;
+const PRICE = { input: 2, output: 10 };
+/** The calls that begin as the gateway is killed. Each kill cuts about a hundred. */
+const KILLS = [500, 1_100];
+/** With the kills, this makes a third of the streams. */
+const CUT_SHARE = 0.26;
+/** A little less than the calls would cost, so that the cap stops the last ones. */
+const CAP_MICROS = 10_000_000;
+
+function planCalls(seed) {
+  const random = new Random(seed);
+  return Array.from({ length: CALLS }, (_, id) => {
+    const stretches = [random.between(0, 300), random.between(20, 300)];
+    if (random.chance(0.25)) stretches.push(random.between(300, 400), random.between(20, 100));
+    const isStream = random.chance(0.95);
+    const isClaude = isStream && random.chance(0.5);
+    const durationMs = (stretches.reduce((sum, length) => sum + length) * 1_000) / PACE;
+    const cutAfterMs = isStream && random.chance(CUT_SHARE) ? random.between(1, durationMs) : undefined;
+    return {
+      id,
+      stretches,
+      [random.chance(0.5) ? 'leaveAfterMs' : 'dropAfterMs']: cutAfterMs,
+      // A third of Claude's calls are translated.
+      path: isClaude && random.chance(2 / 3) ? '/v1/messages' : CHAT,
+      body: {
+        model: isClaude ? 'claude' : 'gpt',
+        stream: isStream,
+        // An unstreamed call holds its worst case in either mode.
+        max_tokens: isStream ? 8_000 : 1_200,
+        messages: [{ role: 'user', content: `${id}${WORD.repeat(random.between(50, 1_500))}` }],
+      },
+    };
+  });
+}
+
+async function start(reserve, plans) {
+  const vendor = new PacedVendor(PACE, (prompt) => plans[Number.parseInt(prompt, 10)]);
+  const mock = await startMockProvider(vendor.script);
+  const shared = { price: PRICE, target: { tokensPerSecond: PACE, maxOutputTokens: 8_000 } };
+  // Dropped connections are the point here, and must not open a breaker.
+  const breaker = { window: 10_000, minCalls: 10_000 };
+  const config = configOf(mock, {
+    gpt: {
+      ...shared,
+      provider: { breaker },
+      tenant: { reserve, maxWait: '5m' },
+      limits: [{ window: 'total', usd: CAP_MICROS / 1e6 }],
+    },
+    claude: { ...shared, provider: { breaker, api: 'anthropic', baseUrl: mock.origin } },
+  });
+  const gateway = await spawnGateway({ config: { ...config, holdLease: `${LEASE_SECONDS}s` } });
+  onTestFinished(() => Promise.all([mock.close(), gateway.close()]));
+  return { vendor, gateway };
+}
+
+async function makeCall(gateway, { id, path, body, leaveAfterMs }) {
+  const leave = new AbortController();
+  if (leaveAfterMs !== undefined) sleep(leaveAfterMs).then(() => leave.abort());
+  const init = { key: keyOf('gpt'), body, headers: { 'x-tollgate-run': String(id) }, signal: leave.signal };
+  return gateway.send(path, init).then(
+    (reply) => reply.body?.error?.code ?? 'answered',
+    () => 'cut',
+  );
+}
+
+describe.each([
+  ['worst-case', 1],
+  ['rolling', 2],
+])('With reserve: %s, a vendor that keeps its own bill', (reserve, seed) => {
+  it(`agrees with the ledger after ${CALLS} calls, a third of them cut`, { timeout: 400_000 }, async () => {
+    const plans = planCalls(seed);
+    const { vendor, gateway } = await start(reserve, plans);
+    const lag = monitorEventLoopDelay();
+    lag.enable();
+    let restarted = Promise.resolve();
+    const outcomes = await times(
+      CALLS,
+      async (id) => {
+        if (KILLS.includes(id)) restarted = gateway.kill().then(() => gateway.restart());
+        await restarted;
+        return makeCall(gateway, plans[id]);
+      },
+      AT_ONCE,
+    );
+    await until('every hold to end', async () => (await gateway.limits(keyOf('gpt')))[0].held === 0);
+    await until('the vendor to stop', () => vendor.calls.every((call) => call.isOver));
+    lag.disable();
+
+    const rows = new Map();
+    for (const row of await gateway.calls()) rows.set(row.run, [...(rows.get(row.run) ?? []), row]);
+    const results = plans.map((plan) => {
+      const own = rows.get(String(plan.id)) ?? [];
+      const billed = vendor.calls.filter((call) => Number.parseInt(call.prompt, 10) === plan.id);
+      return {
+        plan,
+        bill: vendor.billMicros(PRICE, billed),
+        ledger: own.reduce((sum, row) => sum + row.costMicros, 0),
+        isEstimated: own.some((row) => row.estimated),
+        isKilled: own.some((row) => row.status === 'unconfirmed' && row.errorCode === null),
+      };
+    });
+    const total = (list, name) => list.reduce((sum, result) => sum + result[name], 0);
+    const survivors = results.filter(({ isKilled }) => !isKilled);
+    const killed = results.filter(({ isKilled, plan }) => isKilled && plan.body.stream);
+    const streams = results.filter(({ plan, ledger }) => plan.body.stream && ledger > 0);
+    const cutShare = streams.filter(({ isEstimated }) => isEstimated).length / streams.length;
+    const over = total(survivors, 'ledger') / total(survivors, 'bill') - 1;
+    console.log(reserve, {
+      bill: total(results, 'bill'),
+      ledger: total(results, 'ledger'),
+      over,
+      cutShare,
+      killed: killed.length,
+      under: results.filter(({ ledger, bill }) => ledger < bill).length,
+      ...tally(outcomes),
+    });
+
+    expect(cutShare).toBeGreaterThan(0.3);
+    expect(killed.length).toBeGreaterThan(100);
+    expect(outcomes).toContain('budget_exceeded');
+    expect(total(results, 'ledger')).toBeGreaterThan(0.98 * CAP_MICROS);
+    expect(total(results, 'ledger')).toBe((await gateway.limits(keyOf('gpt')))[0].spent);
+    expect(vendor.billMicros(PRICE)).toBeLessThanOrEqual(CAP_MICROS);
+
+    expect(total(results, 'ledger')).toBeGreaterThanOrEqual(vendor.billMicros(PRICE));
+    expect(over).toBeGreaterThanOrEqual(0);
+    expect(over).toBeLessThanOrEqual(0.05);
+    expect(results.filter(({ isEstimated, ledger, bill }) => !isEstimated && ledger !== bill)).toEqual([]);
+    // The vendor shares this process with the callers, and bills on until it notices that a connection has closed.
+    const lagMicros = (lag.max / 1e9) * PACE * PRICE.output;
+    expect(results.filter(({ ledger, bill }) => ledger < bill - lagMicros)).toEqual([]);
+
+    const mostOver = ({ body }) =>
+      (JSON.stringify(body.messages).length + 80) * PRICE.input + LEASE_SECONDS * PACE * PRICE.output;
+    expect(killed.filter(({ plan, ledger, bill }) => ledger - bill > mostOver(plan))).toEqual([]);
+  });
+});
