@@ -92,7 +92,8 @@ export class PacedVendor {
   }
 
   readonly script: Script = (request, response) => {
-    const prompt: string = request.body.messages[0].content;
+    const { content } = request.body.messages[0];
+    const prompt: string = content[0].text ?? content;
     const inputTokens = countTokens(prompt) + FRAMING_TOKENS;
     if (request.path.endsWith('/count_tokens')) return sendJson(response, 200, { input_tokens: inputTokens });
     if (!request.closed) this.#produce(request, response, prompt, inputTokens);

@@ -70,7 +70,9 @@ export function checkCaps(records: EventRecord[]): void {
       else if (event.type === 'Refused' && event.refusal.limit) checkRefusal(books, record, event.refusal);
       else if (event.type !== 'Refused' && event.call !== undefined) {
         const { id, labels, at, charge } = event.call;
-        if (event.type !== 'Recorded' || charge) books.count(id, labels.user, at, charge?.costMicros ?? 0);
+        // What `onLogDown: allow` let through counts in no window that has ended by the time that it is recorded.
+        const isTooLate = event.type === 'Recorded' && Math.floor(at / 60_000) < Math.floor(record.now / 60_000);
+        if (event.type !== 'Recorded' || charge) books.count(id, isTooLate ? 'nobody' : labels.user, at, charge?.costMicros ?? 0);
         books.open.delete(id);
       }
     }
