@@ -119,6 +119,8 @@ export class Server {
     // A connection whose call ends now would otherwise stay open, idle, until its keep-alive runs out.
     while (!(await succeedsWithin(closed, REUSE_GRACE_MS)) && performance.now() < deadline)
       server.closeIdleConnections();
+    // A call whose caller has left has no connection, and may still be read on for its usage.
+    await succeedsWithin(this.load.idle(), Math.max(0, deadline - performance.now()));
     this.load.cancelAll();
     server.closeAllConnections();
     await succeedsWithin(this.load.idle(), CANCEL_WAIT_MS);

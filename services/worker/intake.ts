@@ -101,7 +101,7 @@ export class Intake {
     this.#watch.stop();
     const released = this.#consumer.release();
     if (!(await succeedsWithin(released, this.#services.current.config.drainWait))) {
-      for (const call of this.#calls) call.cancel();
+      for (const call of this.#calls) call.cutOff();
       await succeedsWithin(released, CANCEL_WAIT_MS);
     }
     await this.#consumer.close();
