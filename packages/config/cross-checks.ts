@@ -1,5 +1,6 @@
 import type { Limit } from '../contracts/limits.ts';
 import { isFloating } from '../pricing/model-ids.ts';
+import { capsFitWorstCases } from './cap-checks.ts';
 import { type Checked, type Checks, targetsOf, unknownName } from './checks.ts';
 import { intakesAreBound } from './intake-checks.ts';
 import {
@@ -85,5 +86,5 @@ export const CORE_CHECKS: Checks = {
     secretsAreDistinct,
     intakesAreBound,
   ],
-  warnings: [modelsArePinned, pricesHaveCacheRates, pricesArePerMillion],
+  warnings: [modelsArePinned, pricesHaveCacheRates, pricesArePerMillion, capsFitWorstCases],
 };

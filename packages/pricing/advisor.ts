@@ -19,11 +19,17 @@ export interface AdvisedCall {
 }
 
 /** Each consultation has the advisor read the whole conversation and answer, and the target read it all again. */
-export function advisedHoldRates(call: AdvisedCall, inputTokens: number, outputTokens: number): HoldRates {
+export function advisedHoldRates(
+  call: AdvisedCall,
+  inputTokens: number,
+  outputTokens: number,
+  mostAdviceTokens = Infinity,
+): HoldRates {
   const { factors, advisor, prices, advisorPrices = prices } = call;
   // An answer of the model's greatest length costs as much as dozens of usual ones.
   const uses = advisor.maxUses ?? (advisor.maxOutputTokens === undefined ? 1 : USES_WITHOUT_A_LIMIT);
-  const adviceTokens = advisor.maxOutputTokens ?? familyMaxOutputTokens(advisor.model) ?? UNKNOWN_MODEL_OUTPUT_TOKENS;
+  const longest = advisor.maxOutputTokens ?? familyMaxOutputTokens(advisor.model) ?? UNKNOWN_MODEL_OUTPUT_TOKENS;
+  const adviceTokens = Math.min(longest, mostAdviceTokens);
   const readTokens = inputTokens + outputTokens;
   const own = prices.holdRates(inputTokens * (uses + 1), factors);
   const advised = advisorPrices.holdRates(readTokens * uses, {

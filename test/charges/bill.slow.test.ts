@@ -15,13 +15,13 @@ const PACE = 250;
 const LEASE_SECONDS = 3;
 const PRICE = { input: 2, output: 10 };
 /** The calls that begin as the gateway is killed. Each kill cuts about a hundred. */
-const KILLS = [500, 1_100];
+const KILLS = [400, 800, 1_200];
 /** With the kills, this makes a third of the streams. */
-const CUT_SHARE = 0.26;
+const CUT_SHARE = 0.24;
 /** A little less than the calls would cost, so that the cap stops the last ones. */
-const CAP_MICROS = 10_000_000;
+const CAP_MICROS = 10_500_000;
 
-function planCalls(seed) {
+function planCalls(seed, outputLimit) {
   const random = new Random(seed);
   return Array.from({ length: CALLS }, (_, id) => {
     const stretches = [random.between(0, 300), random.between(20, 300)];
@@ -33,6 +33,7 @@ function planCalls(seed) {
     return {
       id,
       stretches,
+      leave: new AbortController(),
       [random.chance(0.5) ? 'leaveAfterMs' : 'dropAfterMs']: cutAfterMs,
       // A third of Claude's calls are translated.
       path: isClaude && random.chance(2 / 3) ? '/v1/messages' : CHAT,
@@ -40,7 +41,7 @@ function planCalls(seed) {
         model: isClaude ? 'claude' : 'gpt',
         stream: isStream,
         // An unstreamed call holds its worst case in either mode.
-        max_tokens: isStream ? 8_000 : 1_200,
+        max_tokens: isStream ? outputLimit : 1_200,
         messages: [{ role: 'user', content: `${id}${WORD.repeat(random.between(50, 1_500))}` }],
       },
     };
@@ -48,7 +49,11 @@ function planCalls(seed) {
 }
 
 async function start(reserve, plans) {
-  const vendor = new PacedVendor(PACE, (prompt) => plans[Number.parseInt(prompt, 10)]);
+  const vendor = new PacedVendor(PACE, (prompt) => {
+    const plan = plans[Number.parseInt(prompt, 10)];
+    if (plan.leaveAfterMs !== undefined) sleep(plan.leaveAfterMs).then(() => plan.leave.abort());
+    return plan;
+  });
   const mock = await startMockProvider(vendor.script);
   const shared = { price: PRICE, target: { tokensPerSecond: PACE, maxOutputTokens: 8_000 } };
   // Dropped connections are the point here, and must not open a breaker.
@@ -67,9 +72,7 @@ async function start(reserve, plans) {
   return { vendor, gateway };
 }
 
-async function makeCall(gateway, { id, path, body, leaveAfterMs }) {
-  const leave = new AbortController();
-  if (leaveAfterMs !== undefined) sleep(leaveAfterMs).then(() => leave.abort());
+async function makeCall(gateway, { id, path, body, leave }) {
   const init = { key: keyOf('gpt'), body, headers: { 'x-tollgate-run': String(id) }, signal: leave.signal };
   return gateway.send(path, init).then(
     (reply) => reply.body?.error?.code ?? 'answered',
@@ -78,11 +81,12 @@ async function makeCall(gateway, { id, path, body, leaveAfterMs }) {
 }
 
 describe.each([
-  ['worst-case', 1],
-  ['rolling', 2],
-])('With reserve: %s, a vendor that keeps its own bill', (reserve, seed) => {
+  // A higher worst case would let too few calls run at once.
+  ['worst-case', 1, 1_200],
+  ['rolling', 2, 8_000],
+])('With reserve: %s, a vendor that keeps its own bill', (reserve, seed, outputLimit) => {
   it(`agrees with the ledger after ${CALLS} calls, a third of them cut`, { timeout: 400_000 }, async () => {
-    const plans = planCalls(seed);
+    const plans = planCalls(seed, outputLimit);
     const { vendor, gateway } = await start(reserve, plans);
     const lag = monitorEventLoopDelay();
     lag.enable();

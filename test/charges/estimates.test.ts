@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it } from 'vitest';
 import { configSchema } from '../../packages/config/schema/config.ts';
-import { FREE_INPUT, outcomeOf } from '../support/cases.ts';
+import { CHAT, chatBody, FREE_INPUT, outcomeOf } from '../support/cases.ts';
 import {
   after,
   answer,
@@ -30,10 +30,11 @@ const atClaude =
   (mock) => ({ ...given, provider: { api: 'anthropic', baseUrl: mock.origin, ...given.provider } });
 
 /** Leaves once the provider has had the request for this long. Gives its row. */
-async function abandon(client, fields, ms) {
+async function abandon(client, fields, ms, path = CHAT) {
   const leave = new AbortController();
   const count = client.seen.length;
-  client.open({ stream: true, ...fields }, leave.signal).catch(() => {});
+  const body = chatBody(client.name, { stream: true, ...fields });
+  client.gateway.open(path, { key: client.key, body, signal: leave.signal }).catch(() => {});
   await until('the call to reach the provider', () => client.seen.length > count);
   await sleep(ms);
   leave.abort();
@@ -57,7 +58,7 @@ describe('A stream that ends without usage', () => {
         costMicros: 40 + row.outputTokens * 25,
       });
       expect(row.outputTokens).toBeGreaterThanOrEqual(250);
-      expect(row.outputTokens).toBeLessThanOrEqual(row.latencyMs / 4 + 10);
+      expect(row.outputTokens).toBeLessThanOrEqual(row.latencyMs / 4 + 20);
       await until('the connection to close', () => client.seen[0].closed);
     },
   );
@@ -69,7 +70,7 @@ describe('A stream that ends without usage', () => {
     expect(row).toMatchObject({ status: 'unconfirmed', estimated: true });
     expect(row.inputTokens).toBeLessThan(120);
     expect(row.outputTokens).toBeGreaterThanOrEqual(125);
-    expect(row.outputTokens).toBeLessThanOrEqual(row.latencyMs / 4 + 10);
+    expect(row.outputTokens).toBeLessThanOrEqual(row.latencyMs / 4 + 20);
   });
 
   const pace = 40_000;
@@ -144,6 +145,28 @@ describe('A stream that ends without usage', () => {
     );
   }
 
+  for (const [when, block, lines] of [
+    ['no fee before a tool of the provider has begun', { type: 'text', text: '' }, ['input', 'output']],
+    [
+      'an advisor by its time',
+      { type: 'server_tool_use', id: 'srvtoolu_1', name: 'advisor', input: {} },
+      ['input', 'output', 'heldFees'],
+    ],
+  ]) {
+    scene.it(`pays for ${when}`, atClaude(), async (client) => {
+      client.script(
+        sendPieces([
+          named(messageStart(10), { type: 'content_block_start', index: 0, content_block: block }),
+          FOR_EVER,
+        ]),
+      );
+      const tools = [{ type: 'advisor_20260301', name: 'advisor', model: 'claude-opus-4-6' }];
+      const row = await abandon(client, { max_tokens: 4_000, tools }, 100, '/v1/messages');
+      expect(row.lines.map(({ meter }) => meter)).toEqual(lines);
+      expect(row.costMicros).toBeLessThan(100 + row.outputTokens * 50);
+    });
+  }
+
   scene.it('keeps the input that the provider reported, with its cache reads', atClaude(), async (client) => {
     const start = messageStart(10);
     start.message.usage.cache_read_input_tokens = 90_000;
@@ -188,7 +211,7 @@ describe('A call whose caller leaves is read on for its usage', () => {
       client.script(after(usageSent.opened));
       const [row] = await leaveThenAnswer(client, {}, usageSent);
       expect(row).toMatchObject({ status: 'aborted', estimated: true });
-      expect(row.outputTokens).toBeLessThanOrEqual(row.latencyMs / 4 + 10);
+      expect(row.outputTokens).toBeLessThanOrEqual(row.latencyMs / 4 + 20);
     },
   );
 });

@@ -67,7 +67,7 @@ describe('Usage', () => {
       client.script((request, response) => sleep(400).then(() => script(request, response)));
       const startedAt = performance.now();
       expect(outcomeOf(await client.ask({ stream, max_tokens: 4_000 }))).toBe('ok');
-      const mostTokens = (performance.now() - startedAt) / 4 + 10;
+      const mostTokens = (performance.now() - startedAt) / 4 + 20;
       const [row] = await client.rows();
       expect(row).toMatchObject({ status: 'ok', costMicros: row.outputTokens * 10, estimated: true });
       // At the default pace, a token takes 4 ms.

@@ -51,7 +51,7 @@ export async function reserve(cells: Cells, request: AttemptRequest): Promise<At
     caller,
     request: { priceFactors: {}, choices: 1, outputLimit, stream: tokensPerSecond !== undefined },
     target: {
-      target: { tokensPerSecond },
+      pace: { tokensPerSecond },
       maxOutputTokens,
       tokenizer: 'endpoint',
       prices: { holdRates: () => holdRates },

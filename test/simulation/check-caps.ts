@@ -72,7 +72,8 @@ export function checkCaps(records: EventRecord[]): void {
         const { id, labels, at, charge } = event.call;
         // What `onLogDown: allow` let through counts in no window that has ended by the time that it is recorded.
         const isTooLate = event.type === 'Recorded' && Math.floor(at / 60_000) < Math.floor(record.now / 60_000);
-        if (event.type !== 'Recorded' || charge) books.count(id, isTooLate ? 'nobody' : labels.user, at, charge?.costMicros ?? 0);
+        if (event.type !== 'Recorded' || charge)
+          books.count(id, isTooLate ? 'nobody' : labels.user, at, charge?.costMicros ?? 0);
         books.open.delete(id);
       }
     }

@@ -3,6 +3,7 @@ import { gatewayError } from '../../base/errors.ts';
 import type { Digests } from '../../cell-client/digests.ts';
 import type { ModelCall, Services, Stage } from '../../pipeline/call.ts';
 import { headerText } from '../../pipeline/callers/labels.ts';
+import { pricedTargets } from '../../pipeline/resolve/billable.ts';
 import { outOfBounds, reachable } from '../../pipeline/resolve/eligible.ts';
 import type { Target } from '../../pipeline/resolve/routes.ts';
 
@@ -34,6 +35,11 @@ export function pinning({ digests }: Services): Stage {
     const target = pinnedTarget(digests, call, pin);
     const targets = reachable(call, [target]);
     if (targets.length === 0) throw outOfBounds(call, `The pinned target ${target.id} is not`);
-    return next({ ...call, targets, isPinned: true, labels: { ...call.labels, step: PINNED_STEP } });
+    return next({
+      ...call,
+      targets: pricedTargets(call, targets),
+      isPinned: true,
+      labels: { ...call.labels, step: PINNED_STEP },
+    });
   };
 }

@@ -4,7 +4,6 @@ import { AnswerError, type Bytes, type ProviderFailure } from '../../dialects/wi
 import { PROVIDERS } from '../../providers/registry.ts';
 import type { Services } from '../call.ts';
 import { CancelledError } from '../cancellation.ts';
-import { paceOf } from '../meter/pace.ts';
 import type { Answer } from '../outcome.ts';
 import { logUnavailable } from '../refusals.ts';
 import { post, UpstreamBreak, UpstreamResponse } from '../upstream/response.ts';
@@ -103,10 +102,7 @@ export class Attempt {
   async #settleByTime(verdict: Verdict, shownTokens: number): Promise<boolean> {
     const { target, hold } = this.#plan;
     const seconds = (performance.now() - this.#sentAt + CLOSING_MS) / 1_000;
-    const outputTokens = Math.max(
-      shownTokens,
-      Math.ceil(seconds * paceOf(target).tokensPerSecond * hold.demand.choices),
-    );
+    const outputTokens = Math.max(shownTokens, Math.ceil(seconds * target.pace.tokensPerSecond * hold.demand.choices));
     const evidence = { facts: verdict.facts, outputTokens, mayHaveUsedTools: true };
     return (await this.#settlement.settleEstimate(verdict, evidence)).mayComplete;
   }

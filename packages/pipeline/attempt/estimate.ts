@@ -40,7 +40,8 @@ export function estimatedMeter(plan: AttemptPlan, evidence: Evidence, unreported
   const reported = facts?.usage;
   const inputTokens = reported?.inputTokens || unreportedInputTokens;
   const outputTokens = Math.min(Math.max(reported?.outputTokens ?? 0, evidence.outputTokens), heldOutputOf(plan.hold));
-  const highest = holdRatesOf(plan, inputTokens, plan.hold.outputLimit);
+  // An advisor works unseen, so the estimated output bounds its answer too.
+  const highest = holdRatesOf(plan, inputTokens, outputTokens, evidence.outputTokens);
   const { usage, rates, extraLines, unpriced } = priceUsage(plan, { ...reported, inputTokens, outputTokens }, facts);
   const input = reported?.inputTokens ? rates.input : Math.max(rates.input, highest.inputRate);
   const knowsFees = Boolean(extraLines?.length || usage.webSearches || usage.fileSearches);

@@ -2,7 +2,6 @@ import type { Usage } from '../../contracts/usage.ts';
 import type { Bytes, StreamRelay } from '../../dialects/wire.ts';
 import { heldOutputOf } from '../meter/hold.ts';
 import { OutputEstimate } from '../meter/output-estimate.ts';
-import { paceOf } from '../meter/pace.ts';
 import type { StreamGuard } from '../meter/stream-guard.ts';
 import type { UpstreamResponse } from '../upstream/response.ts';
 import { type Evidence, estimatedMeter } from './estimate.ts';
@@ -10,7 +9,7 @@ import type { AttemptPlan } from './plan.ts';
 import type { Settlement, Verdict } from './settlement.ts';
 
 /** A provider goes on until it notices that its connection has closed. */
-export const CLOSING_MS = 20;
+export const CLOSING_MS = 50;
 
 /** Reads a provider's stream through its relay, follows how much it has produced, and settles it. */
 export class MeteredStream {
@@ -24,7 +23,7 @@ export class MeteredStream {
   /** Make it as the request is sent. */
   constructor(plan: AttemptPlan, response: UpstreamResponse, settlement: Settlement) {
     const { call, target, exchange, hold } = plan;
-    const { choices, slice, inputTokens, tokensPerSecond = paceOf(target).tokensPerSecond } = hold.demand;
+    const { choices, slice, inputTokens, tokensPerSecond = target.pace.tokensPerSecond } = hold.demand;
     const relay = exchange.relay({ mayBeCut: slice !== undefined && heldOutputOf(hold) < hold.outputLimit * choices });
     const estimate = new OutputEstimate(tokensPerSecond * choices, performance.now());
     this.relay = relay;

@@ -5,7 +5,6 @@ import { DIALECTS } from '../../dialects/registry.ts';
 import type { AnswerFacts, HeaderMap } from '../../dialects/wire.ts';
 import type { Services } from '../call.ts';
 import { costOfAttempt } from '../meter/hold.ts';
-import { paceOf } from '../meter/pace.ts';
 import { priceUsage } from '../meter/price.ts';
 import { countedInput, type Evidence, estimatedMeter } from './estimate.ts';
 import type { AttemptPlan } from './plan.ts';
@@ -70,7 +69,7 @@ export class Settlement {
   settle(verdict: Verdict, usage: Usage): Promise<boolean> {
     const { target, hold } = this.#plan;
     const used = Object.assign(priceUsage(this.#plan, bounded(usage), verdict.facts), { estimated: false });
-    paceOf(target).learn(usage.outputTokens / hold.demand.choices, performance.now() - this.#startedAt);
+    target.pace.learn(usage.outputTokens / hold.demand.choices, performance.now() - this.#startedAt);
     this.#closing ??= this.#close(verdict, true, used);
     return this.#closing;
   }

@@ -3,7 +3,6 @@ import { MAX_TOKENS } from '../../contracts/usage.ts';
 import type { CallerRequest, Exchange } from '../../dialects/wire.ts';
 import type { Caller } from '../callers/caller.ts';
 import type { Target } from '../resolve/routes.ts';
-import { paceOf } from './pace.ts';
 import { holdRatesOf } from './price.ts';
 import { sliceAt } from './stream-guard.ts';
 
@@ -52,7 +51,7 @@ export function tokenDemand(input: DemandInput): Demand {
     feeMicros,
   };
   if (!request.stream) return demand;
-  demand.tokensPerSecond = paceOf(target).tokensPerSecond;
+  demand.tokensPerSecond = target.pace.tokensPerSecond;
   if (caller.tenantSettings.isRolling) demand.slice = sliceAt(demand.tokensPerSecond);
   return demand;
 }

@@ -1,7 +1,5 @@
-import type { Target } from '../resolve/routes.ts';
-
 /** Above what the large hosted models reach, so that an estimate errs on the high side. */
-export const DEFAULT_TOKENS_PER_SECOND = 250;
+const DEFAULT_TOKENS_PER_SECOND = 250;
 
 /** A shorter call's time is mostly the wait for its first token, or a burst from a buffer. */
 const MIN_SAMPLE_MS = 5_000;
@@ -31,12 +29,4 @@ export class Pace {
     const shown = sorted[Math.min(sorted.length - 2, Math.floor(sorted.length * PERCENTILE))] ?? 0;
     this.tokensPerSecond = Math.min(Math.max(this.#setting, Math.ceil(shown)), this.#setting * MAX_RAISE);
   }
-}
-
-const paces = new WeakMap<Target, Pace>();
-
-export function paceOf(target: Target): Pace {
-  const pace = paces.get(target) ?? new Pace(target.target.tokensPerSecond);
-  paces.set(target, pace);
-  return pace;
 }

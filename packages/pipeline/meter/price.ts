@@ -25,11 +25,16 @@ function advisedCall(target: Target, factors: PriceFactors, advisor: Advisor): A
   return { factors, advisor, prices: target.prices, advisorPrices: target.pricesOfModel(advisor.model) };
 }
 
-/** The highest rates and fees that the call can reach within these bounds. */
-export function holdRatesOf(call: PricedCall, inputTokens: number, outputTokens: number): HoldRates {
+/** The highest rates and fees that the call can reach within these bounds. The last bounds an advisor's answer. */
+export function holdRatesOf(
+  call: PricedCall,
+  inputTokens: number,
+  outputTokens: number,
+  adviceTokens = Infinity,
+): HoldRates {
   const factors = priceFactorsAt(call);
   if (factors.advisor === undefined) return call.target.prices.holdRates(inputTokens, factors);
-  return advisedHoldRates(advisedCall(call.target, factors, factors.advisor), inputTokens, outputTokens);
+  return advisedHoldRates(advisedCall(call.target, factors, factors.advisor), inputTokens, outputTokens, adviceTokens);
 }
 
 /** Prices usage that is within bounds. `facts` are what the answer has said of itself. */

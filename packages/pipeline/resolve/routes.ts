@@ -8,6 +8,7 @@ import { knownMaxOutputTokens, priceSheetFor, tokenizerFor } from '../../pricing
 import { isSameModel } from '../../pricing/model-ids.ts';
 import type { PriceSheet } from '../../pricing/price-sheet.ts';
 import type { Caller } from '../callers/caller.ts';
+import { Pace } from '../meter/pace.ts';
 
 const MAX_NAMES_LISTED = 100;
 
@@ -19,6 +20,7 @@ export interface Target extends WireTarget {
   pricesOfModel(model: string): PriceSheet | undefined;
   maxOutputTokens: number | undefined;
   tokenizer: ReturnType<typeof tokenizerFor>;
+  pace: Pace;
 }
 
 export interface Alias {
@@ -73,6 +75,7 @@ function targetOf(config: Config, target: TargetConfig, id: string, clock: Clock
     pricesOfModel: (model) => pricesOfModel(config, target.provider, model, clock),
     maxOutputTokens,
     tokenizer,
+    pace: new Pace(target.tokensPerSecond),
   };
 }
 
