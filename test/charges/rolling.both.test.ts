@@ -1,9 +1,10 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import Anthropic from '@anthropic-ai/sdk';
 import { expect, it } from 'vitest';
 import { outcomeOf } from '../support/cases.ts';
 import { freshCluster } from '../support/deployments.ts';
 import { tally } from '../support/json.ts';
-import { after, answer, sendPieces, usage } from '../support/mock-provider.ts';
+import { after, answer, chunk, DONE, sendPieces, sse, usage } from '../support/mock-provider.ts';
 import { Scene } from '../support/scene.ts';
 import { describeCluster } from '../support/services.ts';
 import { messagesEvents, outputLimitOf, QUESTION } from '../support/streams.ts';
@@ -161,6 +162,32 @@ describeQuick('A stream under reserve: rolling', () => {
   );
 });
 
+describeQuick('A burst that passes a rolling hold', () => {
+  const scene = new Scene();
+  const burst = (tokens, ...rest) =>
+    sendPieces([sse(chunk({ role: 'assistant', content: WORD.repeat(tokens) })), ...rest]);
+
+  for (const onLogDown of ['refuse', 'allow']) {
+    const tenant = { reserve: 'rolling', onLogDown };
+    scene.it(
+      `ends the stream if the budget cannot pay, under onLogDown: ${onLogDown}`,
+      { ...ROLLING, tenant, ...total(0.05) },
+      async (client) => {
+        client.script(burst(2_100, new Promise(() => {})));
+        expect((await streamChat(client)).choices[0].finish_reason).toBe('length');
+        expect(await client.spentMicros()).toBeLessThanOrEqual(50_000);
+        expect(await client.spentMicros()).toBeGreaterThan(49_900);
+      },
+    );
+  }
+
+  scene.it('is caught up with if it can', { ...ROLLING, ...total(1) }, async (client) => {
+    const rest = sse(chunk({}, 'stop')) + DONE;
+    client.script((request, response) => burst(14_000, sleep(1_200), rest)(request, response));
+    expect((await streamChat(client)).choices[0].finish_reason).toBe('stop');
+  });
+});
+
 describeQuick("The organisation's limit", () => {
   const scene = new Scene({ settings: total(0.15) });
 
@@ -184,5 +211,13 @@ describeCluster('Runaway streams on two replicas', () => {
     expect(messages.map((message) => message.stop_reason)).toEqual(Array(4).fill('max_tokens'));
     await expectWithinCap(tenant(), vendor, 600_000);
     expect(await tenant().limit()).toMatchObject({ held: 0, spent: await tenant().spentMicros() });
+  });
+});
+
+describeQuick('The shortest lease', () => {
+  const scene = new Scene({ settings: { holdLease: '100ms' } });
+
+  scene.it('lets a stream through', {}, async (client) => {
+    expect(outcomeOf(await client.ask({ stream: true }))).toBe('ok');
   });
 });

@@ -74,7 +74,7 @@ export async function reserve(cells: Cells, request: AttemptRequest): Promise<At
     return meter.settle(hold, { ending: { status }, used, providerMs: 0 });
   };
   const openStream = (stop: (cause: string) => void): StreamReader => {
-    const estimate = new OutputEstimate(tokensPerSecond, performance.now());
+    const estimate = new OutputEstimate(tokensPerSecond, 1, performance.now());
     const meterWith = (tokens: number): MeteredUsage => meterAtHoldRates(hold.demand, tokens);
     const close = (cause: string): void => {
       estimate.endAt(performance.now());

@@ -57,7 +57,8 @@ export function moveBudgets(cell: Cell, budgets: Budget[], event: BudgetEvent): 
     if (counter.held > Number.MAX_SAFE_INTEGER || (event.type === 'reserve' && hasWindowEnded(counter, event.now))) {
       cell.hasInexactHolds = true;
     }
-    assertCounter(cell, counter);
+    // A snapshot of the first rules does not say whether an ended window's holds still add up.
+    if (!('now' in event && hasWindowEnded(counter, event.now))) assertCounter(cell, counter);
     storeCounter(cell, ref.key, counter);
   }
   return moved;

@@ -60,6 +60,15 @@ describe('A rolling hold', () => {
     expect(grow(partition, 'a', 290)).toBe(300);
   });
 
+  it('shows an observed limit what enforcement would do, and grows past it', () => {
+    const partition = withLimits({ amount: 1_000, mode: 'observe' });
+    expect(['a', 'b'].map((id) => open(partition, id))).toMatchObject(
+      Array(2).fill({ heldMicros: 100, wouldRefuse: undefined }),
+    );
+    expect(grow(partition, 'a', 5_000)).toBe(5_100);
+    expect(open(partition, 'c')).toMatchObject({ outputLimit: 10_000, wouldRefuse: expect.any(String) });
+  });
+
   it('grows in the window that admitted it', () => {
     const partition = withLimits({ window: 'minute', amount: 400 });
     partition.time += 59_000;

@@ -120,5 +120,8 @@ export function decideReserve(cell: Cell, command: Reserve, now: number, rules: 
     return { events: [...events, ...exhaustions(cell, admission, now)], reply };
   }
   const wouldRefuse = ifAllEnforced.isAdmitted ? undefined : explainShortfall(cell, ifAllEnforced, now).limit?.id;
-  return grant(enforced, admission, wouldRefuse, counters, now);
+  // A stream takes the slice that enforcement would give it, or its worst case would crowd the observed limits.
+  const isSmaller =
+    ifAllEnforced.outputLimit === admission.outputLimit && ifAllEnforced.heldOutputTokens < admission.heldOutputTokens;
+  return grant(enforced, demand.slice && isSmaller ? ifAllEnforced : admission, wouldRefuse, counters, now);
 }

@@ -21,22 +21,45 @@ function quartersOfByte(byte: number): number {
   return byte < 0xf0 ? QUARTERS_PER_TOKEN : 2 * QUARTERS_PER_TOKEN;
 }
 
+const PUNCTUATION = Uint8Array.from({ length: FIRST_NON_ASCII }, (_, code) =>
+  Number(/[!-/:-@[-`{-~]/.test(String.fromCharCode(code))),
+);
+
+/** JSON and code are denser than prose: each run of punctuation is a token, and so is what stands between two runs. */
+function tokensOf(quarters: number, punctuationRuns: number): number {
+  return Math.max(Math.ceil(quarters / QUARTERS_PER_TOKEN), 2 * punctuationRuns - 1);
+}
+
 /** Estimates one piece of a stream, which is at least a token unless it is empty. */
 export function tokensOfText(text: string): number {
   let quarters = 0;
-  for (let at = 0; at < text.length; at++) quarters += quartersOfUnit(text.charCodeAt(at));
-  return Math.ceil(quarters / QUARTERS_PER_TOKEN);
+  let runs = 0;
+  for (let at = 0, wasMark = 0; at < text.length; at++) {
+    const unit = text.charCodeAt(at);
+    const isMark = PUNCTUATION[unit] ?? 0;
+    quarters += quartersOfUnit(unit);
+    runs += isMark & ~wasMark;
+    wasMark = isMark;
+  }
+  return tokensOf(quarters, runs);
 }
 
 /** The same estimate for the inside of a JSON string whose bytes were read as Latin-1, without decoding it. */
 export function tokensOfWritten(latin1: string, start: number, end: number): number {
   let quarters = 0;
-  for (let at = start; at < end; at++) {
-    const byte = latin1.charCodeAt(at);
-    if (byte === BACKSLASH && latin1.charCodeAt(++at) === LETTER_U) {
-      quarters += quartersOfUnit(Number.parseInt(latin1.slice(at + 1, at + 5), 16));
+  let runs = 0;
+  for (let at = start, wasMark = 0; at < end; at++) {
+    let code = latin1.charCodeAt(at);
+    const isEscape = code === BACKSLASH;
+    if (isEscape) code = latin1.charCodeAt(++at);
+    if (isEscape && code === LETTER_U) {
+      code = Number.parseInt(latin1.slice(at + 1, at + 5), 16);
+      quarters += quartersOfUnit(code);
       at += 4;
-    } else quarters += quartersOfByte(byte);
+    } else quarters += quartersOfByte(code);
+    const isMark = PUNCTUATION[code] ?? 0;
+    runs += isMark & ~wasMark;
+    wasMark = isMark;
   }
-  return Math.ceil(quarters / QUARTERS_PER_TOKEN);
+  return tokensOf(quarters, runs);
 }

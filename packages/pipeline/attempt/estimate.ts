@@ -3,7 +3,6 @@ import type { MeteredUsage } from '../../contracts/calls.ts';
 import type { AnswerFacts } from '../../dialects/wire.ts';
 import { feeLines } from '../../pricing/cost.ts';
 import type { Services } from '../call.ts';
-import { heldOutputOf } from '../meter/hold.ts';
 import { holdRatesOf, priceUsage } from '../meter/price.ts';
 import { countClosely, countLocally } from '../upstream/count.ts';
 import type { AttemptPlan } from './plan.ts';
@@ -35,11 +34,16 @@ export async function countedInput(services: Services, plan: AttemptPlan, mayAsk
 }
 
 /** Whatever the provider has not reported is priced at the highest rate that the request can reach. */
-export function estimatedMeter(plan: AttemptPlan, evidence: Evidence, unreportedInputTokens: number): MeteredUsage {
+export function estimatedMeter(
+  plan: AttemptPlan,
+  evidence: Evidence,
+  unreportedInputTokens: number,
+  mostOutputTokens: number,
+): MeteredUsage {
   const { facts, mayHaveUsedTools } = evidence;
   const reported = facts?.usage;
   const inputTokens = reported?.inputTokens || unreportedInputTokens;
-  const outputTokens = Math.min(Math.max(reported?.outputTokens ?? 0, evidence.outputTokens), heldOutputOf(plan.hold));
+  const outputTokens = Math.min(Math.max(reported?.outputTokens ?? 0, evidence.outputTokens), mostOutputTokens);
   // An advisor works unseen, so the estimated output bounds its answer too.
   const highest = holdRatesOf(plan, inputTokens, outputTokens, evidence.outputTokens);
   const { usage, rates, extraLines, unpriced } = priceUsage(plan, { ...reported, inputTokens, outputTokens }, facts);

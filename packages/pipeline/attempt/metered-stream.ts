@@ -25,7 +25,7 @@ export class MeteredStream {
     const { call, target, exchange, hold } = plan;
     const { choices, slice, inputTokens, tokensPerSecond = target.pace.tokensPerSecond } = hold.demand;
     const relay = exchange.relay({ mayBeCut: slice !== undefined && heldOutputOf(hold) < hold.outputLimit * choices });
-    const estimate = new OutputEstimate(tokensPerSecond * choices, performance.now());
+    const estimate = new OutputEstimate(tokensPerSecond, choices, performance.now());
     this.relay = relay;
     this.response = response;
     this.#settlement = settlement;
@@ -33,9 +33,14 @@ export class MeteredStream {
     response.onOver = () => estimate.endAt(performance.now());
     this.#guard = call.meter.guard(hold, {
       estimate,
-      // An expiry adds the fees itself.
+      // The output may be ahead of the hold, which is to grow to it. An expiry adds the fees itself.
       meterWith: (outputTokens) =>
-        estimatedMeter(plan, { facts: relay.facts, outputTokens, mayHaveUsedTools: false }, inputTokens),
+        estimatedMeter(
+          plan,
+          { facts: relay.facts, outputTokens, mayHaveUsedTools: false },
+          inputTokens,
+          hold.outputLimit * choices,
+        ),
       stop: (cause) => response.abort(cause),
     });
   }

@@ -4,7 +4,7 @@ import { MAX_TOKENS, type Usage } from '../../contracts/usage.ts';
 import { DIALECTS } from '../../dialects/registry.ts';
 import type { AnswerFacts, HeaderMap } from '../../dialects/wire.ts';
 import type { Services } from '../call.ts';
-import { costOfAttempt } from '../meter/hold.ts';
+import { costOfAttempt, heldOutputOf } from '../meter/hold.ts';
 import { priceUsage } from '../meter/price.ts';
 import { countedInput, type Evidence, estimatedMeter } from './estimate.ts';
 import type { AttemptPlan } from './plan.ts';
@@ -86,7 +86,7 @@ export class Settlement {
     const isProviderWell = verdict.status === 'ok' || verdict.status === 'aborted';
     const inputTokens =
       evidence.facts?.usage?.inputTokens || (await countedInput(this.#services, this.#plan, isProviderWell));
-    const used = estimatedMeter(this.#plan, evidence, inputTokens);
+    const used = estimatedMeter(this.#plan, evidence, inputTokens, heldOutputOf(this.#plan.hold));
     this.#closing ??= this.#close(verdict, true, used, endedAt);
     return { mayComplete: await this.#closing, usage: used.usage };
   }

@@ -3,8 +3,8 @@ import { OutputEstimate } from './output-estimate.ts';
 import { Pace } from './pace.ts';
 
 /** Each step is a time, with the shown output and the summary by then. The pace is a token in 10 ms. */
-function tokensAfter(steps, now) {
-  const estimate = new OutputEstimate(100, 0);
+function tokensAfter(steps, now, choices = 1) {
+  const estimate = new OutputEstimate(100, choices, 0);
   for (const [at, shown, summary = 0] of steps) estimate.see(shown, summary, at);
   return estimate.tokensAt(now);
 }
@@ -56,8 +56,32 @@ describe("A stream's estimated output", () => {
     expect(tokensAfter(steps, now)).toBe(tokens);
   });
 
+  it('counts all the time of several choices, since one may hide behind another', () => {
+    expect(
+      tokensAfter(
+        [
+          [0, 1],
+          [500, 50],
+          [1_000, 100],
+        ],
+        1_000,
+        2,
+      ),
+    ).toBe(201);
+    expect(
+      tokensAfter(
+        [
+          [0, 1],
+          [500, 900],
+        ],
+        500,
+        2,
+      ),
+    ).toBe(900);
+  });
+
   it('stops growing when the stream ends', () => {
-    const estimate = new OutputEstimate(100, 0);
+    const estimate = new OutputEstimate(100, 1, 0);
     estimate.endAt(400);
     estimate.endAt(900);
     expect(estimate.tokensAt(5_000)).toBe(40);

@@ -12,6 +12,8 @@ const MIN_RATE_MS = 1_000;
 export class OutputEstimate {
   /** The fastest that the stream produces unseen, in tokens a millisecond. */
   readonly pace: number;
+  /** One choice's output says nothing of what the others may be hiding meanwhile. */
+  readonly #hasSeveralChoices: boolean;
   #shown = 0;
   #firstShownAt: number | undefined;
   /** What the earlier stretches may have hidden. */
@@ -22,8 +24,9 @@ export class OutputEstimate {
   #summaryBeforeStretch = 0;
   #endedAt = Infinity;
 
-  constructor(tokensPerSecond: number, sentAt: number) {
-    this.pace = tokensPerSecond / 1_000;
+  constructor(tokensPerSecond: number, choices: number, sentAt: number) {
+    this.pace = (tokensPerSecond * choices) / 1_000;
+    this.#hasSeveralChoices = choices > 1;
     this.#stretchAt = sentAt;
   }
 
@@ -33,6 +36,8 @@ export class OutputEstimate {
     if (shownTokens <= this.#shown) return;
     const isSilence = this.#firstShownAt === undefined || now - this.#stretchAt > SILENCE_MS;
     if (isSilence || summaryTokens > this.#summaryBeforeStretch) this.#unseen += this.#inStretch(now);
+    else if (this.#hasSeveralChoices)
+      this.#unseen = Math.max(0, this.#unseen + this.#inStretch(now) - (shownTokens - this.#shown));
     this.#shown = shownTokens;
     this.#firstShownAt ??= now;
     this.#stretchAt = now;

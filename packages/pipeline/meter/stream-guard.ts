@@ -42,6 +42,7 @@ export class StreamGuard {
   readonly #demand: Demand;
   readonly #stream: GuardedStream;
   readonly #mostTokens: number;
+  readonly #marginMs: number;
   readonly #allowsLogDown: boolean;
   /** The usage that the cells are known to have, and when it was that. */
   #reported: { tokens: number; at: number };
@@ -65,6 +66,8 @@ export class StreamGuard {
     this.#demand = hold.demand;
     this.#stream = stream;
     this.#mostTokens = hold.outputLimit * hold.demand.choices;
+    // A very short lease must leave its first renewal time to be answered.
+    this.#marginMs = Math.min(STOP_MARGIN_MS, hold.lease.leaseMs / (2 * RENEWALS_PER_LEASE));
     this.#allowsLogDown = allowsLogDown;
     const now = performance.now();
     this.#reported = { tokens: 0, at: now };
@@ -78,7 +81,7 @@ export class StreamGuard {
     const { estimate } = this.#stream;
     if (this.#isClosed || estimate.hasEnded(now) || this.#askAtTokens === Infinity) return;
     const used = estimate.tokensAt(now);
-    const margin = estimate.rateAt(now) * STOP_MARGIN_MS;
+    const margin = estimate.rateAt(now) * this.#marginMs;
     const holdLeft = this.#holdEnd - margin - used;
     const leaseLeft = this.#leaseEnd - margin - used;
     if (used >= this.#askAtTokens || (holdLeft <= 0 && !this.#isDenied && this.#unansweredSince === undefined))
@@ -119,12 +122,12 @@ export class StreamGuard {
   /** Only a stream that has outrun its pace has time left to wait for a reply. */
   #isOutOfHold(now: number): boolean {
     const { tokens, at } = this.#reported;
-    const isEarly = now < at + (this.#holdEnd - tokens) / this.#stream.estimate.pace - STOP_MARGIN_MS - 1;
+    const isEarly = now < at + (this.#holdEnd - tokens) / this.#stream.estimate.pace - this.#marginMs - 1;
     return !((isEarly || this.#allowsLogDown) && this.#mayWaitForReply(now));
   }
 
   #isOutOfLease(now: number): boolean {
-    return now >= this.#reported.at + this.#lease.leaseMs - STOP_MARGIN_MS && !this.#mayWaitForReply(now);
+    return now >= this.#reported.at + this.#lease.leaseMs - this.#marginMs && !this.#mayWaitForReply(now);
   }
 
   /** Halfway to the nearer end, so that a slice which is refused is asked for again while there is time. */
@@ -132,7 +135,7 @@ export class StreamGuard {
     const { estimate } = this.#stream;
     const used = estimate.tokensAt(now);
     const rate = estimate.rateAt(now);
-    const left = Math.min(this.#holdEnd, this.#leaseEnd) - rate * STOP_MARGIN_MS - used;
+    const left = Math.min(this.#holdEnd, this.#leaseEnd) - rate * this.#marginMs - used;
     return used + Math.max(left / 2, rate * MIN_ASK_GAP_MS);
   }
 
@@ -152,7 +155,7 @@ export class StreamGuard {
       if (typeof known === 'number' && known >= tokens) {
         this.#reported = { tokens, at };
         this.#unansweredSince = undefined;
-        this.#isDenied = this.#lease.heldOutputTokens === heldBefore && tokens >= heldBefore - rate * STOP_MARGIN_MS;
+        this.#isDenied = this.#lease.heldOutputTokens === heldBefore && tokens >= heldBefore - rate * this.#marginMs;
       }
       const now = performance.now();
       this.#askAtTokens = this.#nextAsk(now);
