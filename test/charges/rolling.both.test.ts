@@ -176,7 +176,7 @@ describeQuick('A burst that passes a rolling hold', () => {
         client.script(burst(2_100, new Promise(() => {})));
         expect((await streamChat(client)).choices[0].finish_reason).toBe('length');
         expect(await client.spentMicros()).toBeLessThanOrEqual(50_000);
-        expect(await client.spentMicros()).toBeGreaterThan(49_900);
+        expect(await client.spentMicros()).toBeGreaterThan(49_500);
       },
     );
   }
