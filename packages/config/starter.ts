@@ -32,6 +32,7 @@ tenants:
     keys:
       default:
         secret: ${JSON.stringify(`\${file:${keyFile}}`)}   # what callers send as their API key
+        # user: ada               # the person behind every call of this key
     limits:
       - { window: month, usd: ${FIRST_RUN_MONTHLY_USD} }
       # - { scope: user, window: day, usd: 5 }

@@ -3,6 +3,7 @@ import { CORE_CHECKS } from './cross-checks.ts';
 import { isRecord, type Problem } from './problems.ts';
 import { type Config, configSchema } from './schema/config.ts';
 import { schemaProblems } from './schema-problems.ts';
+import { USER_CHECKS } from './user-checks.ts';
 
 export interface Validation {
   /** Present only when there are no problems. */
@@ -41,7 +42,9 @@ export function validate(
   if (config === undefined) return { problems, warnings: [] };
   const checked = { config, written, env };
   const run = (kind: keyof Checks): Problem[] =>
-    [CORE_CHECKS, ...featureChecks].flatMap((checks) => checks[kind] ?? []).flatMap((check) => [...check(checked)]);
+    [CORE_CHECKS, USER_CHECKS, ...featureChecks]
+      .flatMap((checks) => checks[kind] ?? [])
+      .flatMap((check) => [...check(checked)]);
   const all = [...problems, ...run('errors')];
   const warnings = run('warnings');
   return { ...(all.length === 0 && { config }), problems: all, warnings };

@@ -202,7 +202,7 @@ describe('`check`', () => {
     return parseConfig(JSON.stringify(config), 't.yaml', {}).warnings.filter((text) => text.includes("caller's word"));
   }
 
-  it.skip("Q13: warns where a user limit rests on the caller's word", () => {
+  it("Q13: warns where a user limit rests on the caller's word", () => {
     expect(warningsOf({ limits: ONE_CALL_EACH, otherKeys: { ada: { user: 'ada' } } })).toEqual([
       expect.stringMatching(/tenants.acme.limits.*the key "app" can name any user/),
     ]);
