@@ -43,7 +43,9 @@ function adviceFor({ code }: Refusal, limit: LimitRow, { demand, settings }: Ref
     demand.slice !== undefined
       ? 'A shorter prompt needs less.'
       : `A lower output limit ${settings.isRolling ? 'or a streamed call ' : ''}needs less.`;
-  return `${isSized ? ` ${smaller}` : ''} An operator can ${fixes.filter(Boolean).join(', or ')}.`;
+  // A limit on one request may be the caller's own.
+  const operator = limit.scope === 'request' ? '' : ` An operator can ${fixes.filter(Boolean).join(', or ')}.`;
+  return `${isSized ? ` ${smaller}` : ''}${operator}`;
 }
 
 function explainLimit(refusal: Refusal, limit: LimitRow, call: RefusedCall | undefined): string {

@@ -10,22 +10,22 @@ import { times, until } from '../support/waiting.ts';
 import { PacedVendor, WORD } from './paced-vendor.ts';
 
 const CALLS = 2_000;
-const AT_ONCE = 100;
-const PACE = 250;
+const AT_ONCE = 160;
+const PACE = 125;
 const LEASE_SECONDS = 3;
 const PRICE = { input: 2, output: 10 };
-/** The calls that begin as the gateway is killed. Each kill cuts about a hundred. */
-const KILLS = [400, 800, 1_200];
+/** The calls that begin as the gateway is killed. Each kill cuts about 150. */
+const KILLS = [500, 1_100];
 /** With the kills, this makes a third of the streams. */
-const CUT_SHARE = 0.24;
+const CUT_SHARE = 0.2;
 /** A little less than the calls would cost, so that the cap stops the last ones. */
-const CAP_MICROS = 10_500_000;
+const CAP_MICROS = 10_000_000;
 
 function planCalls(seed, outputLimit) {
   const random = new Random(seed);
   return Array.from({ length: CALLS }, (_, id) => {
-    const stretches = [random.between(0, 300), random.between(20, 300)];
-    if (random.chance(0.25)) stretches.push(random.between(300, 400), random.between(20, 100));
+    const stretches = [random.between(0, 250), random.between(20, 300)];
+    if (random.chance(0.25)) stretches.push(random.between(160, 250), random.between(20, 100));
     const isStream = random.chance(0.95);
     const isClaude = isStream && random.chance(0.5);
     const durationMs = (stretches.reduce((sum, length) => sum + length) * 1_000) / PACE;
@@ -41,8 +41,8 @@ function planCalls(seed, outputLimit) {
         model: isClaude ? 'claude' : 'gpt',
         stream: isStream,
         // An unstreamed call holds its worst case in either mode.
-        max_tokens: isStream ? outputLimit : 1_200,
-        messages: [{ role: 'user', content: `${id}${WORD.repeat(random.between(50, 1_500))}` }],
+        max_tokens: isStream ? outputLimit : 900,
+        messages: [{ role: 'user', content: `${id}${WORD.repeat(random.between(400, 1_000))}` }],
       },
     };
   });
@@ -82,7 +82,7 @@ async function makeCall(gateway, { id, path, body, leave }) {
 
 describe.each([
   // A higher worst case would let too few calls run at once.
-  ['worst-case', 1, 1_200],
+  ['worst-case', 1, 900],
   ['rolling', 2, 8_000],
 ])('With reserve: %s, a vendor that keeps its own bill', (reserve, seed, outputLimit) => {
   it(`agrees with the ledger after ${CALLS} calls, a third of them cut`, { timeout: 400_000 }, async () => {

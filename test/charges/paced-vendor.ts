@@ -14,7 +14,8 @@ import {
 
 /** One token, for this vendor and for a real tokenizer. */
 export const WORD = ' the';
-const TICK_MS = 50;
+/** A chunk has about this many tokens, unless that would take under 20 ms. */
+const CHUNK_TOKENS = 12;
 const FRAMING_TOKENS = 7;
 
 /** What the model does with a request: it alternates between hidden and shown output, and starts with hidden. */
@@ -131,20 +132,23 @@ export class PacedVendor {
       closedAt = Math.min(closedAt, performance.now());
       call.isOver = true;
     };
-    const timer = setInterval(() => {
-      const tokens = produced();
-      const shown = shownAmong(tokens, stretches);
-      if (performance.now() - startedAt >= dropAfterMs) {
+    const timer = setInterval(
+      () => {
+        const tokens = produced();
+        const shown = shownAmong(tokens, stretches);
+        if (performance.now() - startedAt >= dropAfterMs) {
+          end();
+          return void response.destroy();
+        }
+        if (body.stream && shown > sent) response.write(format.text(WORD.repeat(shown - sent)));
+        sent = shown;
+        if (tokens < total) return;
         end();
-        return void response.destroy();
-      }
-      if (body.stream && shown > sent) response.write(format.text(WORD.repeat(shown - sent)));
-      sent = shown;
-      if (tokens < total) return;
-      end();
-      if (body.stream) response.end(format.close(inputTokens, total, total === limit));
-      else sendJson(response, 200, completion({ text: WORD.repeat(shown), usage: usage(inputTokens, total) }));
-    }, TICK_MS);
+        if (body.stream) response.end(format.close(inputTokens, total, total === limit));
+        else sendJson(response, 200, completion({ text: WORD.repeat(shown), usage: usage(inputTokens, total) }));
+      },
+      Math.max(20, (CHUNK_TOKENS * 1_000) / this.#tokensPerSecond),
+    );
     this.calls.push(call);
     if (!body.stream) return;
     response.once('close', end).writeHead(200, STREAM_HEADERS).write(format.open(inputTokens));

@@ -78,7 +78,6 @@ async function sendAnswered(transcript: Transcript): Promise<void> {
     'an adjusted setting': { model: 'anthropic', fields: { temperature: 1.5, seed: 1 } },
     'a lowered output limit': { key: keyOf('acme', 'narrow'), fields: { max_tokens: 1_000 } },
     'an output limit that fits the budget': { key: keyOf('poor') },
-    'no usage': { model: 'unmetered' },
     'no-cache': { model: 'cached', headers: { 'cache-control': 'no-cache' } },
     'no-store': { model: 'cached', headers: { 'cache-control': 'no-store' } },
     'a data version': { model: 'cached', headers: { 'x-tollgate-data-version': '2' } },
@@ -139,7 +138,6 @@ async function sendRefused(transcript: Transcript, fixture: Fixture): Promise<vo
     "a provider's rate limit": { model: 'busy' },
     "a provider's refusal": { model: 'rejecting' },
     'rejected credentials': { model: 'locked' },
-    'a broken answer': { model: 'breaking' },
     'no provider': { model: 'down' },
     'no provider after a cache miss': { model: 'uncacheable' },
     'no provider after a draft': { model: 'collapsing' },
@@ -169,7 +167,13 @@ async function sendRefused(transcript: Transcript, fixture: Fixture): Promise<vo
   await transcript.send('a body that is not JSON', CHAT, { key, body: '{' });
 }
 
-/** Makes calls that end in every way that a caller can bring about. */
+/** These cost an estimate that depends on their time, so they come after every comparison of spend. */
+export async function sendCallsWithoutUsage(transcript: Transcript): Promise<void> {
+  await send(transcript, 'no usage', { model: 'unmetered' });
+  await sendEveryWay(transcript, { 'a broken answer': { model: 'breaking' } });
+}
+
+/** Makes calls that end in every other way that a caller can bring about. */
 export async function sendCalls(transcript: Transcript, fixture: Fixture): Promise<void> {
   await sendAnswered(transcript);
   await sendRefused(transcript, fixture);

@@ -7,6 +7,7 @@ import { parse, stringify } from 'yaml';
 import type { Json } from '../support/json.ts';
 import { tempFolder } from '../support/processes.ts';
 import { type Build, CURRENT, describeReleases, outputOf, runNode } from './builds.ts';
+import { isRaisedDefault } from './deliberate.ts';
 import { asSet, differences } from './differences.ts';
 import { Fixture } from './fixture.ts';
 
@@ -90,7 +91,10 @@ describeReleases('Configurations mean what they did', [], (release) => {
     expect(Object.keys(current).flatMap((name) => (released[name].error ? [] : (current[name].error ?? [])))).toEqual(
       [],
     );
-    expect(differences(released, current)).toEqual([]);
+    // A file may get new warnings.
+    for (const result of [...Object.values(released), ...Object.values(current)])
+      result.warnings &&= asSet(result.warnings);
+    expect(differences(released, current).filter((difference) => !isRaisedDefault(difference))).toEqual([]);
     return Object.values(released);
   }
 
@@ -171,6 +175,6 @@ models:
       }),
     );
     expect(released.properties).toHaveProperty('tenants');
-    expect(differences(released, current)).toEqual([]);
+    expect(differences(released, current).filter((difference) => !isRaisedDefault(difference))).toEqual([]);
   });
 });

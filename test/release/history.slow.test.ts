@@ -22,7 +22,7 @@ import {
   outputOf,
   type Server,
 } from './builds.ts';
-import { type Call, LABELS, PARAPHRASE, requestOf, sendCalls } from './calls.ts';
+import { type Call, LABELS, PARAPHRASE, requestOf, sendCalls, sendCallsWithoutUsage } from './calls.ts';
 import { differences } from './differences.ts';
 import { Fixture } from './fixture.ts';
 import { recordsIn } from './topics.ts';
@@ -123,6 +123,7 @@ function defineSuite(release: Build, newCluster?: () => Promise<Cluster>): void 
     server = await release.serve(installation);
     const transcript = new Transcript(server);
     await sendCalls(transcript, fixture);
+    await sendCallsWithoutUsage(transcript);
     await outputOf(server.stop());
     if (cluster) expect(await recordsIn(cluster, 'snapshots')).toBeGreaterThan(0);
 

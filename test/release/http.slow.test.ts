@@ -8,7 +8,8 @@ import { parseIfJson } from '../support/json.ts';
 import { tempFolder } from '../support/processes.ts';
 import { manageTenants, readReports, removeStoredData, sendConflicts } from './admin-requests.ts';
 import { type Build, CURRENT, describeReleases, LONG_TEST_MS, newInstallation, type Server } from './builds.ts';
-import { sendCalls } from './calls.ts';
+import { sendCalls, sendCallsWithoutUsage } from './calls.ts';
+import { ESTIMATED_HEADERS } from './deliberate.ts';
 import { differences } from './differences.ts';
 import { Fixture } from './fixture.ts';
 import { type Operation, operationsOf, probeOperations, probeOtherMethods } from './probes.ts';
@@ -103,6 +104,12 @@ describeReleases('A running gateway answers as the release does', [], (release) 
     expect(differences(before, after)).toEqual([]);
   });
 
+  compare('to calls without usage, apart from their cost', async (transcript) => {
+    await sendCallsWithoutUsage(transcript);
+    for (const { headers } of Object.values(transcript.answers)) {
+      for (const name of ESTIMATED_HEADERS) headers[name] &&= '<present>';
+    }
+  });
   compare('to erasures and purges', removeStoredData);
   compare('to good and bad requests on every route that writes', (transcript) =>
     probeOperations(

@@ -2,6 +2,7 @@
 import type { Init, Reply } from '../support/gateway-client.ts';
 import { type Json, parseIfJson } from '../support/json.ts';
 import type { Server } from './builds.ts';
+import { withoutAdvice } from './deliberate.ts';
 
 /** Each keeps enough of the form for a change of format to show. */
 const VARYING_TEXT: [RegExp, string][] = [
@@ -34,7 +35,8 @@ const ANSWER_LIMIT_MS = 30_000;
 
 export function stable(value: Json, field = ''): Json {
   if (VARYING_FIELD.test(field) && value !== null && typeof value !== 'object') return `<${typeof value}>`;
-  if (typeof value === 'string') return VARYING_TEXT.reduce((text, [from, to]) => text.replace(from, to), value);
+  if (typeof value === 'string')
+    return VARYING_TEXT.reduce((text, [from, to]) => text.replace(from, to), withoutAdvice(value));
   if (typeof value === 'number' && value > EARLIEST_TIME_MS && value % HOUR_MS !== 0) return '<time in ms>';
   if (Array.isArray(value)) return value.map((item) => stable(item));
   if (typeof value !== 'object' || value === null) return value;

@@ -35,7 +35,7 @@ export const tenantFieldsSchema = z.strictObject({
   mode: z.enum(MODES).default('enforce'),
   onLogDown: z.enum(['refuse', 'allow']).optional(),
   reserve: z
-    .union([z.enum(['worst-case', 'rolling']), z.strictObject({ typical: outputTokens })], {
+    .union([z.literal('worst-case'), z.strictObject({ typical: outputTokens }), z.literal('rolling')], {
       error: 'must be worst-case, rolling or { typical: TOKENS }',
     })
     .default('worst-case'),

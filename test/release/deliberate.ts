@@ -1,0 +1,23 @@
+/** The ways in which this build differs from the release on purpose. Each is taken out of both sides before they are compared. */
+
+/** Advice on a refusal, and the list of known names in an error, may grow. */
+const GROWING_TEXT = [
+  / (?:A lower output limit|A shorter prompt) [a-z ]*needs less\./g,
+  / An operator can [^.]+\./g,
+  /(?<=providerModel, )client, /g,
+];
+
+export function withoutAdvice(text: string): string {
+  return GROWING_TEXT.reduce((rest, pattern) => rest.replace(pattern, ''), text);
+}
+
+/** Default timeouts now leave a model time to reason. */
+const RAISED_DEFAULT =
+  /timeouts > (?:(?:firstToken: was 120000|betweenTokens: was 60000), is 300000|properties > \w+ > default: was "(?:120|60)s", is absent)$/;
+
+export function isRaisedDefault(difference: string): boolean {
+  return RAISED_DEFAULT.test(difference);
+}
+
+/** What a call without usage costs, and so what its limits have left. */
+export const ESTIMATED_HEADERS = ['x-tollgate-cost-micros', 'x-ratelimit-remaining-tokens'];
