@@ -5,6 +5,7 @@ const GROWING_TEXT = [
   / (?:A lower output limit|A shorter prompt) [a-z ]*needs less\./g,
   / An operator can [^.]+\./g,
   /(?<=providerModel, )client, /g,
+  /(?<=must be worst-case), rolling/g,
 ];
 
 export function withoutAdvice(text: string): string {
