@@ -47,7 +47,7 @@ function headersOf({ answer, trail, charges, allowances, servedBy, cache, notes 
   if (servedBy !== undefined) setProviderHeaders(headers, servedBy);
   if (trail.length > 0) headers['x-tollgate-trail'] = trail.join(',');
   // A stream's cost is not known when its headers leave.
-  if ('body' in answer || ('error' in answer && trail.length > 0)) {
+  if ('body' in answer || ('error' in answer && trail.length + charges.length > 0)) {
     const { costMicros, modelCalls } = totalsOf(charges);
     headers['x-tollgate-cost-micros'] = String(costMicros);
     headers['x-tollgate-model-calls'] = String(modelCalls);

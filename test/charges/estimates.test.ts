@@ -303,6 +303,33 @@ describe('A slow answer', () => {
     },
   );
 
+  scene.it(
+    'Q6: is alive once a Responses stream has opened its reasoning',
+    { ...timeouts({ firstToken: '1s' }), target: { endpoint: 'responses' } },
+    async (client) => {
+      const message = { id: 'msg_1', type: 'message', role: 'assistant', content: [] };
+      const response = {
+        id: 'resp_1',
+        status: 'completed',
+        output: [],
+        usage: { input_tokens: 1_000, output_tokens: 100 },
+      };
+      const opening = named({
+        type: 'response.output_item.added',
+        output_index: 0,
+        item: { id: 'rs_1', type: 'reasoning', summary: [] },
+      });
+      const rest = named(
+        { type: 'response.output_item.added', output_index: 1, item: message },
+        { type: 'response.output_text.delta', output_index: 1, content_index: 0, item_id: 'msg_1', delta: 'Hello' },
+        { type: 'response.completed', response },
+      );
+      client.script((request, answer) => sendPieces([opening, sleep(1_300), rest])(request, answer));
+      expect(await readWithSdk(client)).toMatchObject({ text: 'Hello', error: undefined });
+      expect(await client.rows()).toMatchObject([{ costMicros: 3_000, estimated: false }]);
+    },
+  );
+
   scene.it('Q6: is not alive by pings alone', atClaude(timeouts({ firstToken: '300ms' })), async (client) => {
     client.script((_, response) => {
       const timer = setInterval(() => response.write(named({ type: 'ping' })), 50);

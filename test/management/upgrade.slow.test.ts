@@ -86,9 +86,18 @@ describeSlow(
     expect(code).toBe(1);
   });
 
-  it('is announced by doctor, switches once every process is new, and can be repeated', async () => {
+  const createRolling = () =>
+    current.admin('/admin/tenants', { body: { name: 'agents', reserve: 'rolling', maxWait: '5s' } });
+
+  it('is what a setting that needs the new rules asks for', async () => {
     await current.stop();
     current = await startGateway(options);
+    const reply = await createRolling();
+    expect(outcomeOf(reply)).toBe('409 conflict');
+    expect(reply.body.error.message).toMatch(/`reserve: rolling`, `maxWait`.*`tollgate upgrade`/);
+  });
+
+  it('is announced by doctor, switches once every process is new, and can be repeated', async () => {
     expect((await current.cli('doctor')).stdout).toMatch(
       /^warn +Kafka: An upgrade is waiting: 2 of 2 .*"tollgate upgrade"/m,
     );
@@ -102,6 +111,7 @@ describeSlow(
     const { stdout } = await current.cli('doctor');
     expect(stdout).toMatch(/^ok +Kafka: /m);
     expect(stdout).not.toContain('upgrade');
+    expect((await createRolling()).body).toMatchObject({ reserve: 'rolling', maxWait: '5s' });
   });
 
   it('leaves a history that is verified and replayed across the switch', async () => {

@@ -4,11 +4,12 @@ import type { Cells } from '../../cell-client/cells.ts';
 import type { CellClient } from '../../cell-client/client.ts';
 import type { CallLabels, Ending, MeteredUsage } from '../../contracts/calls.ts';
 import { ORGANISATION_CELL, tenantCell } from '../../contracts/cell-ids.ts';
-import type { Demand, Draft } from '../../contracts/commands.ts';
+import type { Draft } from '../../contracts/commands.ts';
 import type { Grant, Refusal, Refused } from '../../contracts/replies.ts';
 import { LogUnavailableError } from '../../log/log.ts';
 import type { Caller } from '../callers/caller.ts';
 import { errorOfRefusal, logUnavailable } from '../refusals.ts';
+import { Claims } from './claims.ts';
 import {
   type Allowances,
   type AttemptResult,
@@ -28,13 +29,13 @@ import { type GuardedStream, StreamGuard } from './stream-guard.ts';
 const MAX_ASKS = 3;
 
 /**
- * Keeps the books of one request: it reserves money before each attempt, renews and grows the hold, settles or releases it, and
- * records what needs no hold. It alone decides what happens while the log is down.
+ * Keeps the books of one request: it reserves money before each attempt, renews and grows the hold, settles or releases
+ * it, and records what needs no hold. It alone decides what happens while the log is down.
  */
 export class Meter {
   /** What the limits on calls and tokens had left at the latest reservation. */
   readonly allowances: Allowances = {};
-  readonly #cells: Pick<Cells, 'client' | 'directory'>;
+  readonly #claims: Claims;
   readonly #client: CellClient;
   readonly #caller: Caller;
   readonly #charges: Charge[];
@@ -44,7 +45,7 @@ export class Meter {
 
   /** With `parent`, it meters a call that only assists that request, such as the embedding of its question. */
   constructor(cells: Pick<Cells, 'client' | 'directory'>, caller: Caller, parent?: Meter) {
-    this.#cells = cells;
+    this.#claims = new Claims(cells, caller);
     this.#client = cells.client;
     this.#caller = caller;
     this.#charges = parent === undefined ? [] : parent.#charges;
@@ -58,10 +59,10 @@ export class Meter {
 
   /** Takes a hold in the tenant's cell and, where it has limits, the organisation's. Throws if the log is down and the call may not go on. */
   async reserve(request: HoldRequest): Promise<Reservation> {
-    const cells = this.#cellsToAsk();
+    const cells = this.#claims.cells();
     const hold: Hold = {
       labels: request.labels,
-      demand: this.#demandFor(request.demand),
+      demand: this.#claims.demandFor(request.demand),
       outputLimit: request.demand.outputTokens,
       cells: [],
       lease: undefined,
@@ -70,11 +71,12 @@ export class Meter {
     try {
       // A hold of the tenant's that the organisation then turns down would leave a row.
       const noRoom =
-        request.mayWait && cells.length > 1 ? await this.#lackOfRoom(ORGANISATION_CELL, request) : undefined;
+        request.mayWait && cells.length > 1 ? await this.#claims.lackOfRoomIn(ORGANISATION_CELL, request) : undefined;
       if (noRoom?.code === 'rate_limited') return this.#turnDown('deferred', noRoom, hold);
       for (const cell of cells) {
         const reply = await this.#reserveIn(cell, request, hold, grants[0]?.outputLimit);
-        if (reply.outcome === 'refused') return await this.#refuse(hold, reply.refusal, this.#mayWaitIn(cell, request));
+        if (reply.outcome === 'refused')
+          return await this.#refuse(hold, reply.refusal, this.#claims.mayWaitIn(cell, request));
         grants.push(reply);
         hold.outputLimit = reply.outputLimit;
       }
@@ -86,11 +88,8 @@ export class Meter {
   }
 
   /** What a reservation would be refused for just now, if anything. It leaves no record, and never throws for the log. */
-  async lackOfRoom(request: HoldRequest): Promise<Refusal | undefined> {
-    const refusals = await Promise.all(this.#cellsToAsk().map((cell) => this.#lackOfRoom(cell, request)));
-    return (
-      refusals.find((refusal) => refusal !== undefined && refusal.code !== 'rate_limited') ?? refusals.find(Boolean)
-    );
+  lackOfRoom(request: HoldRequest): Promise<Refusal | undefined> {
+    return this.#claims.lackOfRoom(request);
   }
 
   /** Keeps a stream within its hold from now on. Close the guard when the stream ends. */
@@ -165,41 +164,6 @@ export class Meter {
     if (cap !== undefined) throw gatewayError('budget_exceeded', `This request has used up the limit "${cap}".`);
   }
 
-  #cellsToAsk(): string[] {
-    const tenant = tenantCell(this.#caller.tenant);
-    return this.#cells.directory.organisation()?.settings.limits.length ? [tenant, ORGANISATION_CELL] : [tenant];
-  }
-
-  /** Under rules 1, a stream is held like any other call. */
-  #demandFor(demand: Demand): Demand {
-    if (demand.tokensPerSecond === undefined) return demand;
-    if (this.#cellsToAsk().every((cell) => this.#client.rulesOf(cell).metersUsage)) return demand;
-    const { tokensPerSecond: _pace, slice: _slice, ...older } = demand;
-    return older;
-  }
-
-  #mayWaitIn(cell: string, { mayWait }: HoldRequest): true | undefined {
-    return (mayWait && this.#client.rulesOf(cell).metersUsage) || undefined;
-  }
-
-  /** A cell that cannot say is taken to have room, so that the reservation finds out. */
-  async #lackOfRoom(cell: string, { labels, demand, caps }: HoldRequest): Promise<Refusal | undefined> {
-    if (!this.#client.rulesOf(cell).metersUsage) return undefined;
-    const claim = {
-      labels,
-      proof: this.#caller.proof,
-      demand: this.#demandFor(demand),
-      caps: cell === ORGANISATION_CELL ? undefined : caps,
-    };
-    try {
-      const reply = await this.#client.read(cell, { kind: 'room', ...claim });
-      return reply.outcome === 'refused' ? reply.refusal : undefined;
-    } catch (error) {
-      if (error instanceof LogUnavailableError) return undefined;
-      throw error;
-    }
-  }
-
   get #allowsLogDown(): boolean {
     return this.#caller.tenantSettings.onLogDown === 'allow';
   }
@@ -231,13 +195,13 @@ export class Meter {
         demand: outputTokens === undefined ? hold.demand : { ...hold.demand, outputTokens },
         leaseMs: request.leaseMs,
         caps: cell === ORGANISATION_CELL ? undefined : request.caps,
-        mayWait: this.#mayWaitIn(cell, request),
+        mayWait: this.#claims.mayWaitIn(cell, request),
       });
       if (reply.outcome === 'granted') return reply;
       hold.cells.pop();
       if (reply.outcome === 'recount') {
         request.demand = await request.recount();
-        hold.demand = this.#demandFor(request.demand);
+        hold.demand = this.#claims.demandFor(request.demand);
       } else if (reply.refusal.code !== 'stale') return reply;
       else {
         // An earlier copy of a stale Reserve may have taken a hold, which has expired and been charged.
