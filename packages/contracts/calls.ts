@@ -55,6 +55,13 @@ export const endingSchema = z.strictObject({
 });
 export type Ending = z.infer<typeof endingSchema>;
 
+/** Ends the tenant's hold of a call that goes on to wait for the organisation's limit. It gets no ledger row. */
+export const DEFERRED_ENDING = { status: 'refused', errorCode: 'deferred' } as const satisfies Ending;
+
+export function isDeferredEnding({ status, errorCode }: Ending): boolean {
+  return status === DEFERRED_ENDING.status && errorCode === DEFERRED_ENDING.errorCode;
+}
+
 /** What was used. `estimated` usage is charged at most the hold. */
 export const meterSchemaOf = (commandVersion: number) =>
   z.strictObject({

@@ -21,7 +21,7 @@ const grow = (partition, id, used) => partition.extend(id, used, SLICE).reply.he
 
 describe('A rolling hold', () => {
   it("takes a slice, and leaves the caller's output limit as it is", () => {
-    const partition = withLimits({ amount: 1_000 });
+    const partition = withLimits({ amount: 3_000 });
     expect(open(partition, 'a', 10_000, { demand: { inputTokens: 7, choices: 2 } })).toMatchObject({
       outputLimit: 10_000,
       heldMicros: 207,
@@ -37,10 +37,19 @@ describe('A rolling hold', () => {
 
   it('leaves room for its neighbours near the cap, and takes the last of it in the end', () => {
     const partition = withLimits({ amount: 200 });
-    expect([open(partition, 'a').heldMicros, open(partition, 'b').heldMicros]).toEqual([50, 37]);
+    expect([open(partition, 'a').heldMicros, open(partition, 'b').heldMicros]).toEqual([25, 14]);
     partition.release('b');
-    expect([40, 150, 195, 500].map((used) => grow(partition, 'a', used))).toEqual([80, 162, 200, 200]);
+    expect([40, 150, 195, 500].map((used) => grow(partition, 'a', used))).toEqual([53, 160, 200, 200]);
     expect(open(partition, 'c').refusal).toMatchObject({ code: 'rate_limited', needed: 10 });
+  });
+
+  it('lets a crowd finish that its budget can pay for', () => {
+    const partition = withLimits({ amount: 4_000 });
+    const ids = Array.from({ length: 30 }, (_, index) => `call${index}`);
+    for (const id of ids) open(partition, id);
+    for (let used = 10; used < 100; used += 10) {
+      for (const id of ids) expect(grow(partition, id, used)).toBeGreaterThanOrEqual(used + 10);
+    }
   });
 
   it("may take the whole of its request's own cap", () => {
@@ -50,7 +59,7 @@ describe('A rolling hold', () => {
   });
 
   it('does not grow past its output limit, by a repeat, or while its tenant is suspended', () => {
-    const partition = withLimits({ amount: 2_000 });
+    const partition = withLimits({ amount: 4_000 });
     open(partition, 'a', 300);
     expect(grow(partition, 'a', 50)).toBe(150);
     expect(partition.repeat()).toMatchObject({ events: [], reply: { heldOutputTokens: 150 } });
@@ -61,7 +70,7 @@ describe('A rolling hold', () => {
   });
 
   it('shows an observed limit what enforcement would do, and grows past it', () => {
-    const partition = withLimits({ amount: 1_000, mode: 'observe' });
+    const partition = withLimits({ amount: 2_000, mode: 'observe' });
     expect(['a', 'b'].map((id) => open(partition, id))).toMatchObject(
       Array(2).fill({ heldMicros: 100, wouldRefuse: undefined }),
     );
@@ -86,7 +95,7 @@ describe('A rolling hold', () => {
   });
 
   it('lets what it has used drain from a bucket, and is charged once', () => {
-    const partition = withLimits({ rate: 'second', unit: 'tokens', amount: 50, burst: 400 }, { amount: 9_000 });
+    const partition = withLimits({ rate: 'second', unit: 'tokens', amount: 50, burst: 800 }, { amount: 9_000 });
     open(partition, 'a');
     for (let used = 50; used <= 1_000; used += 50) {
       partition.time += 1_000;

@@ -7,12 +7,15 @@ import { accepts } from './machine.ts';
 import { limitsOfCall } from './matching.ts';
 import { amountsFor, FAIR_SHARE, outputWithin, roomIn } from './sizes.ts';
 
-/** A call takes one hold if this many of its worst case would fit, since slices would then only add commands. */
-const SMALL_SHARE = 16;
+/** A call takes one hold if its worst case is at most this part of its share, since slices would only add commands. */
+const SMALL_PART = 1 / 2;
 
-/** A request's own limit has no neighbours to leave room for. */
-function shareOf(tokens: number, { matched }: MatchedBudget, share: number): number {
-  return matched.isPerRequest ? tokens : Math.floor(tokens / share);
+/**
+ * One call's share of the room: an eighth for a lone call, and less beside others. A fixed part would let the first of a
+ * crowd hold most of a budget that they never use, and the last be cut for it. A request's own limit has no neighbours.
+ */
+function shareOf(tokens: number, { matched, counter }: MatchedBudget, part = 1): number {
+  return matched.isPerRequest ? tokens : Math.floor((tokens * part) / (FAIR_SHARE * (counter.holds + 2)));
 }
 
 /** The output to hold at first, for each choice. Undefined if the call should take one hold. */
@@ -23,8 +26,8 @@ export function firstSlice(budgets: MatchedBudget[], demand: Demand): number | u
   let isSmall = true;
   for (const budget of budgets) {
     const fit = outputWithin(roomIn(budget), budget.counter.unit, demand);
-    isSmall &&= shareOf(fit, budget, SMALL_SHARE) >= outputTokens;
-    held = Math.min(held, shareOf(fit, budget, FAIR_SHARE));
+    isSmall &&= shareOf(fit, budget, SMALL_PART) >= outputTokens;
+    held = Math.min(held, shareOf(fit, budget));
   }
   return isSmall ? undefined : Math.min(outputTokens, Math.max(held, slice.minTokens));
 }
@@ -55,7 +58,7 @@ export function nextSlice(
   for (const budget of budgets) {
     const { unit } = budget.counter;
     const most = outputWithin(roomIn(budget) + held[unit], unit, together);
-    const share = Math.max(shareOf(most - usedTokens, budget, FAIR_SHARE), slice.minTokens * choices);
+    const share = Math.max(shareOf(most - usedTokens, budget), slice.minTokens * choices);
     tokens = Math.min(tokens, most, usedTokens + share);
   }
   if (tokens <= hold.outputTokens) return undefined;

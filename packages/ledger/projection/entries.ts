@@ -1,4 +1,4 @@
-import type { CallLabels, Charge, EndedCall, Ending } from '../../contracts/calls.ts';
+import { type CallLabels, type Charge, type EndedCall, type Ending, isDeferredEnding } from '../../contracts/calls.ts';
 import { isTenantCell } from '../../contracts/cell-ids.ts';
 import type { CommandOf } from '../../contracts/commands.ts';
 import type { EventRecord } from '../../contracts/events.ts';
@@ -49,7 +49,7 @@ export function entriesOf(record: EventRecord): Entry[] {
       entries.push(entryOf(record, entries.length, 'correction', event.call));
     } else if (event.type === 'Adjusted' && record.command.type === 'Adjust') {
       entries.push(adjustmentOf(record, entries.length, record.command));
-    } else if ('call' in event && event.call) {
+    } else if ('call' in event && event.call && !isDeferredEnding(event.call.ending)) {
       entries.push(entryOf(record, entries.length, 'call', event.call));
     }
   }

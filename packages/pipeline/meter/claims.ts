@@ -35,13 +35,13 @@ export class Claims {
 
   /** A refusal that waiting cannot cure comes first. */
   async lackOfRoom(request: HoldRequest): Promise<Refusal | undefined> {
-    const answers = await Promise.all(this.cells().map((cell) => this.lackOfRoomIn(cell, request)));
+    const answers = await Promise.all(this.cells().map((cell) => this.#lackOfRoomIn(cell, request)));
     const refusals = answers.filter((refusal) => refusal !== undefined);
     return refusals.find(({ code }) => code !== 'rate_limited') ?? refusals[0];
   }
 
   /** A cell that cannot say is taken to have room, so that the reservation finds out. */
-  async lackOfRoomIn(cell: string, { labels, demand, caps }: HoldRequest): Promise<Refusal | undefined> {
+  async #lackOfRoomIn(cell: string, { labels, demand, caps }: HoldRequest): Promise<Refusal | undefined> {
     if (!this.#metersUsage(cell)) return undefined;
     try {
       const reply = await this.#cells.client.read(cell, {

@@ -2,7 +2,7 @@ import { gatewayError } from '../../base/errors.ts';
 import { succeedsWithin } from '../../base/waiting.ts';
 import type { Cells } from '../../cell-client/cells.ts';
 import type { CellClient } from '../../cell-client/client.ts';
-import type { CallLabels, Ending, MeteredUsage } from '../../contracts/calls.ts';
+import { type CallLabels, DEFERRED_ENDING, type Ending, type MeteredUsage } from '../../contracts/calls.ts';
 import { ORGANISATION_CELL, tenantCell } from '../../contracts/cell-ids.ts';
 import type { Draft } from '../../contracts/commands.ts';
 import type { Grant, Refusal, Refused } from '../../contracts/replies.ts';
@@ -69,10 +69,6 @@ export class Meter {
     };
     const grants: Grant[] = [];
     try {
-      // A hold of the tenant's that the organisation then turns down would leave a row.
-      const noRoom =
-        request.mayWait && cells.length > 1 ? await this.#claims.lackOfRoomIn(ORGANISATION_CELL, request) : undefined;
-      if (noRoom?.code === 'rate_limited') return this.#turnDown('deferred', noRoom, hold);
       for (const cell of cells) {
         const reply = await this.#reserveIn(cell, request, hold, grants[0]?.outputLimit);
         if (reply.outcome === 'refused')
@@ -227,10 +223,6 @@ export class Meter {
     return succeedsWithin(Promise.all(cells.map(send)), isHopeless ? 0 : this.#client.waitMs);
   }
 
-  #turnDown(outcome: 'refused' | 'deferred', refusal: Refusal, { demand }: Hold): Reservation {
-    return { outcome, refusal, error: errorOfRefusal(refusal, { demand, settings: this.#caller.tenantSettings }) };
-  }
-
   async #refuse(hold: Hold, refusal: Refusal, mayWait = false): Promise<Reservation> {
     const { limit } = refusal;
     const isDeferred = mayWait && refusal.code === 'rate_limited';
@@ -240,8 +232,10 @@ export class Meter {
       const allowance = { limit: limit.limit, remaining, resetMs: refusal.retryAfterMs };
       this.allowances[limit.unit === 'calls' ? 'requests' : 'tokens'] = allowance;
     }
-    if (hold.cells.length > 0) await succeedsWithin(this.#undo(hold, refusal.code, limit?.id), this.#client.waitMs);
-    return this.#turnDown(isDeferred ? 'deferred' : 'refused', refusal, hold);
+    const errorCode = isDeferred ? DEFERRED_ENDING.errorCode : refusal.code;
+    if (hold.cells.length > 0) await succeedsWithin(this.#undo(hold, errorCode, limit?.id), this.#client.waitMs);
+    const error = errorOfRefusal(refusal, { demand: hold.demand, settings: this.#caller.tenantSettings });
+    return { outcome: isDeferred ? 'deferred' : 'refused', refusal, error };
   }
 
   #undo({ cells }: Hold, errorCode: string, limitId?: string): Promise<unknown> {
