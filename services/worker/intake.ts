@@ -18,7 +18,7 @@ import { BudgetWatch } from './budget-watch.ts';
 import { IntakeConsumer } from './consumer.ts';
 import { type BadLine, type RequestLine, readRequestLine } from './request-line.ts';
 import { ResultPublisher, requestHeaders } from './results.ts';
-import { type RetryableRefusal, retryableRefusalOf } from './retryable-refusals.ts';
+import { isPaidLoss, type RetryableRefusal, retryableRefusalOf } from './retryable-refusals.ts';
 import { type Attempt, type Job, Scheduler } from './scheduler.ts';
 
 /** How long cancelled calls may take to settle, after the drain's time is up. */
@@ -28,6 +28,7 @@ const CANCEL_WAIT_MS = 5_000;
 interface Answered {
   outgoing: Outgoing & { body: Bytes };
   error: CallError | undefined;
+  trail: string;
   modelCalls: number;
 }
 
@@ -131,7 +132,7 @@ export class Intake {
     const cancellation = new Cancellation();
     const version = this.#watch.settingsVersion;
     this.#calls.add(cancellation);
-    const { outgoing, error, modelCalls } = await this.#call(line, headers, publisher.requestId, cancellation);
+    const { outgoing, error, trail, modelCalls } = await this.#call(line, headers, publisher.requestId, cancellation);
     this.#calls.delete(cancellation);
     const isSuccess = error === undefined;
     if (!isSuccess && cancellation.isCancelled) throw new Error('The call was cancelled');
@@ -140,7 +141,8 @@ export class Intake {
     const refusal = mayHaveRunTools ? undefined : this.#retryableRefusalOf(error);
     // The change that would have ended the wait came while the refusal was on its way.
     if (refusal?.kind === 'budget' && version !== this.#watch.settingsVersion) refusal.retryAfterMs = 0;
-    return { isSuccess, isBilled: modelCalls > 0, refusal, publish: () => publisher.publishAnswer(line, outgoing) };
+    const isBilled = isPaidLoss({ code: error?.code, trail, modelCalls });
+    return { isSuccess, isBilled, refusal, publish: () => publisher.publishAnswer(line, outgoing) };
   }
 
   async #call(
@@ -167,12 +169,13 @@ export class Intake {
         // The body is whole, since a line that asks for a stream is not valid.
         outgoing: outgoingOf(operation, outcome) as Answered['outgoing'],
         error: 'error' in outcome.answer ? outcome.answer.error : undefined,
+        trail: outcome.trail.join(),
         modelCalls: totalsOf(outcome.charges).modelCalls,
       };
     } catch (thrown) {
       const error = asCallError(thrown, services.logger, requestId);
       services.events.emit('turnedAway', requestId, error, this.config.tenant);
-      return { outgoing: outgoingError(operation.dialect, error), error, modelCalls: 0 };
+      return { outgoing: outgoingError(operation.dialect, error), error, trail: '', modelCalls: 0 };
     }
   }
 

@@ -48,3 +48,17 @@ export function retryableRefusalOf(error: {
 export function isNarrowLimit(limit: LimitRow | undefined): limit is LimitRow {
   return limit !== undefined && limit.scope !== 'organisation' && SCOPE_TRAITS[limit.scope].isPersonal;
 }
+
+/** A trail's step for an attempt that the provider may have answered, unheard. */
+const LOST_ANSWER = /=(?:timeout|dropped|bad_answer|too_large)(?:,|$)/;
+
+/**
+ * Whether a failed request paid for an answer that it did not get, because that was lost or withheld. A draft or an
+ * embedding on the way to an outage is no such answer, and must not use up a record's attempts.
+ */
+export function isPaidLoss(failure: { code: string | undefined; trail: string; modelCalls: number }): boolean {
+  const { code, trail, modelCalls } = failure;
+  return (
+    modelCalls > 0 && (LOST_ANSWER.test(trail) || code === 'budget_unavailable' || code === 'guardrail_unavailable')
+  );
+}

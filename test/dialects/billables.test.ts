@@ -295,6 +295,18 @@ describe('an advisor', () => {
 describe('onUnpriced: refuse', () => {
   const tenant = { onUnpriced: 'refuse' };
 
+  scene.it('lets a tier through that translation leaves out', { price: P, tenant }, async (client) => {
+    const body = {
+      model: client.name,
+      max_tokens: 9,
+      service_tier: 'ultrafast',
+      messages: [{ role: 'user', content: 'Hi' }],
+    };
+    const reply = await client.gateway.post('/v1/messages', client.key, body);
+    expect(reply.headers.get('x-tollgate-adjusted')).toBe('service_tier');
+    expect(await client.rows()).toMatchObject([{ status: 'ok', unpriced: [] }]);
+  });
+
   scene.it('names the feature and the key to add, and calls no provider', { price: P, tenant }, async (client) => {
     const asked = {
       'webSearch (add price.webSearch)': chat({ web_search_options: {} }),

@@ -105,6 +105,18 @@ describe('tollgate batch', () => {
   });
 
   scene.it(
+    'Q7: does not count the drafts that are billed on the way to an outage',
+    { backup: {}, target: { cheap: true }, alias: { cascade: {} } },
+    async (client) => {
+      const folder = folderFor(client.name, linesFor(client.name, 1));
+      client.script(answer({ text: '' }));
+      client.scriptBackup(inTurn(failWith(429), failWith(429), failWith(429), answer()));
+      expect((await folder.run(['--max-wait', '3600'])).code).toBe(0);
+      expect(client.seenByBackup).toHaveLength(4);
+    },
+  );
+
+  scene.it(
     'never passes a budget',
     { price: FREE_INPUT, limits: [{ window: 'total', usd: 0.003 }] },
     async (client) => {

@@ -133,6 +133,23 @@ describe('The queue', () => {
     const { reply } = await callers.enqueue('second');
     await Promise.all([finish(), reply]);
     expect(await callers.statuses()).toEqual(['ok', 'ok']);
+    await times(6, (index) => callers.send(`crowd-${index}`));
+    expect(tally(await callers.statuses())).toEqual({ ok: 8 });
+  });
+
+  const cached = {
+    ...queued(),
+    alias: { cache: { ttl: '1m' } },
+    otherKeys: { brief: { maxWait: '1s' }, briefer: { maxWait: '50ms' } },
+  };
+  scene.it('waits only once for requests that follow an identical one in the cache', cached, async (client) => {
+    const callers = new Callers(client);
+    const finish = await callers.occupy('first');
+    const leader = await callers.enqueue('same', { key: 'brief' });
+    const replies = await Promise.all([leader.reply, ...[1, 2].map(() => callers.send('same', { key: 'briefer' }))]);
+    expect(replies).toMatchObject(Array(3).fill(RATE_LIMITED));
+    expect(await callers.metric(`tollgate_queue_waits_total{tenant="${client.name}",outcome="refused"}`)).toBe(1);
+    await finish();
   });
 
   scene.it('gives up the place of a caller that leaves, and takes no hold for it', queued(), async (client) => {

@@ -123,7 +123,7 @@ export function readChatRequest(fields: JsonNode, adjust: Adjust): NeutralReques
   const seed = fields.get('seed').optional();
   seed?.number();
   const request: NeutralRequest = {
-    ...startRequest(fields),
+    ...startRequest(fields, adjust),
     tools: fields.get('tools').asArray().map(readFunction),
     toolChoice: readToolChoice(fields.get('tool_choice')),
     format: readFormat(format, format.get('json_schema')),

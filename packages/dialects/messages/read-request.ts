@@ -127,7 +127,7 @@ export function readMessagesRequest(fields: JsonNode, adjust: Adjust): NeutralRe
   const effort = output.get('effort').asString();
   if (effort && !thinking?.enabled) adjust('output_config.effort');
   const request: NeutralRequest = {
-    ...startRequest(fields),
+    ...startRequest(fields, adjust),
     system: onlyText(readContent(fields.get('system'), readContentBlock), fields.get('system')),
     tools: fields.get('tools').asArray().map(readCallerTool),
     toolChoice: readToolChoice(fields.get('tool_choice')),

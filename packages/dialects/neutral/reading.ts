@@ -50,9 +50,14 @@ export function checkFields(fields: JsonNode, known: Set<string>, refused: Set<s
   }
 }
 
+/** These ask for no tier in particular, so leaving them out changes nothing. */
+const ORDINARY_TIERS = new Set([undefined, 'auto', 'default', 'standard_only']);
+
 /** The settings that every dialect spells alike, and an empty conversation. */
-export function startRequest(fields: JsonNode): NeutralRequest {
+export function startRequest(fields: JsonNode, adjust: Adjust): NeutralRequest {
   const tier = fields.get('service_tier').asString();
+  const serviceTier = tier === 'flex' || tier === 'priority' ? tier : undefined;
+  if (serviceTier === undefined && !ORDINARY_TIERS.has(tier)) adjust('service_tier');
   return {
     system: [],
     messages: [],
@@ -65,7 +70,7 @@ export function startRequest(fields: JsonNode): NeutralRequest {
     topK: fields.get('top_k').optional()?.number(),
     parallelToolCalls: fields.get('parallel_tool_calls').optional()?.boolean(),
     user: fields.get('user').asString() ?? fields.get('metadata').get('user_id').asString(),
-    serviceTier: tier === 'flex' || tier === 'priority' ? tier : undefined,
+    serviceTier,
   };
 }
 

@@ -107,7 +107,7 @@ export function readResponsesRequest(fields: JsonNode, adjust: Adjust): NeutralR
   if (fields.get('text').get('verbosity').present) adjust('text.verbosity');
   const format = fields.get('text').get('format');
   const request: NeutralRequest = {
-    ...startRequest(fields),
+    ...startRequest(fields, adjust),
     system: onlyText(readParts(fields.get('instructions')), fields.get('instructions')),
     // A search can find a tool twice.
     tools: [...new Map(readTools(offeredTools(fields), adjust).map((tool) => [tool.name, tool])).values()],

@@ -68,6 +68,7 @@ export class Flights {
   async take(slot: Slot): Promise<Entry | Flight> {
     const giveUpAt = performance.now() + MAX_WAIT_MS;
     if (slot.maxAgeMs === 0) return this.#lead(slot, 0);
+    const { patience } = slot.call;
     const { cancellation } = slot.call.incoming;
     for (let turn = 0; turn < MAX_TURNS; turn++) {
       const stored = await this.#entries.find(slot);
@@ -75,9 +76,12 @@ export class Flights {
       const running = this.#running.get(slot.id);
       if (running === undefined) return this.#lead(slot, giveUpAt);
       const cancelled = new Promise<undefined>((resolve) => cancellation.onCancel(() => resolve(undefined)));
+      const followedAt = performance.now();
       const shared = await within(Promise.race([running, cancelled]), Math.max(0, giveUpAt - performance.now()));
       if (cancellation.isCancelled) throw new CancelledError();
       if (shared !== undefined) return shared;
+      // The leader may have spent that time in the queue, where this request must not wait as long again.
+      if (patience !== undefined) patience.waitedMs += performance.now() - followedAt;
     }
     return this.#lead(slot, 0);
   }

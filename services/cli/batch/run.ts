@@ -1,6 +1,7 @@
 import { BATCH_URLS, errorLine, responseLine } from '../../../packages/contracts/batch.ts';
 import { errorBody } from '../../../packages/dialects/index.ts';
 import type { RequestLine } from '../../worker/request-line.ts';
+import { isPaidLoss } from '../../worker/retryable-refusals.ts';
 import { type Attempt, Scheduler } from '../../worker/scheduler.ts';
 import { GatewayCaller, type Reply } from './gateway-caller.ts';
 import { type InputRecord, recordsOf, summariseInput } from './input.ts';
@@ -107,7 +108,11 @@ class BatchRun {
       this.#progress.costMicros += reply.costMicros;
       return {
         isSuccess: isSuccess(reply.status),
-        isBilled: reply.costMicros > 0 || Number(reply.headers['x-tollgate-model-calls']) > 0,
+        isBilled: isPaidLoss({
+          code: reply.refusal?.code,
+          trail: String(reply.headers['x-tollgate-trail']),
+          modelCalls: Number(reply.headers['x-tollgate-model-calls']),
+        }),
         refusal: reply.refusal,
         publish: async () => this.#publish(place, request, reply),
       };
