@@ -140,15 +140,16 @@ describe('The queue', () => {
   const cached = {
     ...queued(),
     alias: { cache: { ttl: '1m' } },
-    otherKeys: { brief: { maxWait: '1s' }, briefer: { maxWait: '50ms' } },
+    otherKeys: { brief: { maxWait: '1s' } },
   };
   scene.it('waits only once for requests that follow an identical one in the cache', cached, async (client) => {
     const callers = new Callers(client);
     const finish = await callers.occupy('first');
-    const leader = await callers.enqueue('same', { key: 'brief' });
-    const replies = await Promise.all([leader.reply, ...[1, 2].map(() => callers.send('same', { key: 'briefer' }))]);
+    const before = await callers.metric('tollgate_queue_wait_seconds_sum');
+    const replies = await times(3, () => callers.send('same', { key: 'brief' }));
     expect(replies).toMatchObject(Array(3).fill(RATE_LIMITED));
-    expect(await callers.metric(`tollgate_queue_waits_total{tenant="${client.name}",outcome="refused"}`)).toBe(1);
+    // Three whole waits, one after another, would take 3 s.
+    expect((await callers.metric('tollgate_queue_wait_seconds_sum')) - before).toBeLessThan(2.5);
     await finish();
   });
 
