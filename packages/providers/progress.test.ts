@@ -44,9 +44,10 @@ describe('the output seen', () => {
       text: ['12345', '1'],
       calls: [{ name: 'get', arguments: '{"a":12}' }],
     };
+    // The text is 3 tokens, and the arguments are 5, as a tokenizer makes them.
     // The Responses mock streams no summary.
     const [whole, summary] = { 'openai-chat': [2, 0], 'openai-responses': [0, 0] }[api] ?? [0, 2];
-    expectOfAll(relaysAfter(api, mockFrames(api, reply)), { outputTokensSeen: 5 + whole, summaryTokensSeen: summary });
+    expectOfAll(relaysAfter(api, mockFrames(api, reply)), { outputTokensSeen: 8 + whole, summaryTokensSeen: summary });
   });
 
   it.each([
