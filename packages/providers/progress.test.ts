@@ -44,10 +44,14 @@ describe('the output seen', () => {
       text: ['12345', '1'],
       calls: [{ name: 'get', arguments: '{"a":12}' }],
     };
-    // The text is 3 tokens, and the arguments are 5, as a tokenizer makes them.
+    // The text is 3 tokens. The arguments are 5 in Gemini's one piece, and 3 in each of the other mocks' two halves.
+    const answer = api === 'gemini' ? 8 : 9;
     // The Responses mock streams no summary.
     const [whole, summary] = { 'openai-chat': [2, 0], 'openai-responses': [0, 0] }[api] ?? [0, 2];
-    expectOfAll(relaysAfter(api, mockFrames(api, reply)), { outputTokensSeen: 8 + whole, summaryTokensSeen: summary });
+    expectOfAll(relaysAfter(api, mockFrames(api, reply)), {
+      outputTokensSeen: answer + whole,
+      summaryTokensSeen: summary,
+    });
   });
 
   it.each([
