@@ -83,12 +83,13 @@ function wholeSize(cell: Cell, budgets: MatchedBudget[], demand: Demand): HoldSi
 
 /** Sizes a call's hold, and asks the budget machine for it. */
 export function admit(cell: Cell, budgets: MatchedBudget[], demand: Demand, now: number): Admission {
-  const whole = ask(cell, budgets, demand, wholeSize(cell, budgets, demand), now);
   const held = firstSlice(budgets, demand);
-  if (held === undefined) return whole;
+  if (held === undefined) return ask(cell, budgets, demand, wholeSize(cell, budgets, demand), now);
   const sliced = ask(cell, budgets, demand, { held, outputLimit: demand.outputTokens, isReduced: true }, now);
+  if (sliced.isAdmitted || sliced.wantsRecount) return sliced;
   // Where not even the smallest slice fits, a low output limit still may.
-  return sliced.isAdmitted || sliced.wantsRecount || !whole.isAdmitted ? sliced : whole;
+  const whole = ask(cell, budgets, demand, wholeSize(cell, budgets, demand), now);
+  return whole.isAdmitted ? whole : sliced;
 }
 
 type Shortfall = Pick<Refusal, 'code' | 'retryAfterMs'>;
