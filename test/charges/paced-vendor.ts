@@ -11,6 +11,7 @@ import {
   sse,
   usage,
 } from '../support/mock-provider.ts';
+import { namedEvent } from '../support/vendors/vendor.ts';
 
 /** One token, for this vendor and for a real tokenizer. */
 export const WORD = ' the';
@@ -39,7 +40,7 @@ interface Format {
 }
 
 export function named(...events: { type: string }[]): string {
-  return events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join('');
+  return events.map((event) => namedEvent(event)).join('');
 }
 
 export function messageStart(inputTokens: number) {
