@@ -22,6 +22,7 @@ const PACKAGES = [
   'kafka',
   'cells',
   'pricing',
+  'profiles',
   'contracts',
   'base',
 ];

@@ -3,6 +3,7 @@ import type { TargetConfig } from '../config/schema/models.ts';
 import type { ProviderConfig } from '../config/schema/providers.ts';
 import type { Usage } from '../contracts/usage.ts';
 import type { BillingFacts, PriceFactors } from '../pricing/price-sheet.ts';
+import type { ModelProfile } from '../profiles/schema.ts';
 import type { RequestBody } from './request/body.ts';
 
 /** Bounds a request after decompression, an answer other than embeddings, and one event of a stream. */
@@ -43,6 +44,7 @@ export interface WireTarget {
   providerName: string;
   provider: ProviderConfig;
   target: TargetConfig;
+  profile: ModelProfile;
 }
 
 export interface UpstreamRequest {

@@ -4,6 +4,7 @@ import { gatewayError } from '../../packages/base/errors.ts';
 import { targetSchema } from '../../packages/config/schema/models.ts';
 import { providerSchema } from '../../packages/config/schema/providers.ts';
 import { readRequest } from '../../packages/dialects/index.ts';
+import { profileOf } from '../../packages/profiles/index.ts';
 import { planExchange } from '../../packages/providers/plan.ts';
 import { anthropic } from './vendors/anthropic.ts';
 import { bedrock } from './vendors/bedrock.ts';
@@ -24,11 +25,12 @@ const QUESTIONS = {
 };
 
 export function targetOf(api, target = {}, provider = {}) {
-  return {
+  const wire = {
     providerName: 'p',
     provider: providerSchema.parse({ api, baseUrl: 'http://provider.test', apiKey: 'provider-secret', ...provider }),
     target: targetSchema.parse({ provider: 'p', model: 'real', ...target }),
   };
+  return { ...wire, profile: profileOf(wire.provider, wire.target) };
 }
 
 /** `fields` go on top of a short question; a string is the whole body. */

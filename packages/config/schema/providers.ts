@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { PRESETS, presetOf } from '../../profiles/presets.ts';
 import { duration, httpUrl, numeric, secret, text } from './values.ts';
 
 /** `demo` is built in, and needs no network. */
@@ -91,6 +92,8 @@ const AWS_REGION = /^[a-z]{2,4}(?:-[a-z]+){1,2}-\d{1,2}$/;
 
 const providerFields = z.strictObject({
   api: z.enum(PROVIDER_APIS),
+  /** A known vendor or server that speaks Chat Completions. It gives the default `baseUrl`. */
+  preset: z.enum(Object.keys(PRESETS)).optional(),
   baseUrl: httpUrl.optional(),
   apiKey: secret.optional(),
   /** A label, for residency. */
@@ -117,6 +120,7 @@ export type ProviderConfig = z.infer<typeof providerFields>;
 type Fault = [field: keyof ProviderConfig, message: string];
 
 const ONLY_FOR = {
+  preset: 'openai-compatible',
   apiVersion: 'azure',
   accessKeyId: 'bedrock',
   secretAccessKey: 'bedrock',
@@ -145,7 +149,7 @@ export function awsRegionOf({ awsRegion, baseUrl, region }: ProviderConfig): str
 export function baseUrlOf(provider: ProviderConfig): string {
   if (provider.baseUrl) return provider.baseUrl.replace(/\/+$/, '');
   if (provider.api === 'bedrock') return `https://bedrock-runtime.${awsRegionOf(provider)}.amazonaws.com`;
-  return VENDOR_URLS[provider.api] ?? '';
+  return presetOf(provider)?.baseUrl ?? VENDOR_URLS[provider.api] ?? '';
 }
 
 /** Every value that must never be shown. */
@@ -156,9 +160,9 @@ export function credentialsOf(provider: ProviderConfig): string[] {
   return [apiKey, accessKeyId, secretAccessKey, sessionToken, ...headerSecrets].filter((value) => value !== undefined);
 }
 
-function* addressFaults({ api, baseUrl }: ProviderConfig): Generator<Fault> {
+function* addressFaults({ api, baseUrl, preset }: ProviderConfig): Generator<Fault> {
   const example = EXAMPLE_URLS[api];
-  if (example && !baseUrl) yield ['baseUrl', `is required with api: ${api}, such as ${example}`];
+  if (example && !baseUrl && !preset) yield ['baseUrl', `is required with api: ${api}, such as ${example}`];
   if (!baseUrl || !URL.canParse(baseUrl)) return;
   const url = new URL(baseUrl);
   if (url.username || url.password) yield ['baseUrl', 'must not hold a user or password: use apiKey or headers'];

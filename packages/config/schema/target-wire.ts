@@ -1,8 +1,13 @@
 import { z } from 'zod';
+import { profileSchema } from '../../profiles/schema.ts';
 import { numeric } from './values.ts';
 
 /** A target's settings that say what its API accepts. */
 export const targetWireFields = {
+  /** Replaces these fields of the model's profile. */
+  profile: profileSchema.optional(),
+  /** With `auto`, a translated conversation that has no cache markers is given some. Default: `auto`. */
+  promptCache: z.enum(['auto', 'off']).optional(),
   outputLimitField: z.enum(['max_tokens', 'max_completion_tokens']).optional(),
   /** The one OpenAI-style route that this model has. Unset: the caller's own where it can be, otherwise `chat`. */
   endpoint: z.enum(['chat', 'responses']).optional(),

@@ -9,11 +9,26 @@ export interface Signature {
   value: string;
 }
 
+/** A source that a model cites. */
+export interface Citation {
+  url?: string;
+  title?: string;
+  /** The words of the source that are cited. */
+  quote?: string;
+  /** Where it applies in the part's text, in UTF-16 units. Default: the whole part. */
+  start?: number;
+  end?: number;
+}
+
 export interface TextPart {
   type: 'text';
   /** The text may be blank. */
   text: string;
   cache?: CacheMarker;
+  /** A system or developer message in mid-conversation. It stays in its place, in a user message, to keep the prefix. */
+  isInstruction?: boolean;
+  /** The sources of an answer's text. */
+  citations?: Citation[];
 }
 
 export type MediaSource =
@@ -112,6 +127,8 @@ export interface NeutralRequest {
   user?: string;
   /** `flex` or `priority`; absent for the standard tier. */
   serviceTier?: string;
+  /** OpenAI's `prompt_cache_key`, which sends one conversation's turns to the same cache. */
+  promptCacheKey?: string;
   /** The flags of the `anthropic-beta` header. */
   betas: string[];
 }

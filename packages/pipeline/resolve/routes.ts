@@ -7,6 +7,7 @@ import type { WireTarget } from '../../dialects/wire.ts';
 import { knownMaxOutputTokens, priceSheetFor, tokenizerFor } from '../../pricing/index.ts';
 import { isSameModel } from '../../pricing/model-ids.ts';
 import type { PriceSheet } from '../../pricing/price-sheet.ts';
+import { profileOf } from '../../profiles/index.ts';
 import type { Caller } from '../callers/caller.ts';
 import { Pace } from '../meter/pace.ts';
 
@@ -71,6 +72,7 @@ function targetOf(config: Config, target: TargetConfig, id: string, clock: Clock
     providerName: target.provider,
     provider,
     target,
+    profile: profileOf(provider, target),
     prices,
     pricesOfModel: (model) => pricesOfModel(config, target.provider, model, clock),
     maxOutputTokens,

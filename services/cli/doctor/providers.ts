@@ -4,6 +4,7 @@ import { cleanLabel } from '../../../packages/base/text.ts';
 import type { Config } from '../../../packages/config/schema/config.ts';
 import { baseUrlOf, type ProviderConfig } from '../../../packages/config/schema/providers.ts';
 import type { ProviderFailure, WireTarget } from '../../../packages/dialects/wire.ts';
+import { profileOf } from '../../../packages/profiles/index.ts';
 import { type Finding, fail, ok, warn } from './findings.ts';
 import { type Probed, probe } from './probes.ts';
 
@@ -134,7 +135,10 @@ export async function checkProvider(config: Config, providerName: string, dispat
   const models = [...new Set(targets.flatMap((target) => (target.provider === providerName ? target.model : [])))];
   const ask: ProviderUnderCheck['ask'] = (model = NO_MODEL, changes = {}) => {
     const target = { provider: providerName, model } as WireTarget['target'];
-    return probe({ providerName, provider: { ...provider, ...changes }, target }, dispatcher);
+    return probe(
+      { providerName, provider: { ...provider, ...changes }, target, profile: profileOf(provider, target) },
+      dispatcher,
+    );
   };
   const subject = { provider, address: baseUrlOf(provider), models, ask };
   const check = ['anthropic', 'gemini', 'bedrock'].includes(provider.api) ? checkEachModel : checkList;

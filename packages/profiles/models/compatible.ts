@@ -1,0 +1,3 @@
+import type { ProfileRule } from '../schema.ts';
+
+export const COMPATIBLE_MODELS: ProfileRule[] = [];

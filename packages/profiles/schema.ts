@@ -1,0 +1,18 @@
+import { z } from 'zod';
+import { generationFields } from './fields/generation.ts';
+import { identityFields } from './fields/identity.ts';
+import { openAiStyleFields } from './fields/openai-style.ts';
+
+/** What is known about a model. A field that is absent is not known. */
+export const profileSchema = z.strictObject({ ...identityFields, ...generationFields, ...openAiStyleFields }).partial();
+
+export type ModelProfile = z.infer<typeof profileSchema>;
+
+/** A row of the table. Every row that matches applies, and a later row's field replaces an earlier row's. */
+export interface ProfileRule {
+  /** It is tried on the model's bare name: see `bareName`. */
+  match: RegExp;
+  /** The values of a provider's `api` at which it holds. Default: all. */
+  apis?: string[];
+  profile: ModelProfile;
+}
