@@ -34,6 +34,14 @@ export const ERROR_STATUSES = {
 
 export type ErrorCode = keyof typeof ERROR_STATUSES;
 
+/** The figures of a request that does not fit a model's context, as far as they are known. */
+export interface ContextOverflow {
+  inputTokens?: number;
+  /** The output limit, where that counts against the context too. */
+  outputTokens?: number;
+  contextTokens?: number;
+}
+
 /** contracts/limits.ts adds the fields that describe a refusal by a limit. */
 export interface ErrorDetails {
   /** The request field at fault. */
@@ -41,6 +49,14 @@ export interface ErrorDetails {
   retryAfterSeconds?: number;
   /** The gateway has already retried, so the caller's SDK should not. */
   retried?: boolean;
+  /** The provider's own word on whether to retry. */
+  shouldRetry?: boolean;
+  /** The error's type, where its status would suggest another. */
+  type?: string;
+  /** Fields of the provider's error that clients act on, already scrubbed and bounded. */
+  vendorFields?: Record<string, unknown>;
+  /** The request does not fit the model's context. Each dialect has its own way to say so. */
+  overflow?: ContextOverflow;
 }
 
 /** An error with a status and a code, ready to be written in the caller's dialect. */

@@ -91,6 +91,9 @@ export class AnswerError extends Error {
   }
 }
 
+/** Thrown by an exchange's `request` when a cloud's token cannot be had. Only the operator sees the message. */
+export class NoTokenError extends Error {}
+
 /** Thrown by `planExchange`: this target cannot express the request. The message names what and why. */
 export class UnsupportedError extends Error {}
 
