@@ -1,7 +1,8 @@
 import type { JsonNode } from '../../base/json/node.ts';
-import { readThinkingBlock, readThinkingSetting } from '../messages/thinking.ts';
+import { readThinkingBlock } from '../messages/thinking.ts';
 import {
   addAssistantParts,
+  addInstructions,
   addUserParts,
   asksForSomething,
   cacheMarker,
@@ -9,7 +10,6 @@ import {
   onlyText,
   readAudio,
   readContent,
-  readEffort,
   readFile,
   readFormat,
   readTool,
@@ -20,13 +20,16 @@ import {
 import type { AssistantPart, ContentPart, NeutralRequest, Tool, ToolChoice } from '../neutral/request.ts';
 import { splitToolId } from '../neutral/signatures.ts';
 import type { Adjust } from '../provider.ts';
+import { REASONING_FIELDS, readChatReasoning } from './read-reasoning.ts';
 
 /** Translated, or without effect on the answer. */
 const KNOWN_FIELDS = new Set(
   `model messages stream stream_options max_tokens max_completion_tokens temperature top_p top_k stop seed
-  frequency_penalty presence_penalty tools tool_choice parallel_tool_calls response_format reasoning_effort thinking
+  frequency_penalty presence_penalty tools tool_choice parallel_tool_calls response_format
   cache_control user service_tier metadata store safety_identifier prompt_cache_key prompt_cache_retention
-  prompt_cache_options`.split(/\s+/),
+  prompt_cache_options`
+    .split(/\s+/)
+    .concat(REASONING_FIELDS),
 );
 const HINT_FIELDS = new Set(['verbosity', 'prediction']);
 
@@ -93,8 +96,7 @@ function addMessage(request: NeutralRequest, message: JsonNode, adjust: Adjust):
   const role = message.get('role').string();
   if (role !== 'tool' && message.get('name').present) adjust('messages.name');
   if (role === 'system' || role === 'developer') {
-    for (const part of onlyText(readParts(message), message)) request.system.push(part);
-    markLastPart(request.system, message);
+    markLastPart(addInstructions(request, onlyText(readParts(message), message)), message);
     return;
   }
   if (role === 'user') addUserParts(request, readParts(message));
@@ -131,7 +133,7 @@ export function readChatRequest(fields: JsonNode, adjust: Adjust): NeutralReques
     tools: fields.get('tools').asArray().map(readFunction),
     toolChoice: readToolChoice(fields.get('tool_choice')),
     format: readFormat(format, format.get('json_schema')),
-    reasoning: readThinkingSetting(fields.get('thinking')) ?? readEffort(fields.get('reasoning_effort')),
+    ...readChatReasoning(fields),
     frequencyPenalty: fields.get('frequency_penalty').optional()?.number() || undefined,
     presencePenalty: fields.get('presence_penalty').optional()?.number() || undefined,
     seed: seed?.raw(),

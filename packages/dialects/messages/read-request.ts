@@ -1,9 +1,11 @@
 import type { JsonNode } from '../../base/json/node.ts';
 import {
   addAssistantParts,
+  addInstructions,
   addUserParts,
   cacheMarker,
   checkFields,
+  distinctTools,
   onlyText,
   readContent,
   readFormat,
@@ -16,12 +18,14 @@ import type {
   ContentPart,
   MediaSource,
   NeutralRequest,
+  TextPart,
   Tool,
   ToolChoice,
   UserPart,
 } from '../neutral/request.ts';
 import { splitToolId } from '../neutral/signatures.ts';
 import type { Adjust } from '../provider.ts';
+import { withoutBillingLine } from './billing-line.ts';
 import { readThinkingBlock, readThinkingSetting } from './thinking.ts';
 
 const KNOWN_FIELDS = new Set(
@@ -52,6 +56,10 @@ function readDocument(block: JsonNode): ContentPart[] {
   return [...labels, { type: 'document', source: readSource(source), name: block.get('title').asString(), cache }];
 }
 
+function loadingOf(name: string): TextPart {
+  return { type: 'text', text: `The tool ${name} is available.`, loadsTools: [name] };
+}
+
 function readContentBlock(block: JsonNode): ContentPart[] {
   const cache = cacheMarker(block);
   switch (block.get('type').string()) {
@@ -62,8 +70,7 @@ function readContentBlock(block: JsonNode): ContentPart[] {
     case 'document':
       return readDocument(block);
     case 'tool_reference':
-      // Elsewhere no tool is deferred, so the name is all that the model needs.
-      return [{ type: 'text', text: `The tool ${block.get('tool_name').string()} is available.`, cache }];
+      return [{ ...loadingOf(block.get('tool_name').string()), cache }];
     default:
       return untranslatable(block.get('type'));
   }
@@ -108,7 +115,51 @@ export function readAssistantBlock(block: JsonNode): AssistantPart | undefined {
 
 function readCallerTool(tool: JsonNode): Tool {
   if ((tool.get('type').value ?? 'custom') !== 'custom') untranslatable(tool.get('type'));
-  return { ...readTool(tool, 'input_schema'), cache: cacheMarker(tool) };
+  const isDeferred = tool.get('defer_loading').value === true || undefined;
+  return { ...readTool(tool, 'input_schema'), cache: cacheMarker(tool), isDeferred };
+}
+
+/** A tool that is removed stays on offer, since taking it off the list would change the prefix. */
+function readSystemBlock(request: NeutralRequest, block: JsonNode, adjust: Adjust): ContentPart[] {
+  const type = block.get('type').value;
+  if (type !== 'tool_addition' && type !== 'tool_removal') return readContentBlock(block);
+  const tool = block.get('tool');
+  const definition = tool.get('definition').optional();
+  if (definition) request.tools.push({ ...readCallerTool(definition), isDeferred: true });
+  else if (tool.get('type').value !== 'tool_reference') untranslatable(tool.get('type'));
+  const name = (definition ?? tool).get('name').string();
+  const cache = cacheMarker(block);
+  if (type === 'tool_addition') return [{ ...loadingOf(name), cache }];
+  adjust(type);
+  return [{ type: 'text', text: `The tool ${name} is no longer available.`, cache }];
+}
+
+function addMessage(request: NeutralRequest, message: JsonNode, adjust: Adjust): void {
+  const content = message.get('content');
+  const role = message.get('role');
+  if (role.value === 'user') addUserParts(request, readContent(content, readUserBlock));
+  else if (role.value === 'assistant') {
+    const parts = readContent(content, (block) => readAssistantBlock(block) ?? untranslatable(block.get('type')));
+    addAssistantParts(request, parts);
+  } else if (role.value === 'system') {
+    if (message.get('clear_at').value === 'next_user_message') adjust('messages.clear_at');
+    const parts = readContent(content, (block) => readSystemBlock(request, block, adjust));
+    addInstructions(request, onlyText(parts, message));
+  } else role.expected('"user" or "assistant"');
+}
+
+/** A system message can change the effort from its place on. The models that take an effort think unless told not to. */
+function readReasoning(fields: JsonNode, adjust: Adjust): Pick<NeutralRequest, 'reasoning' | 'showsReasoning'> {
+  const effort = [fields, ...fields.get('messages').asArray()]
+    .map((holder) => holder.get('output_config').get('effort').asString())
+    .findLast((each) => each !== undefined);
+  const thinking = readThinkingSetting(fields.get('thinking')) ?? (effort ? { enabled: true } : undefined);
+  if (effort && !thinking?.enabled) adjust('output_config.effort');
+  const display = fields.get('thinking').get('display').asString();
+  return {
+    reasoning: thinking && { ...thinking, effort },
+    showsReasoning: display ? display !== 'omitted' : undefined,
+  };
 }
 
 function readToolChoice(choice: JsonNode): ToolChoice | undefined {
@@ -123,33 +174,18 @@ export function readMessagesRequest(fields: JsonNode, adjust: Adjust): NeutralRe
   const output = fields.get('output_config');
   const written = output.get('format').optional() ?? fields.get('output_format');
   const format = readFormat(written, written);
-  const thinking = readThinkingSetting(fields.get('thinking'));
-  const effort = output.get('effort').asString();
-  if (effort && !thinking?.enabled) adjust('output_config.effort');
+  if (output.get('task_budget').present) adjust('output_config.task_budget');
   const request: NeutralRequest = {
     ...startRequest(fields, adjust),
-    system: onlyText(readContent(fields.get('system'), readContentBlock), fields.get('system')),
+    system: withoutBillingLine(onlyText(readContent(fields.get('system'), readContentBlock), fields.get('system'))),
     tools: fields.get('tools').asArray().map(readCallerTool),
     toolChoice: readToolChoice(fields.get('tool_choice')),
     parallelToolCalls: fields.get('tool_choice').get('disable_parallel_tool_use').value === true ? false : undefined,
     // Anthropic always enforces a schema.
     format: format?.type === 'schema' ? { ...format, strict: true } : format,
-    reasoning: thinking && { ...thinking, effort },
+    ...readReasoning(fields, adjust),
     stop: (fields.get('stop_sequences').optional()?.array() ?? []).map((sequence) => sequence.string()),
   };
-  for (const message of fields.get('messages').array()) {
-    const content = message.get('content');
-    const role = message.get('role');
-    if (role.value === 'assistant') {
-      addAssistantParts(
-        request,
-        readContent(content, (block) => readAssistantBlock(block) ?? untranslatable(block.get('type'))),
-      );
-    } else if (role.value === 'user' || role.value === 'system') {
-      addUserParts(request, readContent(content, readUserBlock));
-    } else {
-      role.expected('"user" or "assistant"');
-    }
-  }
-  return request;
+  for (const message of fields.get('messages').array()) addMessage(request, message, adjust);
+  return { ...request, tools: distinctTools(request.tools) };
 }

@@ -1,5 +1,6 @@
 import type { JsonNode } from '../../base/json/node.ts';
 import type { RawJson } from '../../base/json/write.ts';
+import { type MapKey, mapKey } from '../../base/map-key.ts';
 import type { Adjust } from '../provider.ts';
 import { UnsupportedError } from '../wire.ts';
 import type {
@@ -72,6 +73,7 @@ export function startRequest(fields: JsonNode, adjust: Adjust): NeutralRequest {
     parallelToolCalls: fields.get('parallel_tool_calls').optional()?.boolean(),
     user: fields.get('user').asString() ?? fields.get('metadata').get('user_id').asString(),
     serviceTier,
+    promptCacheKey: fields.get('prompt_cache_key').asString(),
   };
 }
 
@@ -85,6 +87,22 @@ export function addAssistantParts({ messages }: NeutralRequest, parts: Assistant
   const last = messages.at(-1);
   if (last?.role === 'assistant') for (const part of parts) last.parts.push(part);
   else if (parts.length > 0) messages.push({ role: 'assistant', parts });
+}
+
+/**
+ * Adds a system or developer message, and gives the parts that it joined. Once the conversation has begun it stays in its
+ * place, since moving it to the front would change the prefix that providers cache.
+ */
+export function addInstructions(request: NeutralRequest, parts: TextPart[]): (UserPart | AssistantPart)[] {
+  if (request.messages.length === 0) {
+    for (const part of parts) request.system.push(part);
+    return request.system;
+  }
+  addUserParts(
+    request,
+    parts.map((part) => ({ ...part, isInstruction: true })),
+  );
+  return request.messages.at(-1)?.parts ?? [];
 }
 
 /** Providers want the results straight after their calls. */
@@ -173,4 +191,14 @@ export function readEffort(node: JsonNode): Reasoning | undefined {
   const effort = node.optional()?.string();
   if (effort === undefined) return undefined;
   return effort === 'none' ? { enabled: false } : { enabled: true, effort };
+}
+
+/** Keeps the first tool of each name, so that finding a tool again changes nothing before it. */
+export function distinctTools(tools: Tool[]): Tool[] {
+  const byName = new Map<MapKey, Tool>();
+  for (const tool of tools) {
+    const key = mapKey(tool.name);
+    if (!byName.has(key)) byName.set(key, tool);
+  }
+  return [...byName.values()];
 }

@@ -27,6 +27,8 @@ export interface TextPart {
   cache?: CacheMarker;
   /** A system or developer message in mid-conversation. It stays in its place, in a user message, to keep the prefix. */
   isInstruction?: boolean;
+  /** The names of the deferred tools that the model sees from here on. The text says so, for a provider that defers none. */
+  loadsTools?: string[];
   /** The sources of an answer's text. */
   citations?: Citation[];
 }
@@ -84,6 +86,8 @@ export interface Tool {
   parameters: RawJson;
   strict?: boolean;
   cache?: CacheMarker;
+  /** The model need not see it until a part loads it. A provider that cannot defer tools is offered it like any other. */
+  isDeferred?: boolean;
   /** A Responses tool that takes free text. It is offered as a function with the one argument `input`. */
   freeform?: boolean;
   /** The Responses tool with which a caller looks up more of its own tools. It is offered as a function. */
@@ -115,6 +119,8 @@ export interface NeutralRequest {
   parallelToolCalls?: boolean;
   format?: OutputFormat;
   reasoning?: Reasoning;
+  /** Whether the caller wants to read the reasoning, or a summary of it. Absent if it has not said. */
+  showsReasoning?: boolean;
   stream: boolean;
   temperature?: number;
   topP?: number;

@@ -1,10 +1,12 @@
 import type { JsonNode } from '../../base/json/node.ts';
-import { mapKey } from '../../base/map-key.ts';
+import { unlessEmpty } from '../../base/json/write.ts';
 import {
   addAssistantParts,
+  addInstructions,
   addUserParts,
   cacheMarker,
   checkFields,
+  distinctTools,
   onlyText,
   readAudio,
   readContent,
@@ -19,7 +21,7 @@ import type { ContentPart, NeutralRequest } from '../neutral/request.ts';
 import { splitToolId } from '../neutral/signatures.ts';
 import type { Adjust } from '../provider.ts';
 import { readCallItem, readReasoningItem } from './items.ts';
-import { offeredTools, readToolChoice, readTools, TOOL_SEARCH } from './tools.ts';
+import { readOfferedTools, readToolChoice, readTools, TOOL_SEARCH } from './tools.ts';
 
 /** Translated, or without effect on the answer. */
 const KNOWN_FIELDS = new Set(
@@ -58,8 +60,7 @@ function addMessage(request: NeutralRequest, item: JsonNode): void {
   const parts = readParts(item.get('content'));
   if (role === 'user') addUserParts(request, parts);
   else if (role === 'assistant') addAssistantParts(request, onlyText(parts, item));
-  else if (role === 'system' || role === 'developer')
-    for (const part of onlyText(parts, item)) request.system.push(part);
+  else if (role === 'system' || role === 'developer') addInstructions(request, onlyText(parts, item));
   else item.get('role').expected('"user", "assistant", "system" or "developer"');
 }
 
@@ -90,14 +91,34 @@ function addItem(request: NeutralRequest, item: JsonNode, adjust: Adjust): void 
     }
     case 'tool_search_output': {
       const names = readTools(item.get('tools').asArray(), adjust).map(({ name }) => name);
-      addResult(request, item, [{ type: 'text', text: `Tools found: ${names.join(', ') || 'none'}` }]);
+      const text = `Tools found: ${names.join(', ') || 'none'}`;
+      addResult(request, item, [{ type: 'text', text, loadsTools: unlessEmpty(names) }]);
       break;
     }
     case 'additional_tools':
+    case 'configuration_update':
       break;
     default:
       untranslatable(item.get('type'));
   }
+}
+
+/** A `configuration_update` in the input changes a setting from its place on. */
+function latestSetting(fields: JsonNode, group: string, name: string): JsonNode {
+  const settingOf = (holder: JsonNode): JsonNode => holder.get(group).get(name);
+  const isUpdate = (item: JsonNode): boolean =>
+    item.get('type').value === 'configuration_update' && settingOf(item).present;
+  return settingOf(fields.get('input').asArray().findLast(isUpdate) ?? fields);
+}
+
+function readReasoning(fields: JsonNode, adjust: Adjust): Pick<NeutralRequest, 'reasoning' | 'showsReasoning'> {
+  const settings = fields.get('reasoning');
+  if ((settings.get('mode').value ?? 'standard') !== 'standard') adjust('reasoning.mode');
+  if ((settings.get('context').value ?? 'auto') !== 'auto') adjust('reasoning.context');
+  return {
+    reasoning: readEffort(latestSetting(fields, 'reasoning', 'effort')),
+    showsReasoning: settings.get('summary').present || settings.get('generate_summary').present || undefined,
+  };
 }
 
 export function readResponsesRequest(fields: JsonNode, adjust: Adjust): NeutralRequest {
@@ -106,15 +127,14 @@ export function readResponsesRequest(fields: JsonNode, adjust: Adjust): NeutralR
     if (extra.asString()?.endsWith('logprobs')) untranslatable(extra);
   if (fields.get('truncation').value === 'auto') adjust('truncation');
   if (fields.get('text').get('verbosity').present) adjust('text.verbosity');
-  const format = fields.get('text').get('format');
+  const format = latestSetting(fields, 'text', 'format');
   const request: NeutralRequest = {
     ...startRequest(fields, adjust),
     system: onlyText(readParts(fields.get('instructions')), fields.get('instructions')),
-    // A search can find a tool twice.
-    tools: [...new Map(readTools(offeredTools(fields), adjust).map((tool) => [mapKey(tool.name), tool])).values()],
+    tools: distinctTools(readOfferedTools(fields, adjust)),
     toolChoice: readToolChoice(fields.get('tool_choice')),
     format: readFormat(format, format),
-    reasoning: readEffort(fields.get('reasoning').get('effort')),
+    ...readReasoning(fields, adjust),
   };
   const input = fields.get('input');
   if (typeof input.value === 'string') addUserParts(request, readParts(input));

@@ -72,11 +72,22 @@ export function readToolChoice(choice: JsonNode): ToolChoice | undefined {
   return { name: joinedName(choice.get('namespace').asString(), choice.get('name').string()) };
 }
 
-/** The request's tools, and those that items of its input add. */
+/** The request, and the items of its input that add tools. */
+function toolHolders(fields: JsonNode): JsonNode[] {
+  return [fields, ...fields.get('input').asArray().filter(addsTools)];
+}
+
 export function offeredTools(fields: JsonNode): JsonNode[] {
-  return [fields, ...fields.get('input').asArray().filter(addsTools)].flatMap((holder) =>
-    holder.get('tools').asArray(),
-  );
+  return toolHolders(fields).flatMap((holder) => holder.get('tools').asArray());
+}
+
+/** A tool that a search has found is deferred, since the search's result loads it. */
+export function readOfferedTools(fields: JsonNode, adjust: Adjust): Tool[] {
+  return toolHolders(fields).flatMap((holder) => {
+    const tools = readTools(holder.get('tools').asArray(), adjust);
+    const wereFound = holder.get('type').value === 'tool_search_output';
+    return wereFound ? tools.map((tool) => ({ ...tool, isDeferred: true })) : tools;
+  });
 }
 
 function addsTools(item: JsonNode): boolean {
