@@ -1,56 +1,13 @@
-import { createRequire } from 'node:module';
-import { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
-import { StreamableHTTPClientTransport, StreamableHTTPError } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
-import type { FetchLike, Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
-import {
-  type CallToolResult,
-  CallToolResultSchema,
-  ErrorCode,
-  ListToolsResultSchema,
-  McpError,
-  type Tool,
-} from '@modelcontextprotocol/sdk/types.js';
-import { type Dispatcher, fetch, type RequestInit } from 'undici';
-import { MAX_RESULT_BYTES, type ToolConfig } from '../../config/schema/tools.ts';
+import { type CallToolResult, type Client, ProtocolError, SdkHttpError, type Tool } from '@modelcontextprotocol/client';
+import type { Dispatcher } from 'undici';
+import type { ToolConfig } from '../../config/schema/tools.ts';
+import { MIN_CONNECT_WAIT_MS, openClient } from './mcp-client.ts';
 import type { Invocation, ToolOutput } from './tool.ts';
 
-/** A message needs room for a result's escapes, and for its copy as structured content. */
-const MAX_MESSAGE_BYTES = 8 * MAX_RESULT_BYTES;
-const MAX_LIST_PAGES = 20;
-const LIST_KEPT_MS = 60_000;
-/** A process may be slow to start, however quick its tools are. */
-const MIN_CONNECT_WAIT_MS = 30_000;
-
-const { version } = createRequire(import.meta.url)('tollgate/package.json');
-
-function bounded(): TransformStream<Uint8Array, Uint8Array> {
-  let size = 0;
-  return new TransformStream({
-    transform(chunk, controller) {
-      size += chunk.length;
-      if (size > MAX_MESSAGE_BYTES) throw new Error(`its answer is larger than ${MAX_MESSAGE_BYTES} bytes`);
-      controller.enqueue(chunk);
-    },
-  });
-}
-
-function boundedFetch(dispatcher: Dispatcher): FetchLike {
-  return async (url, init) => {
-    // The gateway takes no messages that a server starts, so it opens no stream for them.
-    if (init?.method === 'GET') return new Response(null, { status: 405 });
-    const options = { ...init, headers: [...new Headers(init?.headers)], dispatcher, redirect: 'error' };
-    const { body, status, headers } = await fetch(url, options as RequestInit);
-    const stream = body as ReadableStream<Uint8Array> | null;
-    return new Response(stream?.pipeThrough(bounded()) ?? null, { status, headers: [...headers] });
-  };
-}
-
-function transportOf({ mcp, headers }: ToolConfig, dispatcher: Dispatcher): Transport {
-  const { url, command = '', args, env } = mcp ?? {};
-  if (url === undefined) return new StdioClientTransport({ command, args, env, maxBufferSize: MAX_MESSAGE_BYTES });
-  return new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers }, fetch: boundedFetch(dispatcher) });
-}
+/** A server's own `ttlMs` can only shorten this. */
+const MAX_LIST_KEPT_MS = 60_000;
+/** The protocol's error for a request whose headers disagree with its body. */
+const HEADER_MISMATCH = -32_020;
 
 function textOf({ content, structuredContent }: CallToolResult): string {
   if (content.length === 0) return structuredContent === undefined ? '' : JSON.stringify(structuredContent);
@@ -62,12 +19,11 @@ function textOf({ content, structuredContent }: CallToolResult): string {
   return texts.join('\n');
 }
 
-/** The server answered with an error, as opposed to not answering. */
-function isAnswer(error: unknown): error is McpError {
-  return error instanceof McpError && ![ErrorCode.RequestTimeout, ErrorCode.ConnectionClosed].includes(error.code);
+function isRefusedUnread(error: unknown): boolean {
+  return error instanceof SdkHttpError && (error.status === 404 || error.status === 400);
 }
 
-/** A session with one MCP server, opened when needed and again after it ends. */
+/** A connection to one MCP server, opened when needed and again after it ends. */
 export class McpConnection {
   readonly #config: ToolConfig;
   readonly #dispatcher: Dispatcher;
@@ -80,24 +36,28 @@ export class McpConnection {
   }
 
   async tools(): Promise<Tool[]> {
-    if (this.#listed === undefined || performance.now() > this.#listed.until) {
-      this.#listed = {
-        tools: await this.#use((client) => this.#list(client)),
-        until: performance.now() + LIST_KEPT_MS,
-      };
+    if (this.#listed === undefined || performance.now() >= this.#listed.until) {
+      const options = { timeout: MIN_CONNECT_WAIT_MS, cacheMode: 'bypass' } as const;
+      const { tools, ttlMs } = await this.#use((client) => client.listTools(undefined, options));
+      const keptMs = typeof ttlMs === 'number' ? Math.min(ttlMs, MAX_LIST_KEPT_MS) : MAX_LIST_KEPT_MS;
+      this.#listed = { tools, until: performance.now() + keptMs };
     }
     return this.#listed.tools;
   }
 
-  async call(name: string, invocation: Invocation): Promise<ToolOutput> {
-    const _meta = { 'tollgate/idempotencyKey': invocation.idempotencyKey };
-    const request = { method: 'tools/call', params: { name, arguments: JSON.parse(invocation.arguments), _meta } };
-    const { timeout } = this.#config;
+  async call(tool: Tool, invocation: Invocation): Promise<ToolOutput> {
     try {
-      const result = await this.#use((client) => client.request(request, CallToolResultSchema, { timeout }));
+      const result = await this.#send(tool, invocation).catch(async (error) => {
+        if (!(error instanceof ProtocolError && error.code === HEADER_MISMATCH)) throw error;
+        // The server refused the call unread, since the tool's definition has changed.
+        this.#listed = undefined;
+        const changed = (await this.tools()).find(({ name }) => name === tool.name);
+        return this.#send(changed ?? tool, invocation);
+      });
       return { text: textOf(result), isError: result.isError === true };
     } catch (error) {
-      if (!isAnswer(error)) throw error;
+      // Only this kind of error is the server's answer.
+      if (!(error instanceof ProtocolError)) throw error;
       return { text: error.message, isError: true };
     }
   }
@@ -107,20 +67,22 @@ export class McpConnection {
     this.#client = undefined;
   }
 
-  async #list(client: Client): Promise<Tool[]> {
-    const tools: Tool[] = [];
-    let cursor: string | undefined;
-    for (let page = 0; page < MAX_LIST_PAGES; page++) {
-      const request = { method: 'tools/list', params: { cursor } };
-      const listed = await client.request(request, ListToolsResultSchema, { timeout: MIN_CONNECT_WAIT_MS });
-      tools.push(...listed.tools);
-      cursor = listed.nextCursor;
-      if (!cursor) return tools;
-    }
-    throw new Error(`its list of tools has over ${MAX_LIST_PAGES} pages`);
+  /**
+   * The input's schema names the arguments that go in headers too. The output's is left out, since a tool that has run
+   * must not be reported as failed for the shape of its result.
+   */
+  #send({ name, inputSchema }: Tool, invocation: Invocation): Promise<CallToolResult> {
+    const _meta = { 'tollgate/idempotencyKey': invocation.idempotencyKey };
+    const params = { name, arguments: JSON.parse(invocation.arguments), _meta };
+    const { timeout } = this.#config;
+    const options = { timeout, maxTotalTimeout: timeout, toolDefinition: { name, inputSchema } };
+    return this.#use((client) => client.callTool(params, options));
   }
 
-  /** A server that has lost the session refuses a request unread (404, or 400 from some), so it is safe to repeat. */
+  /**
+   * A server that has lost the session, or has changed its revision, refuses a request unread (404, or 400 from some).
+   * So it is safe to repeat.
+   */
   async #use<Result>(work: (client: Client) => Promise<Result>, mayRepeat = true): Promise<Result> {
     this.#client ??= this.#connect();
     const opening = this.#client;
@@ -128,22 +90,20 @@ export class McpConnection {
     try {
       return await work(client);
     } catch (error) {
-      const isLost = error instanceof StreamableHTTPError && (error.code === 404 || error.code === 400);
-      if (!isLost || !mayRepeat) throw error;
+      if (!isRefusedUnread(error) || !mayRepeat) throw error;
       if (this.#client === opening) this.close();
       return this.#use(work, false);
     }
   }
 
   #connect(): Promise<Client> {
-    const client = new Client({ name: 'tollgate', version });
     const forget = (): void => {
       if (this.#client === opening) this.#client = undefined;
     };
-    const timeout = Math.max(this.#config.timeout, MIN_CONNECT_WAIT_MS);
-    const opening = client.connect(transportOf(this.#config, this.#dispatcher), { timeout }).then(() => client);
-    opening.catch(forget);
-    client.onclose = forget;
+    const opening = openClient(this.#config, this.#dispatcher);
+    opening.then((client) => {
+      client.onclose = forget;
+    }, forget);
     return opening;
   }
 }

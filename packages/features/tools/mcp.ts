@@ -50,12 +50,12 @@ export class McpServers {
     });
     return listed
       .filter(({ name }) => config.mcp?.only?.includes(name) !== false)
-      .map(({ name, description, inputSchema }) => ({
-        name: offeredName(server, name),
-        description,
-        parameters: JSON.stringify(inputSchema),
+      .map((tool) => ({
+        name: offeredName(server, tool.name),
+        description: tool.description,
+        parameters: JSON.stringify(tool.inputSchema),
         config,
-        invoke: async (invocation) => (await this.#connection(tenant, config)).call(name, invocation),
+        invoke: async (invocation) => (await this.#connection(tenant, config)).call(tool, invocation),
       }));
   }
 
