@@ -2,7 +2,8 @@ import { embed, unlessEmpty } from '../../base/json/write.ts';
 import type { NeutralRequest } from '../../dialects/neutral/request.ts';
 import type { Adjust } from '../../dialects/provider.ts';
 import { opaqueUser } from '../../dialects/shared/users.ts';
-import { UnsupportedError } from '../../dialects/wire.ts';
+import { UnsupportedError, type WireTarget } from '../../dialects/wire.ts';
+import type { WrittenRequest } from '../written-request.ts';
 import { claudeEffort, claudeSampling, claudeSystem, claudeThinking } from './claude.ts';
 import { cacheControl, writeBlocks, writeMessages } from './write-messages.ts';
 
@@ -57,5 +58,17 @@ export function writeSettings(request: NeutralRequest, model: string, outputLimi
     stop_sequences: unlessEmpty(stop),
     metadata: request.user ? { user_id: opaqueUser(request.user) } : undefined,
     stream: request.stream || undefined,
+  };
+}
+
+export function writeClaudeRequest(
+  request: NeutralRequest,
+  { target }: WireTarget,
+  adjust: Adjust,
+): WrittenRequest & { betas: string[] } {
+  return {
+    prompt: writePrompt(request, target.model, adjust),
+    settings: (outputLimit) => writeSettings(request, target.model, outputLimit, adjust),
+    betas: request.betas,
   };
 }

@@ -2,10 +2,12 @@ import { embed, unlessEmpty } from '../../base/json/write.ts';
 import { mapKey } from '../../base/map-key.ts';
 import type { CacheMarker, NeutralRequest, OutputFormat, Tool, ToolChoice } from '../../dialects/neutral/request.ts';
 import type { Adjust } from '../../dialects/provider.ts';
-import { UnsupportedError } from '../../dialects/wire.ts';
+import { UnsupportedError, type WireTarget } from '../../dialects/wire.ts';
 import { claudeSystem } from '../anthropic/claude.ts';
-import { type Family, issuerOf } from './families.ts';
+import type { WrittenRequest } from '../written-request.ts';
+import { type Family, familyOf, issuerOf } from './families.ts';
 import { type MessageOptions, MessageWriter, textBlocks } from './write-messages.ts';
+import { writeSettings } from './write-settings.ts';
 
 type CachePoint = MessageOptions['cachePoint'];
 
@@ -86,4 +88,14 @@ export function outputConfig(format: OutputFormat | undefined): object | undefin
   if (format?.type !== 'schema') return undefined;
   const jsonSchema = { schema: format.schema, name: format.name ?? 'response', description: format.description };
   return { textFormat: { type: 'json_schema', structure: { jsonSchema } } };
+}
+
+export function writeConverseRequest(request: NeutralRequest, { target }: WireTarget, adjust: Adjust): WrittenRequest {
+  return {
+    prompt: writePrompt(request, familyOf(target.model), adjust),
+    settings: (outputLimit) => ({
+      ...writeSettings(request, target, outputLimit, adjust),
+      outputConfig: outputConfig(request.format),
+    }),
+  };
 }

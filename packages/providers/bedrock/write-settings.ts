@@ -36,7 +36,7 @@ function claudeSettings(
 function reasoningFields({ reasoning }: NeutralRequest, model: string, adjust: Adjust): object {
   if (!reasoning?.enabled) return {};
   const effort = reasoningEffort(reasoning);
-  if (familyOf(model) === 'openai') return { reasoning_effort: effort };
+  if (familyOf(model) === 'gpt') return { reasoning_effort: effort };
   if (!model.includes('amazon.nova-2')) {
     adjust('thinking');
     return {};

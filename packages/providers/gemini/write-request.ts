@@ -1,7 +1,8 @@
 import { embed, type RawJson, unlessEmpty } from '../../base/json/write.ts';
 import type { NeutralRequest, Tool, ToolChoice } from '../../dialects/neutral/request.ts';
 import type { Adjust } from '../../dialects/provider.ts';
-import { UnsupportedError } from '../../dialects/wire.ts';
+import { UnsupportedError, type WireTarget } from '../../dialects/wire.ts';
+import type { WrittenRequest } from '../written-request.ts';
 import { needsSignatures, thinkingConfig } from './thinking.ts';
 import { contentParts, writeContents } from './write-contents.ts';
 
@@ -69,5 +70,13 @@ export function generationConfig(request: NeutralRequest, model: string, outputL
     responseMimeType: format && 'application/json',
     responseJsonSchema: format?.type === 'schema' ? embed(format.schema) : undefined,
     thinkingConfig: reasoning && thinkingConfig(reasoning, model, outputLimit, adjust),
+  };
+}
+
+export function writeGeminiRequest(request: NeutralRequest, { target }: WireTarget, adjust: Adjust): WrittenRequest {
+  const model = target.model.replace(/^.*\//, '');
+  return {
+    prompt: writePrompt(request, model, adjust),
+    settings: (outputLimit) => ({ generationConfig: generationConfig(request, model, outputLimit, adjust) }),
   };
 }
