@@ -10,6 +10,8 @@ export interface Finding {
   text: string;
 }
 
+export type Check = [subject: string, findings: Promise<Finding[]>];
+
 export const ok = (text: string): Finding => ({ level: 'ok', text });
 export const warn = (text: string): Finding => ({ level: 'warn', text });
 export const fail = (text: string): Finding => ({ level: 'FAIL', text });

@@ -1,20 +1,22 @@
 import { newDispatcher } from '../../../packages/base/dispatcher.ts';
 import type { Config } from '../../../packages/config/schema/config.ts';
 import { telemetrySettings } from '../../../packages/features/telemetry/settings.ts';
+import { routesOf } from '../../../packages/pipeline/resolve/routes.ts';
 import { checkClock } from './clock.ts';
 import { checkConfiguration } from './configuration.ts';
 import { checkDataFolder } from './data-folder.ts';
-import { examine, type Finding, ok } from './findings.ts';
+import { type Check, examine, type Finding, ok } from './findings.ts';
 import { checkKafka } from './kafka.ts';
+import { liveChecks } from './live/index.ts';
 import { checkPostgres } from './postgres.ts';
 import { checkProvider } from './providers.ts';
 
 export interface DoctorOptions {
   config?: string;
   dataDir: string;
+  /** The aliases whose targets get real calls; `true` means all. */
+  live?: string[] | true;
 }
-
-type Check = [subject: string, findings: Promise<Finding[]>];
 
 async function checkTelemetry(env: NodeJS.ProcessEnv): Promise<Finding[]> {
   const { traces } = telemetrySettings(env);
@@ -59,6 +61,10 @@ export async function doctor(
   await report(['data folder', examine(() => checkDataFolder(options.dataDir, env))]);
   const config = (await loading.catch(() => undefined))?.config;
   for (const check of remoteChecks(config, options.dataDir, env)) await report(check);
+  if (config !== undefined && options.live) {
+    const aliasNames = options.live === true ? [] : options.live;
+    for (const check of liveChecks(routesOf(config), aliasNames, newDispatcher(env))) await report(check);
+  }
   if (config === undefined) print('\nProviders are checked once the configuration is valid.');
   print(`\n${counts.ok} passed, ${counts.warn} to look at, ${counts.FAIL} failed\n`);
   return counts.FAIL === 0;
