@@ -16,6 +16,16 @@ import {
 
 export const toolName = z.string().regex(/^[\w-]{1,64}$/);
 export const jsonSchema = z.record(z.string(), z.any());
+/** What both of OpenAI's routes take. */
+export const SHARED_FIELDS = {
+  user: z.string().optional(),
+  safety_identifier: z.string().max(64).optional(),
+  prompt_cache_key: z.string().max(64).optional(),
+  prompt_cache_retention: z.enum(['in_memory', '24h']).nullish(),
+  prompt_cache_options: jsonSchema.optional(),
+  metadata: z.record(z.string(), z.string()).nullish(),
+  store: z.boolean().nullish(),
+};
 const callId = z.string().min(1).max(40);
 const textPart = z.strictObject({ type: z.literal('text'), text: z.string() });
 const texts = z.union([z.string(), z.array(textPart).min(1)]);
@@ -76,12 +86,12 @@ const requestSchema = z.strictObject({
     .optional(),
   reasoning_effort: z.enum(['none', 'minimal', 'low', 'medium', 'high', 'xhigh']).nullish(),
   service_tier: z.enum(['auto', 'default', 'flex', 'priority']).nullish(),
-  user: z.string().optional(),
-  safety_identifier: z.string().max(64).optional(),
-  prompt_cache_key: z.string().optional(),
   seed: z.number().nullish(),
   n: z.int().min(1).nullish(),
-  store: z.boolean().nullish(),
+  frequency_penalty: z.number().nullish(),
+  presence_penalty: z.number().nullish(),
+  verbosity: z.enum(['low', 'medium', 'high']).nullish(),
+  ...SHARED_FIELDS,
 });
 
 type Message = z.infer<typeof message>;
@@ -170,10 +180,11 @@ export const chatApi: ChatApi = {
     const answer = {
       role: 'assistant',
       content: reply.text?.join('') ?? null,
+      refusal: null,
       reasoning_content: reasoningOf(reply),
       tool_calls: reply.calls?.map((call) => callOf(call.name, call.arguments)),
     };
-    const choices = [{ index: 0, message: answer, finish_reason: finishOf(reply) }];
+    const choices = [{ index: 0, message: answer, logprobs: null, finish_reason: finishOf(reply) }];
     return { ...headOf('chat.completion', reply, request), choices, usage: reply.usage ?? STANDARD_USAGE };
   },
   stream(reply, request) {

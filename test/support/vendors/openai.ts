@@ -1,7 +1,17 @@
 import { z } from 'zod';
 import { chatApi } from './chat.ts';
+import { CodedRejection } from './coded-rejection.ts';
 import { responsesApi } from './responses.ts';
-import { demand, jsonWire, type Received, shaped, VENDOR_KEY, type Vendor, vectorOf } from './vendor.ts';
+import {
+  demand,
+  jsonWire,
+  type Received,
+  type Rejection,
+  shaped,
+  VENDOR_KEY,
+  type Vendor,
+  vectorOf,
+} from './vendor.ts';
 
 const embeddingsSchema = z.strictObject({
   model: z.string(),
@@ -36,11 +46,16 @@ const COMPATIBLE_ROUTES: Routes = new Map<string, ReturnType<Vendor['route']>>(C
 const AZURE_ROUTES: Routes = new Map([...COMPATIBLE_ROUTES, ['responses', responsesApi]]);
 const OPENAI_ROUTES: Routes = new Map([...AZURE_ROUTES, ['responses/input_tokens', count]]);
 
+const codeOf = (rejection: Rejection) => (rejection instanceof CodedRejection ? rejection.code : null);
+
 export const openai: Vendor = {
   authenticate: ({ headers }) => demand(headers.authorization === `Bearer ${VENDOR_KEY}`, 'Incorrect API key', 401),
   route: ({ path }) => OPENAI_ROUTES.get(path.replace(/^\/v1\//, '')),
-  error: ({ status, message }) =>
-    jsonWire({ error: { message, type: 'invalid_request_error', param: null, code: null } }, status),
+  error: (rejection) =>
+    jsonWire(
+      { error: { message: rejection.message, type: 'invalid_request_error', param: null, code: codeOf(rejection) } },
+      rejection.status,
+    ),
 };
 
 /** Like Ollama or vLLM: no Responses API, and whole tool calls in one chunk. */
@@ -57,5 +72,9 @@ export const azure: Vendor = {
     if (path === '/openai/responses') return responsesApi;
     return COMPATIBLE_ROUTES.get(path.replace(/^\/openai\/deployments\/[^/]+\//, ''));
   },
-  error: ({ status, message }) => jsonWire({ error: { code: String(status), message } }, status),
+  error: (rejection) =>
+    jsonWire(
+      { error: { code: codeOf(rejection) ?? String(rejection.status), message: rejection.message } },
+      rejection.status,
+    ),
 };

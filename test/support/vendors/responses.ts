@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { jsonSchema, toolName } from './chat.ts';
+import { jsonSchema, SHARED_FIELDS, toolName } from './chat.ts';
+import { demandCoded } from './coded-rejection.ts';
 import {
   type ChatApi,
   demand,
@@ -26,19 +27,48 @@ const inputContent = z.union([z.string(), z.array(inputPart)]);
 const outputContent = z.union([z.string(), z.array(z.object({ type: z.enum(['output_text', 'refusal']) }))]);
 const item = z.union([
   z.object({ role: z.enum(['user', 'system', 'developer']), content: inputContent }),
-  z.object({ role: z.literal('assistant'), content: outputContent }),
+  z.object({
+    role: z.literal('assistant'),
+    content: outputContent,
+    phase: z.enum(['commentary', 'final_answer']).nullish(),
+  }),
   z.object({ type: z.literal('function_call'), call_id: callId, name: toolName, arguments: z.string() }),
   z.object({ type: z.literal('function_call_output'), call_id: callId, output: inputContent }),
-  z.object({ type: z.literal('reasoning'), id: z.string().startsWith('rs_'), summary: z.array(z.object({})) }),
+  z.object({ type: z.literal('custom_tool_call'), call_id: callId, name: toolName, input: z.string() }),
+  z.object({ type: z.literal('custom_tool_call_output'), call_id: callId, output: inputContent }),
+  z.object({
+    type: z.literal('reasoning'),
+    id: z.string().startsWith('rs_').optional(),
+    summary: z.array(z.object({})),
+    encrypted_content: z.string().nullish(),
+  }),
+  z.object({ type: z.literal('additional_tools'), tools: z.array(z.lazy(() => tool)) }),
+  z.object({ type: z.literal('item_reference'), id: z.string() }),
+  z.object({ type: z.enum(['tool_search_call', 'tool_search_output', 'web_search_call', 'configuration_update']) }),
 ]);
 const definition = { name: toolName, description: z.string().nullish(), strict: z.boolean().nullish() };
-const functionTool = z.strictObject({ type: z.literal('function'), ...definition, parameters: jsonSchema.nullish() });
+const deferral = { defer_loading: z.boolean().optional() };
+const functionTool = z.strictObject({
+  type: z.literal('function'),
+  ...definition,
+  ...deferral,
+  parameters: jsonSchema.nullish(),
+  output_schema: jsonSchema.nullish(),
+});
+const customTool = z.strictObject({
+  type: z.literal('custom'),
+  name: toolName,
+  description: z.string().optional(),
+  format: z.object({ type: z.enum(['text', 'grammar']) }).optional(),
+  ...deferral,
+});
 const namespace = z.strictObject({
   type: z.literal('namespace'),
   name: toolName,
   description: z.string(),
-  tools: z.array(functionTool).min(1),
+  tools: z.array(z.union([functionTool, customTool])).min(1),
 });
+const tool = z.union([functionTool, customTool, namespace, z.object({ type: z.enum(['web_search', 'tool_search']) })]);
 const format = z.discriminatedUnion('type', [
   z.strictObject({ type: z.enum(['text', 'json_object']) }),
   z.strictObject({ type: z.literal('json_schema'), ...definition, schema: jsonSchema }),
@@ -49,20 +79,29 @@ const requestSchema = z.strictObject({
   instructions: z.string().nullish(),
   max_output_tokens: z.int().min(16).nullish(),
   stream: z.boolean().nullish(),
-  tools: z.array(z.union([functionTool, namespace])).optional(),
+  tools: z.array(tool).optional(),
   tool_choice: z.union([z.enum(['auto', 'none', 'required']), z.object({ name: toolName })]).optional(),
   parallel_tool_calls: z.boolean().nullish(),
   text: z.strictObject({ format: format.optional(), verbosity: z.string().optional() }).optional(),
-  reasoning: z.strictObject({ effort: z.string().nullish(), summary: z.string().nullish() }).nullish(),
+  reasoning: z
+    .strictObject({
+      effort: z.string().nullish(),
+      summary: z.string().nullish(),
+      context: z.string().nullish(),
+      mode: z.string().nullish(),
+    })
+    .nullish(),
   temperature: z.number().min(0).max(2).nullish(),
   top_p: z.number().nullish(),
   include: z.array(z.string()).nullish(),
-  store: z.boolean().nullish(),
   service_tier: z.string().nullish(),
+  stream_options: jsonSchema.nullish(),
+  truncation: z.enum(['auto', 'disabled']).nullish(),
+  max_tool_calls: z.int().nullish(),
+  conversation: z.union([z.string(), z.object({ id: z.string() })]).nullish(),
   previous_response_id: z.string().nullish(),
-  prompt_cache_key: z.string().optional(),
   client_metadata: z.record(z.string(), z.string()).optional(),
-  user: z.string().optional(),
+  ...SHARED_FIELDS,
 });
 
 function readContent(content: z.infer<typeof inputContent>, texts: string[], prompt: Prompt) {
@@ -71,6 +110,27 @@ function readContent(content: z.infer<typeof inputContent>, texts: string[], pro
     else prompt.media.push(fromDataUrl(part.type === 'input_image' ? part.image_url : part.file_data));
   }
 }
+
+/** The account that last gave out each piece of encrypted reasoning. */
+const makers = new Map<string, string>();
+
+const accountOf = ({ kind, headers }: Received) => `${kind} ${headers?.authorization ?? headers?.['api-key']}`;
+
+function checkEncrypted(content: string, request: Received) {
+  const isForeign = content.startsWith('tgsig') || (makers.get(content) ?? accountOf(request)) !== accountOf(request);
+  demandCoded(!isForeign, 'The encrypted content could not be verified.', 'invalid_encrypted_content');
+}
+
+/** Without `store`, the encrypted content comes unasked. */
+function encrypted(signature: string | undefined, request: Received) {
+  const { include, store } = request.body;
+  if (signature === undefined || (store !== false && !include?.includes('reasoning.encrypted_content')))
+    return undefined;
+  makers.set(signature, accountOf(request));
+  return signature;
+}
+
+const namesOf = (tools: z.infer<typeof tool>[]) => tools.flatMap((each) => ('name' in each ? each.name : []));
 
 function read(request: Received): Prompt {
   const body = shaped(requestSchema, request.body);
@@ -83,20 +143,63 @@ function read(request: Received): Prompt {
     if ('role' in each) {
       if (each.role === 'assistant') continue;
       readContent(each.content, each.role === 'user' ? prompt.texts : prompt.system, prompt);
-    } else if (each.type === 'function_call') calls.push(each.call_id);
-    else if (each.type === 'reasoning') demand(items[index + 1], "A 'reasoning' item lacks its following item");
-    else {
+    } else if (each.type === 'reasoning') {
+      demand(items[index + 1], "A 'reasoning' item lacks its following item");
+      demand(each.id ?? each.encrypted_content, "Missing required parameter: 'id'");
+      if (each.encrypted_content) checkEncrypted(each.encrypted_content, request);
+    } else if (each.type === 'additional_tools') prompt.tools.push(...namesOf(each.tools));
+    else if ('output' in each) {
       outputs.push(each.call_id);
       readContent(each.output, prompt.results, prompt);
-    }
+    } else if ('call_id' in each) calls.push(each.call_id);
   }
-  demand(body.previous_response_id || sameMembers(calls, outputs), 'No tool output found for function call');
-  prompt.tools = body.tools?.map((tool) => tool.name) ?? [];
+  const hasStoredItems =
+    body.previous_response_id ||
+    body.conversation ||
+    items.some((each) => 'type' in each && each.type === 'item_reference');
+  demand(hasStoredItems || sameMembers(calls, outputs), 'No tool output found for function call');
+  prompt.tools.unshift(...namesOf(body.tools ?? []));
   if (body.text?.format?.type === 'json_schema') prompt.schema = body.text.format.schema;
   return prompt;
 }
 
-const textPart = (text: string) => ({ type: 'output_text', text, annotations: [] });
+const textPart = (text: string) => ({ type: 'output_text', text, annotations: [], logprobs: [] });
+
+function usageOf({ usage = { input_tokens: 1000, output_tokens: 100, total_tokens: 1100 } }: Reply) {
+  const input_tokens_details = { cached_tokens: 0, cache_write_tokens: 0 };
+  return { input_tokens_details, output_tokens_details: { reasoning_tokens: 0 }, ...usage };
+}
+
+/** A response repeats the request's settings, with defaults for the rest. */
+function settingsOf({ body }: Received) {
+  const defaults = {
+    instructions: null,
+    previous_response_id: null,
+    max_output_tokens: null,
+    max_tool_calls: null,
+    safety_identifier: null,
+    prompt_cache_key: null,
+    tool_choice: 'auto',
+    parallel_tool_calls: true,
+    truncation: 'disabled',
+    temperature: 1,
+    top_p: 1,
+    presence_penalty: 0,
+    frequency_penalty: 0,
+    top_logprobs: 0,
+    store: true,
+    background: false,
+    metadata: {},
+  };
+  const described = { description: null, parameters: null, strict: true };
+  return {
+    ...Object.fromEntries(Object.entries(defaults).map(([name, value]) => [name, body[name] ?? value])),
+    tools: (body.tools ?? []).map((each) => (each.type === 'function' ? { ...described, ...each } : each)),
+    text: { format: { type: 'text' }, ...body.text },
+    reasoning: { effort: null, summary: null, ...body.reasoning },
+    service_tier: 'default',
+  };
+}
 
 function answer(reply: Reply, request: Received) {
   const status = 'completed';
@@ -115,25 +218,30 @@ function answer(reply: Reply, request: Received) {
   const reasoning = (reply.reasoning ?? []).map(({ text, signature }) => ({
     type: 'reasoning' as const,
     id: freshId('rs_'),
-    summary: [{ type: 'summary_text', text }],
-    encrypted_content: request.body.include?.includes('reasoning.encrypted_content') ? signature : undefined,
+    summary: text ? [{ type: 'summary_text', text }] : [],
+    encrypted_content: encrypted(signature, request),
   }));
   return {
     id: freshId('resp_'),
     object: 'response',
     created_at: 1_800_000_000,
+    completed_at: reply.truncated ? null : 1_800_000_001,
     model: request.body.model,
+    ...settingsOf(request),
     status: reply.truncated ? 'incomplete' : status,
     incomplete_details: reply.truncated ? { reason: 'max_output_tokens' } : null,
     error: null,
     output: [...reasoning, ...messages, ...calls],
-    usage: reply.usage ?? { input_tokens: 1000, output_tokens: 100, total_tokens: 1100 },
+    usage: usageOf(reply),
     ...reply.extra,
   };
 }
 
 function* eventsOf(reply: Reply, response: ReturnType<typeof answer>) {
-  yield { type: 'response.created', response: { ...response, status: 'in_progress', output: [], usage: null } };
+  yield {
+    type: 'response.created',
+    response: { ...response, status: 'in_progress', completed_at: null, output: [], usage: null },
+  };
   for (const [index, each] of response.output.entries()) {
     const at = { output_index: index, item_id: each.id };
     const empty = { message: { content: [] }, function_call: { arguments: '' }, reasoning: { summary: [] } }[each.type];
@@ -145,13 +253,22 @@ function* eventsOf(reply: Reply, response: ReturnType<typeof answer>) {
     if (each.type === 'message') {
       const inPart = { ...at, content_index: 0 };
       yield { type: 'response.content_part.added', ...inPart, part: textPart('') };
-      for (const delta of reply.text ?? []) yield { type: 'response.output_text.delta', ...inPart, delta };
-      yield { type: 'response.output_text.done', ...inPart, text: reply.text?.join('') };
+      for (const delta of reply.text ?? [])
+        yield { type: 'response.output_text.delta', ...inPart, delta, logprobs: [] };
+      yield { type: 'response.output_text.done', ...inPart, text: reply.text?.join(''), logprobs: [] };
       yield { type: 'response.content_part.done', ...inPart, part: each.content[0] };
     } else if (each.type === 'function_call') {
       for (const delta of halves(each.arguments))
         yield { type: 'response.function_call_arguments.delta', ...at, delta };
-      yield { type: 'response.function_call_arguments.done', ...at, arguments: each.arguments };
+      yield { type: 'response.function_call_arguments.done', ...at, name: each.name, arguments: each.arguments };
+    } else {
+      for (const part of each.summary) {
+        const inPart = { ...at, summary_index: 0 };
+        yield { type: 'response.reasoning_summary_part.added', ...inPart, part: { ...part, text: '' } };
+        yield { type: 'response.reasoning_summary_text.delta', ...inPart, delta: part.text };
+        yield { type: 'response.reasoning_summary_text.done', ...inPart, text: part.text };
+        yield { type: 'response.reasoning_summary_part.done', ...inPart, part };
+      }
     }
     yield { type: 'response.output_item.done', output_index: index, item: each };
   }
