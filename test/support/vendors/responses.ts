@@ -130,13 +130,37 @@ function encrypted(signature: string | undefined, request: Received) {
   return signature;
 }
 
-const namesOf = (tools: z.infer<typeof tool>[]) => tools.flatMap((each) => ('name' in each ? each.name : []));
+/** The functions and custom tools, with those inside namespaces. */
+function callable(tools: z.infer<typeof tool>[]): { type: string; name: string; namespace?: string }[] {
+  return tools.flatMap((each) => {
+    if (each.type === 'namespace') return each.tools.map((inner) => ({ ...inner, namespace: each.name }));
+    return 'name' in each ? [each] : [];
+  });
+}
+
+function toolsOf({ tools, input }: Received['body']) {
+  const items = Array.isArray(input) ? input : [];
+  return callable([...(tools ?? []), ...items.flatMap((each) => (each.type === 'additional_tools' ? each.tools : []))]);
+}
+
+/** The items that each account has stored, by id. */
+const storedItems = new Map<string, object>();
+
+function resolved(each: z.infer<typeof item>, request: Received) {
+  if (!('type' in each) || each.type !== 'item_reference') return each;
+  const stored = storedItems.get(`${accountOf(request)} ${each.id}`);
+  demand(stored, `Item with id '${each.id}' not found.`, 404);
+  return shaped(item, stored);
+}
 
 function read(request: Received): Prompt {
   const body = shaped(requestSchema, request.body);
   const prompt = emptyPrompt(body.model, body.stream, body.max_output_tokens);
   if (body.instructions) prompt.system.push(body.instructions);
-  const items = typeof body.input === 'string' ? [{ role: 'user', content: body.input } as const] : body.input;
+  const items =
+    typeof body.input === 'string'
+      ? [{ role: 'user', content: body.input } as const]
+      : body.input.map((each) => resolved(each, request));
   const calls: string[] = [];
   const outputs: string[] = [];
   for (const [index, each] of items.entries()) {
@@ -147,18 +171,14 @@ function read(request: Received): Prompt {
       demand(items[index + 1], "A 'reasoning' item lacks its following item");
       demand(each.id ?? each.encrypted_content, "Missing required parameter: 'id'");
       if (each.encrypted_content) checkEncrypted(each.encrypted_content, request);
-    } else if (each.type === 'additional_tools') prompt.tools.push(...namesOf(each.tools));
-    else if ('output' in each) {
+    } else if ('output' in each) {
       outputs.push(each.call_id);
       readContent(each.output, prompt.results, prompt);
     } else if ('call_id' in each) calls.push(each.call_id);
   }
-  const hasStoredItems =
-    body.previous_response_id ||
-    body.conversation ||
-    items.some((each) => 'type' in each && each.type === 'item_reference');
+  const hasStoredItems = body.previous_response_id || body.conversation;
   demand(hasStoredItems || sameMembers(calls, outputs), 'No tool output found for function call');
-  prompt.tools.unshift(...namesOf(body.tools ?? []));
+  prompt.tools = toolsOf(body).map(({ name }) => name);
   if (body.text?.format?.type === 'json_schema') prompt.schema = body.text.format.schema;
   return prompt;
 }
@@ -201,26 +221,30 @@ function settingsOf({ body }: Received) {
   };
 }
 
+function callItem({ name, arguments: text }: NonNullable<Reply['calls']>[number], { body }: Received) {
+  const called = toolsOf(body).find((each) => each.name === name);
+  const call = { call_id: freshId('call_'), status: 'completed', name, namespace: called?.namespace };
+  return called?.type === 'custom'
+    ? { type: 'custom_tool_call' as const, id: freshId('ctc_'), ...call, input: JSON.parse(text).input }
+    : { type: 'function_call' as const, id: freshId('fc_'), ...call, arguments: text };
+}
+
 function answer(reply: Reply, request: Received) {
   const status = 'completed';
   const content = [textPart(reply.text?.join('') ?? '')];
   const messages = reply.text
     ? [{ type: 'message' as const, id: freshId('msg_'), role: 'assistant', status, content }]
     : [];
-  const calls = (reply.calls ?? []).map((call) => ({
-    type: 'function_call' as const,
-    id: freshId('fc_'),
-    call_id: freshId('call_'),
-    status,
-    name: call.name,
-    arguments: call.arguments,
-  }));
+  const calls = (reply.calls ?? []).map((call) => callItem(call, request));
   const reasoning = (reply.reasoning ?? []).map(({ text, signature }) => ({
     type: 'reasoning' as const,
     id: freshId('rs_'),
     summary: text ? [{ type: 'summary_text', text }] : [],
     encrypted_content: encrypted(signature, request),
   }));
+  const output = [...reasoning, ...messages, ...calls];
+  if (request.body.store !== false)
+    for (const each of output) storedItems.set(`${accountOf(request)} ${each.id}`, each);
   return {
     id: freshId('resp_'),
     object: 'response',
@@ -231,7 +255,7 @@ function answer(reply: Reply, request: Received) {
     status: reply.truncated ? 'incomplete' : status,
     incomplete_details: reply.truncated ? { reason: 'max_output_tokens' } : null,
     error: null,
-    output: [...reasoning, ...messages, ...calls],
+    output,
     usage: usageOf(reply),
     ...reply.extra,
   };
@@ -244,7 +268,12 @@ function* eventsOf(reply: Reply, response: ReturnType<typeof answer>) {
   };
   for (const [index, each] of response.output.entries()) {
     const at = { output_index: index, item_id: each.id };
-    const empty = { message: { content: [] }, function_call: { arguments: '' }, reasoning: { summary: [] } }[each.type];
+    const empty = {
+      message: { content: [] },
+      function_call: { arguments: '' },
+      custom_tool_call: { input: '' },
+      reasoning: { summary: [] },
+    }[each.type];
     yield {
       type: 'response.output_item.added',
       output_index: index,
@@ -261,7 +290,10 @@ function* eventsOf(reply: Reply, response: ReturnType<typeof answer>) {
       for (const delta of halves(each.arguments))
         yield { type: 'response.function_call_arguments.delta', ...at, delta };
       yield { type: 'response.function_call_arguments.done', ...at, name: each.name, arguments: each.arguments };
-    } else {
+    } else if (each.type === 'custom_tool_call') {
+      yield { type: 'response.custom_tool_call_input.delta', ...at, delta: each.input };
+      yield { type: 'response.custom_tool_call_input.done', ...at, input: each.input };
+    } else if (response.reasoning.summary) {
       for (const part of each.summary) {
         const inPart = { ...at, summary_index: 0 };
         yield { type: 'response.reasoning_summary_part.added', ...inPart, part: { ...part, text: '' } };
