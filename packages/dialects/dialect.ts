@@ -1,11 +1,13 @@
+import type { CallError } from '../base/errors.ts';
 import type { JsonNode } from '../base/json/node.ts';
 import type { Splice } from '../base/json/splice.ts';
 import type { RawJson } from '../base/json/write.ts';
 import type { Emit, Finish, NeutralAnswer, StreamDecoder } from './neutral/answer.ts';
-import type { AssistantPart, NeutralRequest, ToolCallPart } from './neutral/request.ts';
+import type { AssistantPart, Citation, NeutralRequest, ToolCallPart } from './neutral/request.ts';
 import type { Adjust } from './provider.ts';
 import type { RequestBody } from './request/body.ts';
 import type { EventContent, Output } from './shared/outputs.ts';
+import type { SentEvents } from './shared/sent-events.ts';
 import type { AnswerFacts, Bytes, CallerRequest, WireTarget } from './wire.ts';
 
 /** What a dialect finds in a request. It also fills in the body's content summary. Throws `ShapeError`. */
@@ -31,6 +33,10 @@ export interface PartWriter {
   end(part: AssistantPart, isUnfinished: boolean): string;
   close(finish: Finish, facts: AnswerFacts): string;
   readonly keepsText?: boolean;
+  /** Cites for the open text at once. A writer without this finds the citations in its parts. */
+  cite?(citation: Citation): string;
+  /** Starts a new block within the open text, so that a citation covers only its own words. */
+  divide?(): string;
 }
 
 /** One model call's whole answer. */
@@ -62,6 +68,8 @@ export interface ChatDialect {
   hasLogprobs: boolean;
   /** Whether the provider keeps an answer under its id, for a later request to continue from. */
   storesAnswers: boolean;
+  /** Whether a stream that fails before any output must still have its opening events. */
+  opensBeforeError: boolean;
   /** Throws `ShapeError` and `UnsupportedError`. */
   readRequest(fields: JsonNode, adjust: Adjust): NeutralRequest;
   readAnswer(body: JsonNode): NeutralAnswer;
@@ -81,13 +89,24 @@ export interface ChatDialect {
   removeEditedSignedParts?(splice: Splice, fields: JsonNode, before: JsonNode): boolean;
 }
 
+/** What every dialect reports of an error, beside further fields. */
+export interface ErrorObject {
+  message: string;
+  type: string;
+  param: string | null;
+  code: string;
+}
+
 /** A wire format that callers speak. Code outside the dialects and providers asks it, and never looks at its name. */
 export interface Dialect {
   inspect: Inspect;
-  /** `error` is the object that every dialect reports. */
-  errorBody(error: object): string;
-  /** A stream event that makes the dialect's SDKs throw. */
-  errorEvent(error: object): string;
+  errorBody(error: ErrorObject): string;
+  /** Ends a stream so that the dialect's SDKs throw. `sent` has the stream so far. */
+  errorEvent(error: ErrorObject, sent?: SentEvents): string;
+  /** The fields with which an error says that a request does not fit the context. Default: OpenAI's. */
+  overflowFields?(error: CallError): object;
+  /** An event without meaning, and whether every client of the dialect skips it. */
+  heartbeat?: { event: string; suitsEveryClient: boolean };
   /** Absent for a dialect that holds no conversation, such as embeddings. */
   chat?: ChatDialect;
 }

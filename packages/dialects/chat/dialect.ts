@@ -74,6 +74,7 @@ export const chat: Dialect = {
     historyField: 'messages',
     hasLogprobs: true,
     storesAnswers: false,
+    opensBeforeError: false,
     readRequest: readChatRequest,
     readAnswer: readChatAnswer,
     decoder: chatDecoder,

@@ -4,6 +4,8 @@ import { embed, type RawJson, writeJson } from '../../base/json/write.ts';
 import type { Dialect, ToolResult, Turn } from '../dialect.ts';
 import { callerToolId } from '../neutral/signatures.ts';
 import { type EventContent, fieldDeltas, outputsOfItem, withContent } from '../shared/outputs.ts';
+import { anthropicOverflow } from '../shared/overflow-wording.ts';
+import { namedEvent } from '../shared/sse.ts';
 import { inspectMessages } from './inspect.ts';
 import { messagesDecoder, readMessagesAnswer } from './read-answer.ts';
 import { readMessagesRequest } from './read-request.ts';
@@ -62,10 +64,13 @@ export const messages: Dialect = {
   inspect: inspectMessages,
   errorBody,
   errorEvent: (error) => `event: error\ndata: ${errorBody(error)}\n\n`,
+  overflowFields: anthropicOverflow,
+  heartbeat: { event: namedEvent('ping', {}), suitsEveryClient: true },
   chat: {
     historyField: 'messages',
     hasLogprobs: false,
     storesAnswers: false,
+    opensBeforeError: false,
     readRequest: readMessagesRequest,
     readAnswer: readMessagesAnswer,
     decoder: messagesDecoder,

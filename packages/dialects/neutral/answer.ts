@@ -1,6 +1,7 @@
+import type { RawJson } from '../../base/json/write.ts';
 import { tokensOfText } from '../shared/token-estimate.ts';
 import type { AnswerFacts } from '../wire.ts';
-import type { AssistantPart, Signature } from './request.ts';
+import type { AssistantPart, Citation, Signature } from './request.ts';
 
 /** `stop` after a tool call is turned into `toolCalls` for every provider. */
 export type FinishReason = 'stop' | 'length' | 'toolCalls' | 'filtered';
@@ -8,6 +9,10 @@ export type FinishReason = 'stop' | 'length' | 'toolCalls' | 'filtered';
 export interface Finish {
   reason: FinishReason;
   stopSequence?: string;
+  /** Anthropic's stop reason, where it says more than `reason`. */
+  exactReason?: string;
+  /** Anthropic's `stop_details`, which explain a refusal. */
+  details?: RawJson;
 }
 
 export interface NeutralAnswer {
@@ -18,13 +23,19 @@ export interface NeutralAnswer {
 
 /** A piece of a streamed answer. Empty text is ignored. */
 export type StreamEvent =
-  | { type: 'text'; text: string }
+  | { type: 'text'; text: string; isRefusal?: boolean }
+  /** Starts a new block of text. An answer without breaks is one block. */
+  | { type: 'textBreak' }
+  /** Its positions count characters from the start of the open block, and default to all of that. It may come early. */
+  | { type: 'citation'; citation: Citation }
   | { type: 'reasoning'; text: string }
   /** Ends the reasoning before it, if there is any. With `redacted` it is a block of its own. */
   | { type: 'signature'; signature: Signature; redacted?: boolean }
   /** `index` counts the answer's calls from 0. */
   | { type: 'toolCall'; index: number; id: string; name: string; signature?: Signature }
   | { type: 'toolArguments'; index: number; text: string };
+
+export const TEXT_BREAK: StreamEvent = { type: 'textBreak' };
 
 export type Emit = (event: StreamEvent) => void;
 

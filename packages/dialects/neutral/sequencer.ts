@@ -2,10 +2,11 @@ import type { PartWriter } from '../dialect.ts';
 import { unreadable } from '../shared/failures.ts';
 import { isJsonObject } from '../shared/tools.ts';
 import { type AnswerError, MAX_BODY_BYTES } from '../wire.ts';
-import type { Finish, NeutralAnswer, StreamEvent } from './answer.ts';
-import type { AssistantPart, ToolCallPart } from './request.ts';
+import { type Finish, type NeutralAnswer, type StreamEvent, TEXT_BREAK } from './answer.ts';
+import { CitationPlacer, hasCitations } from './citations.ts';
+import type { AssistantPart, Citation, TextPart, ToolCallPart } from './request.ts';
 
-type PartSink = Pick<PartWriter, 'begin' | 'append' | 'end' | 'keepsText'>;
+type PartSink = Pick<PartWriter, 'begin' | 'append' | 'end' | 'keepsText' | 'cite' | 'divide'>;
 
 /* What each thing costs to keep and to write, beside its text. */
 const PIECE_OVERHEAD_LENGTH = 16;
@@ -21,6 +22,8 @@ function tooManyParts(): AnswerError {
 /** The length of every string in an event. */
 function lengthOf(event: StreamEvent): number {
   if ('text' in event) return event.text.length;
+  if (event.type === 'textBreak') return 0;
+  if (event.type === 'citation') return JSON.stringify(event.citation).length;
   const signatureLength = event.signature ? event.signature.issuer.length + event.signature.value.length : 0;
   return signatureLength + (event.type === 'toolCall' ? event.id.length + event.name.length : 0);
 }
@@ -38,6 +41,11 @@ export class Sequencer {
   #openIndex = -1;
   /** What came while the open call's arguments were unfinished, by call. */
   readonly #waiting = new Map<number | 'other', StreamEvent[]>();
+  readonly #citations = new CitationPlacer();
+  /** A break has come, and no text since. */
+  #isAfterBreak = false;
+  /** The block that the sink has open. */
+  #isBlockCited = false;
   #closing = false;
   #isCut = false;
   #keptLength = 0;
@@ -54,10 +62,22 @@ export class Sequencer {
       if (event.type === 'toolArguments' && event.index === this.#openIndex) return this.#append(open, event.text);
       // Such an event leaves the call open, so parsing its arguments for each one would take quadratic time.
       if (event.type === 'toolArguments' && event.text.trim() === '' && this.#waiting.size === 0) return '';
-      if (!this.#closing && (this.#waiting.size > 0 || !isJsonObject(open.arguments))) return this.#defer(event);
+      const endsCall = event.type !== 'textBreak' && event.type !== 'citation';
+      const mustWait = (): boolean => this.#waiting.size > 0 || (endsCall && !isJsonObject(open.arguments));
+      if (!this.#closing && mustWait()) return this.#defer(event);
     }
     switch (event.type) {
       case 'text':
+        if (open?.type === 'text' && !open.isRefusal === !event.isRefusal) return this.#appendText(open, event.text);
+        return this.#begin({ type: 'text', text: '', ...(event.isRefusal && { isRefusal: true }) }) + this.write(event);
+      case 'textBreak':
+        this.#citations.endBlock();
+        this.#isAfterBreak = true;
+        return '';
+      case 'citation': {
+        const part = this.#citations.place(event.citation);
+        return part !== undefined && part === open ? this.#cite(event.citation) : '';
+      }
       case 'reasoning':
         if (open?.type === event.type) return this.#append(open, event.text);
         return this.#begin({ type: event.type, text: '' }) + this.write(event);
@@ -105,7 +125,28 @@ export class Sequencer {
     if (++this.#parts > MAX_PARTS) throw tooManyParts();
     const ending = this.#end();
     this.#open = part;
+    this.#isAfterBreak = false;
+    this.#isBlockCited = false;
     return ending + this.#sink.begin(part);
+  }
+
+  #appendText(part: TextPart, text: string): string {
+    // Anthropic refuses a blank block in a history, so white space stays with the block before it.
+    const division = this.#isAfterBreak && text.trim() !== '' ? this.#beginBlock() : '';
+    const cited = this.#citations.addText(part, text).map((citation) => this.#cite(citation));
+    return division + cited.join('') + this.#append(part, text);
+  }
+
+  #beginBlock(): string {
+    const isNeeded = this.#isBlockCited || this.#citations.isWaiting;
+    this.#isAfterBreak = false;
+    this.#isBlockCited = false;
+    return isNeeded ? (this.#sink.divide?.() ?? '') : '';
+  }
+
+  #cite(citation: Citation): string {
+    this.#isBlockCited = true;
+    return this.#sink.cite?.(citation) ?? '';
   }
 
   #append(part: AssistantPart, text: string): string {
@@ -145,11 +186,17 @@ export function partCollector(parts: AssistantPart[]): Sequencer {
   return new Sequencer({ keepsText: true, begin: () => '', append: () => '', end });
 }
 
+function eventsOfText({ text, isRefusal, citations = [] }: TextPart): StreamEvent[] {
+  const cited = citations.map((citation): StreamEvent => ({ type: 'citation', citation }));
+  return [...cited, { type: 'text', text, ...(isRefusal && { isRefusal }) }];
+}
+
 /** The events that would stream these parts. */
 export function eventsOf(parts: AssistantPart[]): StreamEvent[] {
+  const breaks = hasCitations(parts) ? [TEXT_BREAK] : [];
   let calls = 0;
   return parts.flatMap((part): StreamEvent[] => {
-    if (part.type === 'text') return [{ type: 'text', text: part.text }];
+    if (part.type === 'text') return [...breaks, ...eventsOfText(part)];
     const { signature } = part;
     if (part.type === 'reasoning') {
       const text: StreamEvent = { type: 'reasoning', text: part.text };

@@ -4,6 +4,8 @@ import type { AnswerContext, Dialect, ToolResult, Turn } from '../dialect.ts';
 import { callerToolId } from '../neutral/signatures.ts';
 import { allowPlainAnswer, errorBody, resultText } from '../shared/openai.ts';
 import { type EventContent, outputsOfItem, withContent } from '../shared/outputs.ts';
+import { namedEvent } from '../shared/sse.ts';
+import { failureEvents } from './failure.ts';
 import { inspectResponses } from './inspect.ts';
 import { readResponsesAnswer, responsesDecoder } from './read-answer.ts';
 import { readResponsesRequest } from './read-request.ts';
@@ -36,12 +38,14 @@ function writeTurn({ body }: Turn, results: ToolResult[], { fields }: AnswerCont
 export const responses: Dialect = {
   inspect: inspectResponses,
   errorBody,
-  // The documented event is flat, but the SDKs throw only for a nested `error`.
-  errorEvent: (error) => `event: error\ndata: ${JSON.stringify({ ...error, type: 'error', error })}\n\n`,
+  errorEvent: failureEvents,
+  // OpenAI sends this event too, but it is in no schema, so a client that validates refuses it.
+  heartbeat: { event: namedEvent('keepalive', {}), suitsEveryClient: false },
   chat: {
     historyField: 'input',
     hasLogprobs: false,
     storesAnswers: true,
+    opensBeforeError: true,
     readRequest: readResponsesRequest,
     readAnswer: readResponsesAnswer,
     decoder: responsesDecoder,

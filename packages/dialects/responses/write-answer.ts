@@ -1,48 +1,13 @@
-import { embed, writeJson } from '../../base/json/write.ts';
+import { writeJson } from '../../base/json/write.ts';
 import type { AnswerContext, PartWriter } from '../dialect.ts';
 import type { Finish, NeutralAnswer } from '../neutral/answer.ts';
 import type { AssistantPart, Tool } from '../neutral/request.ts';
 import { RESPONSES_NAMES, writeOpenAiUsage } from '../shared/openai-usage.ts';
 import { namedEvent } from '../shared/sse.ts';
-import { freshId } from '../shared/tools.ts';
 import type { AnswerFacts } from '../wire.ts';
+import { NO_OUTCOME, nowInSeconds, writeHeading } from './heading.ts';
 import { freeformInput, freshItemId, outputText, writeItem } from './items.ts';
 import { findTool } from './tools.ts';
-
-/** The settings that a response repeats, with their defaults. */
-const ECHOED_FIELDS = {
-  instructions: null,
-  max_output_tokens: null,
-  metadata: {},
-  parallel_tool_calls: true,
-  reasoning: null,
-  temperature: null,
-  text: { format: { type: 'text' } },
-  tool_choice: 'auto',
-  tools: [],
-  top_p: null,
-};
-
-function heading(facts: AnswerFacts, { fields, model }: AnswerContext): object {
-  const echoed = Object.entries(ECHOED_FIELDS).map(([name, fallback]) => {
-    // A line break can only be white space here, and would split an event.
-    const written = fields
-      .get(name)
-      .optional()
-      ?.raw()
-      .replace(/[\r\n]/g, '');
-    return [name, embed(written) ?? fallback];
-  });
-  return {
-    id: freshId('resp_tg'),
-    object: 'response',
-    created_at: Math.floor(Date.now() / 1_000),
-    model: facts.model ?? model,
-    ...Object.fromEntries(echoed),
-    store: false,
-    error: null,
-  };
-}
 
 function isIncomplete({ reason }: Finish): boolean {
   return reason === 'length' || reason === 'filtered';
@@ -52,9 +17,12 @@ export function writeOutcome(output: object[], finish: Finish, { usage }: Answer
   const reason = finish.reason === 'length' ? 'max_output_tokens' : 'content_filter';
   return {
     status: isIncomplete(finish) ? 'incomplete' : 'completed',
+    completed_at: isIncomplete(finish) ? null : nowInSeconds(),
     incomplete_details: isIncomplete(finish) ? { reason } : null,
     output,
-    usage: usage ? writeOpenAiUsage(usage, RESPONSES_NAMES) : null,
+    usage: usage
+      ? writeOpenAiUsage({ ...usage, cacheWriteTokens: usage.cacheWriteTokens ?? 0 }, RESPONSES_NAMES)
+      : null,
   };
 }
 
@@ -64,7 +32,7 @@ function toolOf(part: AssistantPart, { fields }: AnswerContext): Tool | undefine
 
 export function writeResponsesAnswer({ parts, finish, facts }: NeutralAnswer, context: AnswerContext): string {
   const output = parts.map((part) => writeItem(part, freshItemId(part), true, toolOf(part, context)));
-  return writeJson({ ...heading(facts, context), ...writeOutcome(output, finish, facts) });
+  return writeJson({ ...writeHeading(facts, context), ...writeOutcome(output, finish, facts) });
 }
 
 export class ResponsesPartWriter implements PartWriter {
@@ -82,8 +50,8 @@ export class ResponsesPartWriter implements PartWriter {
   }
 
   open(facts: AnswerFacts): string {
-    this.#heading = heading(facts, this.#context);
-    const response = { ...this.#heading, status: 'in_progress', incomplete_details: null, output: [], usage: null };
+    this.#heading = writeHeading(facts, this.#context);
+    const response = { ...this.#heading, status: 'in_progress', ...NO_OUTCOME };
     return this.#event('created', { response }) + this.#event('in_progress', { response });
   }
 

@@ -4,12 +4,15 @@ import { errorEvent } from '../errors.ts';
 import type { StreamProgress } from '../neutral/answer.ts';
 import type { AnswerError, Bytes, DialectName, WireTarget } from '../wire.ts';
 import { asAnswerError } from './failures.ts';
+import { SentEvents } from './sent-events.ts';
 
 /** What relays share: their state, and never throwing. */
 export abstract class Relay {
   started = false;
   complete = false;
   failure: AnswerError | undefined;
+  /** A relay notes here what it hands out. */
+  protected readonly sent = new SentEvents();
   readonly #dialect: DialectName;
   readonly #target: WireTarget;
   #wasCut = false;
@@ -57,7 +60,7 @@ export abstract class Relay {
   }
 
   errorEvent(error: CallError): string {
-    return errorEvent(this.#dialect, error);
+    return errorEvent(this.#dialect, error, this.sent);
   }
 
   /** Does nothing once the stream has ended, in any way. */
