@@ -73,7 +73,11 @@ export interface ProviderFailure {
   /** The message with the account's details, where it had any. Only the operator may see it. */
   original?: string;
   param?: string;
+  /** Its other fields that clients act on, such as Anthropic's `details`. */
+  fields?: Record<string, unknown>;
   retryAfterMs?: number;
+  /** What its `x-should-retry` said. */
+  shouldRetry?: boolean;
   /** The provider refused the gateway's own key, whatever the status. */
   badCredentials: boolean;
 }
@@ -155,6 +159,8 @@ export interface Exchange {
   readonly minOutputTokens: number;
   /** What was left out or changed to suit the target, as short header-safe names. Complete after `request`. */
   readonly adjustments?: readonly string[];
+  /** The gateway marked the prompt for caching, so its input may be charged as a 5-minute write. */
+  readonly addsCacheMarkers?: boolean;
   /** The bound on a whole answer, if it is above `MAX_BODY_BYTES`. */
   readonly maxAnswerBytes?: number;
   /** Gives a local tokenizer every text that the model will read, and a bound on all the rest. */

@@ -1,29 +1,31 @@
-import { gatewayError } from '../base/errors.ts';
-import { type Exchange, UnsupportedError } from '../dialects/wire.ts';
+import { type CallError, gatewayError } from '../base/errors.ts';
+import { UnsupportedError } from '../dialects/wire.ts';
 import { planExchange } from '../providers/plan.ts';
 import type { ModelCall, Services } from './call.ts';
 import { CountFailedError, countUnavailable } from './meter/count-failure.ts';
 import { newOutcome, type Outcome } from './outcome.ts';
 import { errorAnswer } from './refusals.ts';
-import type { Target } from './resolve/routes.ts';
-import { countAtTarget, countByTokenizer, type Prompt } from './upstream/count.ts';
+import { countAtTarget, countByTokenizer, type Prompt, TargetDownError } from './upstream/count.ts';
 
-/** The gateway's own estimate stands in for a provider that cannot count just now. */
+/** The gateway's own estimate stands in for a provider that cannot count just now. Throws `TargetDownError`. */
 function countExactly(services: Services, prompt: Prompt): Promise<number | undefined> {
   return countAtTarget(services, prompt).catch((error) => {
-    if (error instanceof CountFailedError && prompt.target.tokenizer === 'endpoint') return undefined;
+    const isPassing = error instanceof CountFailedError && !(error instanceof TargetDownError);
+    if (isPassing && prompt.target.tokenizer === 'endpoint') return undefined;
     throw error;
   });
 }
 
-async function countAt(services: Services, call: ModelCall, target: Target, exchange: Exchange): Promise<Outcome> {
-  const prompt = { call, target, exchange };
+/** Without `exact`, it answers with an estimate. */
+async function outcomeOf(services: Services, prompt: Prompt, exact?: Promise<number | undefined>): Promise<Outcome> {
+  const { call, target } = prompt;
   try {
-    const counted = await countExactly(services, prompt);
+    const counted = await exact;
     const tokens = counted ?? (await countByTokenizer(prompt, 'o200k_base'));
     const adjustments = counted === undefined ? ['estimated-count'] : [];
     return newOutcome(call.meter, { body: JSON.stringify({ input_tokens: tokens }) }, [], { target, adjustments });
   } catch (thrown) {
+    if (thrown instanceof TargetDownError) throw thrown;
     const error = thrown instanceof CountFailedError ? countUnavailable() : thrown;
     return newOutcome(call.meter, errorAnswer(services, call, error), [], { target });
   }
@@ -32,13 +34,23 @@ async function countAt(services: Services, call: ModelCall, target: Target, exch
 /** Answers Anthropic's `count_tokens` by the first target that can take the request. */
 export async function countInput(services: Services, call: ModelCall): Promise<Outcome> {
   const reasons: string[] = [];
+  let firstDown: { prompt: Prompt; refusal?: CallError } | undefined;
   for (const target of call.targets) {
+    let prompt: Prompt | undefined;
     try {
-      return await countAt(services, call, target, planExchange(call.request, target));
+      prompt = { call, target, exchange: planExchange(call.request, target) };
+      return await outcomeOf(services, prompt, countExactly(services, prompt));
     } catch (thrown) {
-      if (!(thrown instanceof UnsupportedError)) return newOutcome(call.meter, errorAnswer(services, call, thrown));
-      reasons.push(thrown.message);
+      if (thrown instanceof UnsupportedError) reasons.push(thrown.message);
+      else if (thrown instanceof TargetDownError && prompt) firstDown ??= { prompt, refusal: thrown.refusal };
+      else return newOutcome(call.meter, errorAnswer(services, call, thrown));
     }
+  }
+  if (firstDown !== undefined) {
+    const { prompt, refusal } = firstDown;
+    return refusal
+      ? newOutcome(call.meter, { error: refusal }, [], { target: prompt.target })
+      : outcomeOf(services, prompt);
   }
   const message = `No target of "${call.alias.name}" can take this request: ${reasons.join('; ')}`;
   return newOutcome(call.meter, { error: gatewayError('invalid_request', message) });

@@ -7,8 +7,8 @@ import { Breakers, type Pass } from './attempt/breakers.ts';
 import type { Failure } from './attempt/failure.ts';
 import { FaultLog } from './attempt/fault-log.ts';
 import { holdRequestOf } from './attempt/hold-request.ts';
-import { errorAfter, type Miss, step } from './attempt/misses.ts';
-import { RetryBudget } from './attempt/retries.ts';
+import { errorAfter, isRateLimited, type Miss, step } from './attempt/misses.ts';
+import { backoffMs, RetryBudget } from './attempt/retries.ts';
 import type { ModelCall, Services } from './call.ts';
 import { CancelledError } from './cancellation.ts';
 import type { Hold, HoldRequest } from './meter/hold.ts';
@@ -20,7 +20,7 @@ import type { Target } from './resolve/routes.ts';
 import { LargeAnswers } from './upstream/large-answers.ts';
 
 /** The causes that another try at the same target could cure. */
-const PASSING_CAUSES: Miss['cause'][] = ['outage', 'connection', 'rate_limit'];
+const PASSING_CAUSES: Miss['cause'][] = ['outage', 'no_token', 'connection', 'rate_limit'];
 
 interface Served {
   answer: Answer;
@@ -87,13 +87,19 @@ export class Failover {
       if (final !== undefined && cause !== 'target')
         return newOutcome(call.meter, { error: final }, trail, result.servedBy);
       misses.push(result);
-      const mayRetry = PASSING_CAUSES.includes(cause) && retry < call.alias.config.retries;
-      const waitMs = mayRetry
-        ? this.#retries.spend(tenant, target.providerName, retry + 1, result.retryAfterMs)
-        : undefined;
+      const waitMs = retry < call.alias.config.retries ? this.#waitToRetry(tenant, result, retry + 1) : undefined;
       if (waitMs === undefined) return undefined;
       await sleep(waitMs);
     }
+  }
+
+  /** Undefined if the target is not to be tried again. */
+  #waitToRetry(tenant: string, miss: Miss, retry: number): number | undefined {
+    const waitMs = backoffMs(retry, miss.retryAfterMs);
+    // A call that met another's cooling has sent nothing yet, so it needs no credit.
+    if (waitMs === undefined || miss.outcome === 'cooling') return waitMs;
+    const mayPass = PASSING_CAUSES.includes(miss.cause) && miss.reported?.shouldRetry !== false;
+    return mayPass && this.#retries.spend(tenant, miss.target.providerName) ? waitMs : undefined;
   }
 
   /** Undefined if the attempt must wait for room. */
@@ -102,7 +108,8 @@ export class Failover {
     let pass: Pass | undefined;
     try {
       const exchange = planExchange(call.request, target);
-      const hasCooled = misses.findLast((miss) => miss.target === target)?.cause === 'rate_limit';
+      const last = misses.findLast((miss) => miss.target === target);
+      const hasCooled = last !== undefined && isRateLimited(last);
       const admission = this.#breakers.admit(call.labels.tenant, target, hasCooled);
       if ('outcome' in admission) return { ...admission, target, skipped: true };
       pass = admission;

@@ -35,7 +35,7 @@ export class HeapShares {
     this.#capacityBytes = capacityBytes;
   }
 
-  /** Refuses a request that does not fit beside the running ones. */
+  /** Refuses a request that does not fit beside the running ones. If it runs again, it takes what the request has grown by. */
   readonly stage: Stage = (call, next) => {
     const bytes = Math.min(heapBytesOf(call.request.body), Math.floor(this.#capacityBytes * MAX_SHARE_OF_ONE_REQUEST));
     if (bytes >= MIN_COUNTED_BYTES) this.#take(call.incoming, bytes);
@@ -49,7 +49,9 @@ export class HeapShares {
     this.#shares.add(incoming.caller.tenant, -bytes);
   }
 
-  #take(incoming: Incoming, bytes: number): void {
+  #take(incoming: Incoming, totalBytes: number): void {
+    const bytes = totalBytes - (this.#held.get(incoming) ?? 0);
+    if (bytes <= 0) return;
     const { tenant } = incoming.caller;
     const fits = this.#hasOneTenant()
       ? this.#shares.hasRoom(bytes, this.#capacityBytes)
@@ -59,6 +61,6 @@ export class HeapShares {
       throw gatewayError('overloaded', message, { retryAfterSeconds: 1 });
     }
     this.#shares.add(tenant, bytes);
-    this.#held.set(incoming, bytes);
+    this.#held.set(incoming, totalBytes);
   }
 }

@@ -61,8 +61,9 @@ export function noCostHeaders(): Headers {
   return { 'x-tollgate-cost-micros': '0', 'x-tollgate-model-calls': '0' };
 }
 
-function isWorthRetrying({ status, details: { retried, retryAfterSeconds } }: CallError): boolean {
+function isWorthRetrying({ status, details: { retried, shouldRetry, retryAfterSeconds } }: CallError): boolean {
   if (retried) return false;
+  if (shouldRetry !== undefined) return shouldRetry;
   return retryAfterSeconds === undefined
     ? status === 500 || status === 503
     : retryAfterSeconds <= RETRY_HORIZON_SECONDS;
@@ -76,6 +77,7 @@ export function outgoingError(
   const { retryAfterSeconds } = error.details;
   if (retryAfterSeconds !== undefined) headers['retry-after'] = String(retryAfterSeconds);
   if (!isWorthRetrying(error)) headers['x-should-retry'] = 'false';
+  else if (error.details.shouldRetry) headers['x-should-retry'] = 'true';
   return { status: error.status, headers, body: errorBody(dialect, error), contentType: 'application/json' };
 }
 

@@ -63,7 +63,7 @@ export class Pipeline {
     this.#queue = new CallQueue(services);
     const failover = new Failover(services, this.#queue);
     this.#heap = new HeapShares(this.hasOneTenant);
-    const ofHeap: Stages = { entry: [this.#heap.stage] };
+    const ofHeap: Stages = { entry: [this.#heap.stage], request: [this.#heap.stage] };
     const ofCounts: Stages = { entry: [countRates(services, this.gate)] };
     for (const operation of Object.values(OPERATIONS)) {
       const all: Stages[] = [...features, ofHeap, operation.isMetered ? { admission: [callerCaps] } : ofCounts];

@@ -2,10 +2,12 @@ import { JsonNode } from '../../base/json/node.ts';
 import { AnswerError, type HeaderMap, type ProviderFailure, type WireTarget } from '../wire.ts';
 import { scrubForTenant, withoutCredentials } from './account-details.ts';
 import { headerValue } from './headers.ts';
+import { readVendorFields, scrubVendorFields } from './vendor-fields.ts';
 
 const MAX_MESSAGE_LENGTH = 2_000;
 const MAX_CODE_LENGTH = 128;
 const MAX_ERROR_BODY_BYTES = 256 * 1024;
+const MAX_INVALID_FIELDS = 8;
 
 const STATUSES_BY_NAME: [RegExp, number][] = [
   [/rate_?limit|quota|throttl|resource_exhausted|too_many/i, 429],
@@ -40,20 +42,58 @@ function errorDetails(body: JsonNode): JsonNode {
   return top.get('error').optional() ?? top;
 }
 
+/** Servers that validate with pydantic, such as Mistral's, list the fields at fault. The list also quotes the request. */
+function invalidFields(error: JsonNode): JsonNode[] {
+  const list = error.get('detail').optional() ?? error.get('message').get('detail');
+  return Array.from({ length: MAX_INVALID_FIELDS }, (_, index) => list.get(index)).filter((item) =>
+    item.get('msg').asString(),
+  );
+}
+
+function describeInvalidField(item: JsonNode): string {
+  const path = item
+    .get('loc')
+    .asArray()
+    .map((step) => step.asString() ?? step.asNumber());
+  return `${path.join('.')}: ${item.get('msg').asString()}`;
+}
+
+function textOf(error: JsonNode): string {
+  const invalid = invalidFields(error);
+  if (invalid.length > 0) return invalid.map(describeInvalidField).join('; ');
+  const texts = [error, error.get('message'), error.get('Message'), error.get('detail')].map((node) => node.asString());
+  return texts.find((text) => text !== undefined) ?? error.optional()?.raw() ?? 'The provider gave no reason.';
+}
+
+function namesOf(error: JsonNode): string[] {
+  const names = [
+    error.get('code'),
+    error.get('type'),
+    error.get('details').get('error_code'),
+    error.get('innererror').get('code'),
+    error.get('metadata').get('error_type'),
+    ...invalidFields(error).map((item) => item.get('type')),
+  ];
+  return names.flatMap((name) => name.asString() ?? []);
+}
+
+/** OpenRouter's own message is "Provider returned error". The reason is in the upstream vendor's body, which it encloses. */
+function enclosedError(error: JsonNode): JsonNode | undefined {
+  const raw = error.get('metadata').get('raw').optional();
+  const text = raw?.asString();
+  const body = (text !== undefined && text.length <= MAX_ERROR_BODY_BYTES && JsonNode.tryParse(text)) || raw;
+  return body && errorDetails(body);
+}
+
 function describe(status: number, error: JsonNode): ProviderFailure {
-  const text =
-    error.asString() ??
-    error.get('message').asString() ??
-    error.get('Message').asString() ??
-    error.get('detail').asString();
+  const enclosed = enclosedError(error);
   return {
     status,
     code: error.get('code').asString() ?? error.get('status').asString() ?? error.get('type').asString(),
-    names: [error.get('type'), error.get('details').get('error_code'), error.get('innererror').get('code')].flatMap(
-      (name) => name.asString() ?? [],
-    ),
-    message: text ?? error.optional()?.raw() ?? 'The provider gave no reason.',
-    param: error.get('param').asString(),
+    names: enclosed ? [...namesOf(error), ...namesOf(enclosed)] : namesOf(error),
+    message: enclosed ? `${textOf(error)}: ${textOf(enclosed)}` : textOf(error),
+    param: error.get('param').asString() ?? enclosed?.get('param').asString(),
+    fields: readVendorFields(error),
     badCredentials: status === 401,
   };
 }
@@ -65,7 +105,9 @@ export function readFailure(status: number, headers: HeaderMap, body: Buffer): P
   const failure = parsed
     ? describe(status, errorDetails(parsed))
     : { status, message: text.trim() || `The provider answered ${status}.`, badCredentials: status === 401 };
-  return { ...failure, retryAfterMs: retryAfterMs(headers) };
+  const advice = headerValue(headers, 'x-should-retry');
+  const shouldRetry = advice === 'true' || advice === 'false' ? advice === 'true' : undefined;
+  return { ...failure, retryAfterMs: retryAfterMs(headers), shouldRetry };
 }
 
 function impliedStatus(error: JsonNode): number {
@@ -95,6 +137,7 @@ export function scrubFailure(failure: ProviderFailure, { provider }: WireTarget)
     names: [...new Set(names)],
     code: failure.code && scrubForTenant(failure.code, provider, MAX_CODE_LENGTH),
     param: failure.param && scrubForTenant(failure.param, provider, MAX_CODE_LENGTH),
+    fields: failure.fields && scrubVendorFields(failure.fields, provider),
   };
 }
 

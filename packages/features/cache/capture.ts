@@ -4,13 +4,13 @@ import { type AnswerStream, derivedStream, type Outcome } from '../../pipeline/o
 import { setProviderHeaders } from '../../pipeline/outgoing.ts';
 import type { Entry, EntryFacts } from './entries.ts';
 import type { Slot } from './slot.ts';
+import { isUseful } from './useful.ts';
 
 /** A larger answer passes through and is not kept. */
 const MAX_ENTRY_BYTES = 8 * 1024 * 1024;
 
-/** These match in every dialect and every choice. An answer's own text cannot match, since its quotes are escaped. */
+/** This matches in every dialect and every choice. An answer's own text cannot match, since its quotes are escaped. */
 const AT_OUTPUT_LIMIT = /"(?:finish_reason|stop_reason|reason)"\s*:\s*"(?:length|max_tokens|max_output_tokens)"/;
-const ENDED_IN_ERROR = /"finish_reason"\s*:\s*"(?:error|abort)"/;
 
 /** Whether a low budget, which the key does not cover, lowered the output limit. */
 function wasFitted({ call }: Slot, { servedBy }: Outcome): boolean {
@@ -21,8 +21,8 @@ function wasFitted({ call }: Slot, { servedBy }: Outcome): boolean {
 /** The entry for an answer that may be kept. Call it once the answer has ended, when its charges are known. */
 export function entryOf(slot: Slot, body: Buffer, outcome: Outcome, clock: Clock): Entry | undefined {
   if (body.length > MAX_ENTRY_BYTES) return undefined;
-  const text = body.toString('latin1');
-  if (ENDED_IN_ERROR.test(text) || (wasFitted(slot, outcome) && AT_OUTPUT_LIMIT.test(text))) return undefined;
+  const text = body.toString();
+  if (!isUseful(slot.call.request, text) || (wasFitted(slot, outcome) && AT_OUTPUT_LIMIT.test(text))) return undefined;
   const facts: EntryFacts = { isStream: slot.call.request.stream, headers: {}, costMicros: 0, tokens: 0 };
   if (outcome.servedBy !== undefined) setProviderHeaders(facts.headers, outcome.servedBy);
   for (const { ending, isAuxiliary, costMicros, used } of outcome.charges) {

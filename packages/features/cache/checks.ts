@@ -2,7 +2,7 @@ import { type Checked, unknownName } from '../../config/checks.ts';
 import type { Problem } from '../../config/problems.ts';
 
 /** The APIs that have no embeddings endpoint. */
-const WITHOUT_EMBEDDINGS = ['anthropic', 'bedrock'];
+const WITHOUT_EMBEDDINGS = ['anthropic'];
 
 export function* cachesNameEmbedders(checked: Checked): Iterable<Problem> {
   const { models, providers } = checked.config;

@@ -1,4 +1,4 @@
-import { gatewayError } from '../../base/errors.ts';
+import { type ContextOverflow, gatewayError } from '../../base/errors.ts';
 import { UnsupportedError } from '../../dialects/wire.ts';
 import type { ModelCall, Services, Stage } from '../../pipeline/call.ts';
 import type { Target } from '../../pipeline/resolve/routes.ts';
@@ -10,7 +10,7 @@ import { planExchange } from '../../providers/plan.ts';
 const NEEDS = ['images', 'documents', 'tools'] as const;
 
 /** A target that is `doubtful` goes last, and its provider decides. */
-type Fit = { target: Target; doubtful?: boolean } | { misfit: string };
+type Fit = { target: Target; doubtful?: boolean } | { misfit: string; overflow?: Required<ContextOverflow> };
 
 interface InputCount {
   /** The upper bound includes a ceiling for media and framing. */
@@ -52,8 +52,10 @@ async function contextFit(services: Services, call: ModelCall, target: Target, c
   // An output limit that the gateway chooses must not be what overflows the context.
   if (room >= needed) return { target: { ...target, maxOutputTokens: Math.min(outputTokens, room) } };
   if (least + needed <= contextTokens) return { target, doubtful: true };
+  const overflow = { inputTokens: least || most, outputTokens: needed, contextTokens };
   return {
-    misfit: `${shownId(target.id)} holds ${contextTokens} tokens, and this needs ${least} in and ${needed} out`,
+    misfit: `${shownId(target.id)} holds ${contextTokens} tokens, and this needs ${overflow.inputTokens} in and ${needed} out`,
+    overflow,
   };
 }
 
@@ -76,8 +78,15 @@ async function fittingTargets(services: Services, call: ModelCall): Promise<Targ
     .sort((one, other) => Number(one.doubtful ?? false) - Number(other.doubtful ?? false))
     .map(({ target }) => target);
   if (targets.length > 0) return targets;
-  const causes = fits.flatMap((fit) => ('misfit' in fit ? fit.misfit : [])).join('; ');
-  throw gatewayError('invalid_request', `No target of "${call.alias.name}" can take this request: ${causes}.`);
+  const misfits = fits.filter((fit) => 'misfit' in fit);
+  const causes = misfits.map(({ misfit }) => misfit).join('; ');
+  // The caller need only shrink its request to the largest context.
+  const [overflow] = misfits
+    .flatMap((fit) => fit.overflow ?? [])
+    .sort((one, other) => other.contextTokens - one.contextTokens);
+  throw gatewayError('invalid_request', `No target of "${call.alias.name}" can take this request: ${causes}.`, {
+    overflow,
+  });
 }
 
 /** Leaves out the targets that lack what a call needs. It sits below the tool loop, where a conversation grows. */

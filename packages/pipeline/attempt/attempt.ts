@@ -1,18 +1,28 @@
 import { endOfTurn } from '../../base/waiting.ts';
 import { tokensOfText } from '../../dialects/shared/token-estimate.ts';
-import { AnswerError, type Bytes, MAX_BODY_BYTES, type ProviderFailure } from '../../dialects/wire.ts';
+import { AnswerError, type Bytes, MAX_BODY_BYTES, NoTokenError, type ProviderFailure } from '../../dialects/wire.ts';
 import { PROVIDERS } from '../../providers/registry.ts';
 import type { Services } from '../call.ts';
-import { CancelledError } from '../cancellation.ts';
+import { type Cancellation, CancelledError } from '../cancellation.ts';
 import type { Answer } from '../outcome.ts';
 import { logUnavailable } from '../refusals.ts';
 import type { LargeAnswers } from '../upstream/large-answers.ts';
 import { type LargeAnswer, post, UpstreamBreak, UpstreamResponse } from '../upstream/response.ts';
-import { type Failure, failureOf, failureOfBreak } from './failure.ts';
+import { type Failure, failureOf, failureOfBreak, failureOfToken } from './failure.ts';
 import { CLOSING_MS, MeteredStream } from './metered-stream.ts';
+import { completeOverflow } from './overflow.ts';
 import type { AttemptPlan } from './plan.ts';
 import { Settlement, type Verdict } from './settlement.ts';
 import { RelayedStream } from './stream.ts';
+
+/** A request may have to wait for a cloud's token, which a caller who has left need not. */
+function unlessCancelled<Result>(work: Promise<Result> | Result, cancellation: Cancellation): Promise<Result> | Result {
+  if (!(work instanceof Promise)) return work;
+  return new Promise((resolve, reject) => {
+    cancellation.onCancel(() => reject(new UpstreamBreak('cancelled')));
+    work.then(resolve, reject);
+  });
+}
 
 /** One request to one provider, under a hold that it always ends. */
 export class Attempt {
@@ -46,6 +56,7 @@ export class Attempt {
       response.abort('cancelled');
       if (error instanceof AnswerError && error.reported) return this.#providerFailed(error.failure);
       if (error instanceof AnswerError) return this.#broke(new UpstreamBreak('dropped', error.message), 'bad_answer');
+      if (error instanceof NoTokenError) return this.#lackedToken(error);
       if (error instanceof UpstreamBreak) return this.#broke(error, error.reason);
       await this.#closeBroken('failed', 'internal_error');
       throw error;
@@ -54,8 +65,8 @@ export class Attempt {
 
   async #send(): Promise<void> {
     const { call, target, exchange, hold } = this.#plan;
-    const request = await exchange.request(hold.outputLimit);
     const { cancellation } = call.incoming;
+    const request = await unlessCancelled(exchange.request(hold.outputLimit), cancellation);
     if (cancellation.isCancelled) throw new UpstreamBreak('cancelled');
     cancellation.onCancel(() => this.#callerLeft());
     Object.assign(request.headers, call.providerHeaders);
@@ -81,6 +92,13 @@ export class Attempt {
     const failure = failureOf(this.#plan.target.providerName, reported);
     const errorCode = failure.final?.code ?? reported.code ?? `http_${reported.status}`;
     await this.#release('failed', errorCode);
+    if (failure.final?.details.overflow) completeOverflow(failure.final.details.overflow, this.#plan);
+    return failure;
+  }
+
+  async #lackedToken(error: NoTokenError): Promise<Failure> {
+    const failure = failureOfToken(error);
+    await this.#release('failed', failure.outcome);
     return failure;
   }
 

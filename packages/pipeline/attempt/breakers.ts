@@ -48,7 +48,7 @@ export class Breakers {
     this.#probing = new LocalWaits(services);
   }
 
-  /** A retry that has waited out its own 429 `hasCooled`. */
+  /** A retry that has waited out a 429, its own or another call's, `hasCooled`. */
   admit(tenant: string, { providerName, provider, target }: Target, hasCooled: boolean): Pass | Stop {
     const pass: Pass = {
       provider: providerName,
@@ -105,10 +105,11 @@ export class Breakers {
   /** Counts a failure against what its cause concerns, and resolves once this process knows the effect. */
   failed(pass: Pass, { cause, retryAfterMs = 0 }: Failure): Promise<void> | undefined {
     if (cause === 'rate_limit') return this.#cool(pass, Math.min(retryAfterMs, MAX_COOLING_MS));
-    if (cause !== 'outage' && cause !== 'connection' && cause !== 'account') return this.abandoned(pass);
+    const fault = cause === 'no_token' ? 'connection' : cause;
+    if (fault !== 'outage' && fault !== 'connection' && fault !== 'account') return this.abandoned(pass);
     // The cell would ignore a call that began before its breaker opened.
     if (pass.probe === undefined && this.#published.breakersOn(pass).length > 0) return undefined;
-    return this.#report(pass, { failed: true, fault: cause });
+    return this.#report(pass, { failed: true, fault });
   }
 
   /** The attempt said nothing about the provider, so another call may probe at once. */

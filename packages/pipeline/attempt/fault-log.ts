@@ -12,6 +12,7 @@ const MAX_KINDS = 1_000;
 const LINES: Record<FailureCause, [level: 'warn' | 'error', message: string]> = {
   account: ['error', "a provider refuses the operator's account"],
   credentials: ['error', "a provider refuses the gateway's credentials"],
+  no_token: ['error', "a provider's token cannot be obtained"],
   target: ['warn', 'a target cannot take a request'],
   rate_limit: ['warn', 'a target is rate limited'],
   outage: ['warn', 'a target failed'],
@@ -32,8 +33,8 @@ function withheldWords(original: string, shown: string): string {
     .join(' ');
 }
 
-function reasonOf({ cause, detail, outcome, reported }: Failure): string | undefined {
-  if (reported === undefined) return detail ?? outcome;
+function reasonOf({ cause, detail, outcome, reported, withheld }: Failure): string | undefined {
+  if (reported === undefined) return withheld ?? detail ?? outcome;
   const { message, original = message } = reported;
   if (UNSHOWN_CAUSES.has(cause)) return original;
   return withheldWords(original, message) || (cause === 'request' ? undefined : outcome);

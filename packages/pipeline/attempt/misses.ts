@@ -1,9 +1,9 @@
 /** What a caller is told when no target has answered. */
-import { type CallError, gatewayError } from '../../base/errors.ts';
+import { type CallError, type ErrorDetails, gatewayError } from '../../base/errors.ts';
 import { shownModel } from '../../dialects/shared/account-details.ts';
 import type { ServedBy } from '../outcome.ts';
 import type { Target } from '../resolve/routes.ts';
-import type { Failure } from './failure.ts';
+import { cluesOf, type Failure } from './failure.ts';
 
 const MAX_DETAIL_LENGTH = 300;
 
@@ -30,7 +30,7 @@ function shortestWaitSeconds(misses: Miss[]): number {
   return Math.max(1, Math.ceil(Math.min(...misses.map(({ retryAfterMs = 0 }) => retryAfterMs)) / 1_000));
 }
 
-function isRateLimited({ cause, outcome }: Miss): boolean {
+export function isRateLimited({ cause, outcome }: Miss): boolean {
   return cause === 'rate_limit' || outcome === 'cooling';
 }
 
@@ -39,10 +39,24 @@ function isCostlyToRepeat({ isBilled, outcome }: Miss): boolean {
   return isBilled === true && (outcome === 'timeout' || outcome === 'too_large');
 }
 
+/** What a client can act on, where every attempt failed alike. */
+function sharedClues(misses: Miss[]): ErrorDetails {
+  const clues = misses.filter(({ skipped }) => !skipped).map(cluesOf);
+  const [first = {}] = clues;
+  const isAlike = clues.every(({ type }) => type === first.type);
+  const shouldRetry = clues.length > 0 && clues.every((each) => each.shouldRetry === false) ? false : undefined;
+  return isAlike ? { ...first, shouldRetry } : { shouldRetry };
+}
+
+/** A cooling that the call waited out says nothing about why it failed. */
+function withoutOutwaited(misses: Miss[]): Miss[] {
+  return misses.filter(({ outcome, target }, index) => outcome !== 'cooling' || misses[index + 1]?.target !== target);
+}
+
 /** `servedBy` is set if the error is a provider's own. */
 export function errorAfter(alias: string, misses: Miss[]): { error: CallError; servedBy?: ServedBy } {
   const trail = misses.map(describe).join(', ');
-  const able = misses.filter(({ outcome, cause }) => outcome !== 'unsupported' && cause !== 'target');
+  const able = withoutOutwaited(misses).filter(({ outcome, cause }) => outcome !== 'unsupported' && cause !== 'target');
   if (able.length === 0) {
     const { final, servedBy } = misses.find(({ cause }) => cause === 'target') ?? {};
     const error = final ?? gatewayError('invalid_request', `No target of "${alias}" can take this request: ${trail}`);
@@ -50,13 +64,13 @@ export function errorAfter(alias: string, misses: Miss[]): { error: CallError; s
   }
   if (able[0]?.refusal !== undefined && able.every(({ refusal }) => refusal)) return { error: able[0].refusal };
   const tried = misses.filter(({ skipped }) => !skipped);
-  const retried = tried.length > 1 || tried.some(isCostlyToRepeat);
+  const clues = { ...sharedClues(able), retried: tried.length > 1 || tried.some(isCostlyToRepeat) };
   const limited = able.filter(isRateLimited);
   if (limited.length > 0 && able.every((miss) => miss.skipped || isRateLimited(miss))) {
-    const details = { retried, retryAfterSeconds: shortestWaitSeconds(limited) };
+    const details = { ...clues, retryAfterSeconds: shortestWaitSeconds(limited) };
     const message = `Every provider of "${alias}" is rate limited: ${trail}`;
     return { error: gatewayError('provider_rate_limited', message, details) };
   }
-  const details = { retried, retryAfterSeconds: shortestWaitSeconds(able) };
+  const details = { ...clues, retryAfterSeconds: shortestWaitSeconds(able) };
   return { error: gatewayError('no_provider_available', `No provider of "${alias}" could answer: ${trail}`, details) };
 }

@@ -94,11 +94,13 @@ export class Settlement {
   #endingOf({ status, errorCode, facts, headers }: Verdict, latencyMs: number, requestDigest: string): Ending {
     let providerRequestId: string | undefined;
     for (const name of REQUEST_ID_HEADERS) providerRequestId ??= optionalLabel(headers?.[name]);
+    const { dialect, body } = this.#plan.call.request;
+    const isStored = DIALECTS[dialect].chat?.storesAnswers || body.latin1View.get('thread').present;
     return {
       status,
       errorCode: optionalLabel(errorCode),
       providerRequestId: providerRequestId ?? optionalLabel(facts?.id),
-      responseId: DIALECTS[this.#plan.call.request.dialect].chat?.storesAnswers ? optionalLabel(facts?.id) : undefined,
+      responseId: isStored ? optionalLabel(facts?.id) : undefined,
       reportedModel: optionalLabel(facts?.model),
       serviceTier: optionalLabel(facts?.serviceTier),
       latencyMs,

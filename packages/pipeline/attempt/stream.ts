@@ -1,9 +1,8 @@
-import { gatewayError } from '../../base/errors.ts';
 import type { Bytes } from '../../dialects/wire.ts';
 import type { AnswerStream } from '../outcome.ts';
 import { logUnavailable } from '../refusals.ts';
 import type { UpstreamBreak } from '../upstream/response.ts';
-import { type Failure, failureOf, failureOfBreak } from './failure.ts';
+import { type Failure, failureOf, failureOfBreak, lateError } from './failure.ts';
 import type { MeteredStream } from './metered-stream.ts';
 import type { AttemptPlan } from './plan.ts';
 
@@ -121,14 +120,10 @@ export class RelayedStream implements AnswerStream, AsyncIterator<Bytes> {
   async #fail(errorCode: string, failure: Failure): Promise<Bytes> {
     const { relay, response } = this.#source;
     const { target, onLateFailure } = this.#plan;
-    const { outcome, detail } = failure;
     this.failed = true;
     response.abort('cancelled');
     onLateFailure(failure);
     await this.#source.settle('failed', errorCode);
-    // A dropped connection's detail is only a socket's code.
-    const cause = outcome === 'dropped' ? outcome : (detail ?? outcome);
-    const message = `The stream from "${target.providerName}" failed part-way: ${cause}`;
-    return relay.errorEvent(gatewayError('provider_stream_failed', message));
+    return relay.errorEvent(lateError(target.providerName, failure));
   }
 }

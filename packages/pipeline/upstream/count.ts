@@ -1,5 +1,5 @@
 import { CallError } from '../../base/errors.ts';
-import type { Exchange } from '../../dialects/wire.ts';
+import { type Exchange, NoTokenError, type ProviderFailure } from '../../dialects/wire.ts';
 import { countTokens } from '../../pricing/index.ts';
 import { failureOf } from '../attempt/failure.ts';
 import type { ModelCall, Services } from '../call.ts';
@@ -16,6 +16,30 @@ export interface Prompt {
   exchange: Exchange;
 }
 
+/** Bedrock says this of models that it serves all the same. */
+const CANNOT_COUNT = /support counting tokens/;
+
+/** The target would fail the call itself too, so the count belongs to the next one. */
+export class TargetDownError extends CountFailedError {
+  /** The provider's refusal, where a tenant may read it. */
+  readonly refusal: CallError | undefined;
+
+  constructor(reason: string, refusal?: CallError) {
+    super(reason);
+    this.refusal = refusal;
+  }
+}
+
+/** Undefined if the provider has no way to count. */
+function errorOfCount(provider: string, reported: ProviderFailure): Error | undefined {
+  const { status, message, original = message } = reported;
+  if (CANNOT_COUNT.test(message) || status < 400) return undefined;
+  const { cause, final, outcome } = failureOf(provider, reported);
+  if (cause === 'account') return new TargetDownError(original);
+  if (cause === 'target') return new TargetDownError(outcome, final);
+  return final ?? new CountFailedError();
+}
+
 async function countAtProvider(
   { dispatcher }: Services,
   { target, exchange }: Prompt,
@@ -29,9 +53,8 @@ async function countAtProvider(
   post(dispatcher, request, response);
   const body = await response.whole();
   if (response.status === 200) return counting.readCount(body);
-  const { final } = failureOf(target.providerName, exchange.readFailure(response.status, response.headers, body));
-  if (final !== undefined) throw final;
-  if (response.status === 408 || response.status === 429 || response.status >= 500) throw new CountFailedError();
+  const error = errorOfCount(target.providerName, exchange.readFailure(response.status, response.headers, body));
+  if (error !== undefined) throw error;
   return undefined;
 }
 
@@ -61,10 +84,13 @@ export async function countAtTarget(
   if (tokenizer !== 'endpoint') return countByTokenizer(prompt, tokenizer);
   try {
     return await countAtProvider(services, prompt, waitMs);
-  } catch (cause) {
-    if (cause instanceof CallError) throw cause;
-    services.logger.warn({ provider: providerName, cause: (cause as Error).name }, 'a prompt could not be counted');
-    throw new CountFailedError(undefined, { cause });
+  } catch (thrown) {
+    if (thrown instanceof CallError) throw thrown;
+    const error = thrown instanceof NoTokenError ? new TargetDownError(thrown.message) : (thrown as Error);
+    const isDown = error instanceof TargetDownError;
+    const cause = isDown ? error.message : error.name;
+    services.logger.warn({ provider: providerName, cause }, 'a prompt could not be counted');
+    throw isDown ? error : new CountFailedError(undefined, { cause: error });
   }
 }
 

@@ -1,7 +1,9 @@
+import type { Transform } from 'node:stream';
 import type { Dispatcher } from 'undici';
 import { connectionOf, newDispatcher } from '../../base/dispatcher.ts';
 import { type Bytes, type HeaderMap, MAX_BODY_BYTES, type UpstreamRequest } from '../../dialects/wire.ts';
 import type { StopCause } from '../meter/stream-guard.ts';
+import { decoderFor, type Source } from './decoder.ts';
 
 /** With this much waiting for its reader, the provider is made to wait. */
 const PAUSE_AT_BYTES = 64 * 1024;
@@ -41,6 +43,11 @@ export class UpstreamResponse implements Dispatcher.DispatchHandler {
   readonly #createdAt = performance.now();
   #sentAt = 0;
   #controller: Dispatcher.DispatchController | undefined;
+  /** The body's `Content-Encoding`, until its first bytes have chosen the decoder. */
+  #encoding: string | undefined;
+  #decoder: Transform | undefined;
+  /** The connection broke, which the reader learns once the decoder has given what had arrived. */
+  #laterBreak: UpstreamBreak | undefined;
   #chunks: Buffer[] = [];
   #queuedBytes = 0;
   #pauseAtBytes = PAUSE_AT_BYTES;
@@ -112,34 +119,65 @@ export class UpstreamResponse implements Dispatcher.DispatchHandler {
     if (status < 200) return;
     this.status = status;
     this.headers = headers;
+    this.#encoding = headers['content-encoding']?.toString();
     this.#wake?.();
   }
 
-  onResponseData(controller: Pick<Dispatcher.DispatchController, 'pause'> | undefined, chunk: Buffer): void {
-    this.#chunks.push(chunk);
-    this.#queuedBytes += chunk.length;
-    if (this.#queuedBytes > this.#maxBytes) this.abort('too_large', `the answer is over ${this.#maxBytes} bytes`);
-    else if (this.#queuedBytes >= this.#pauseAtBytes) controller?.pause();
-    this.#wake?.();
+  onResponseData(connection: Source | undefined, chunk: Buffer): void {
+    if (this.#encoding !== undefined && connection !== undefined)
+      this.#startDecoding(this.#encoding, chunk, connection);
+    if (this.#decoder === undefined) this.#add(chunk);
+    else if (!this.#decoder.write(chunk)) connection?.pause();
   }
 
   onResponseEnd(): void {
-    this.#hasEnded = true;
-    this.#clearDeadlines();
-    this.onOver?.();
-    this.#wake?.();
+    if (this.#decoder === undefined) this.#end();
+    else this.#decoder.end();
   }
 
   onResponseError(_controller: unknown, error: Error & { code?: string }): void {
     const { resend } = this;
     if (resend === undefined || !this.#wasClosedWhileIdle(error)) {
-      this.#fail(new UpstreamBreak(this.wasReached ? 'dropped' : 'unreachable', error.code ?? error.name));
+      this.#laterBreak = new UpstreamBreak(this.wasReached ? 'dropped' : 'unreachable', error.code ?? error.name);
+      if (this.#decoder?.writable) this.#decoder.end();
+      else this.#fail(this.#laterBreak);
       return;
     }
     this.resend = undefined;
     this.#controller = undefined;
     this.wasReached = false;
     resend();
+  }
+
+  /** What to pause while the reader is behind. A decoder that is paused pauses the connection in its turn. */
+  get #source(): Source | undefined {
+    return this.#decoder ?? this.#controller;
+  }
+
+  #startDecoding(encoding: string, start: Buffer, connection: Source): void {
+    const breakOff = (): void =>
+      this.abort('dropped', this.#laterBreak?.message ?? 'the answer could not be decompressed');
+    this.#encoding = undefined;
+    this.#decoder = decoderFor(encoding, start, connection)
+      ?.on('data', (chunk) => this.#add(chunk))
+      .on('error', breakOff)
+      // A decoder ends before its input only if something else follows the compressed data.
+      .on('end', () => (this.#decoder?.writableEnded && this.#laterBreak === undefined ? this.#end() : breakOff()));
+  }
+
+  #add(chunk: Buffer): void {
+    this.#chunks.push(chunk);
+    this.#queuedBytes += chunk.length;
+    if (this.#queuedBytes > this.#maxBytes) this.abort('too_large', `the answer is over ${this.#maxBytes} bytes`);
+    else if (this.#queuedBytes >= this.#pauseAtBytes) this.#source?.pause();
+    this.#wake?.();
+  }
+
+  #end(): void {
+    this.#hasEnded = true;
+    this.#clearDeadlines();
+    this.onOver?.();
+    this.#wake?.();
   }
 
   /** A kept-alive connection that fails within a round trip of its reuse was closed before the request came. */
@@ -154,6 +192,7 @@ export class UpstreamResponse implements Dispatcher.DispatchHandler {
   #fail(error: UpstreamBreak): void {
     if (this.#break === undefined && !this.#hasEnded) this.onOver?.();
     this.#break ??= error;
+    this.#decoder?.destroy();
     this.#clearDeadlines();
     this.#wake?.();
   }
@@ -165,7 +204,7 @@ export class UpstreamResponse implements Dispatcher.DispatchHandler {
 
   async #readUpTo(sizeBytes: number): Promise<void> {
     this.#pauseAtBytes = sizeBytes;
-    this.#controller?.resume();
+    this.#source?.resume();
     while (!this.#hasEnded && this.#queuedBytes < sizeBytes) await this.#change();
   }
 
@@ -188,7 +227,7 @@ export class UpstreamResponse implements Dispatcher.DispatchHandler {
     const bytes = (this.#chunks.length === 1 && this.#chunks[0]) || Buffer.concat(this.#chunks, this.#queuedBytes);
     this.#chunks = [];
     this.#queuedBytes = 0;
-    if (!this.#hasEnded && this.#break === undefined) this.#controller?.resume();
+    if (!this.#hasEnded && this.#break === undefined) this.#source?.resume();
     return bytes;
   }
 
@@ -211,6 +250,8 @@ function splitUrl(url: string): { origin: string; path: string } {
 export function post(dispatcher: Dispatcher, request: UpstreamRequest, response: UpstreamResponse): void {
   const { origin, path } = splitUrl(request.url);
   const body: Bytes = request.body;
+  // Without this header any encoding is allowed. A compressor may hold a stream's tokens back, and decoding costs CPU.
+  request.headers['accept-encoding'] ??= 'identity';
   // The response keeps its own deadlines, which are exact, and do not run while a slow caller holds it back.
   const options = {
     origin,

@@ -11,8 +11,8 @@ const EXCEPTION_STATUSES = new Map([
   ['serviceUnavailableException', 503],
 ]);
 
-/** The one 403 that is about the model, and not about the gateway's credentials. */
-const NO_MODEL_ACCESS = /access to the model|model access/i;
+/** The 403s that are about the model, and not about the gateway's credentials. */
+const NO_MODEL_ACCESS = /access to the model|model access|not available for this account|Marketplace subscription/i;
 
 export function readBedrockFailure(status: number, headers: HeaderMap, body: Buffer): ProviderFailure {
   const failure = readFailure(status, headers, body);

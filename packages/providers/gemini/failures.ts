@@ -4,7 +4,8 @@ import type { HeaderMap, ProviderFailure } from '../../dialects/wire.ts';
 
 const MAX_DETAILED_BODY_BYTES = 64 * 1024;
 const BAD_KEY_REASON = /^(?:API_KEY_|CONSUMER_SUSPENDED|SERVICE_DISABLED)/;
-const BAD_KEY_MESSAGE = /^(?:API key (?:not valid|expired)|Your API key|Method doesn't allow unregistered callers)/;
+const BAD_KEY_MESSAGE =
+  /^(?:API key (?:not valid|expired)|Your API key|Method doesn't allow unregistered callers|Permission 'aiplatform\.endpoints\.predict' denied)/;
 
 /** A bad key is a 400 or a 403, and the time to wait is in the body. */
 export function readGeminiFailure(status: number, headers: HeaderMap, body: Buffer): ProviderFailure {
@@ -17,7 +18,7 @@ export function readGeminiFailure(status: number, headers: HeaderMap, body: Buff
     valuesOf('reason').some((reason) => BAD_KEY_REASON.test(reason)) || BAD_KEY_MESSAGE.test(failure.message);
   return {
     ...failure,
-    names: valuesOf('reason'),
+    names: [...(failure.names ?? []), ...valuesOf('reason')],
     retryAfterMs: Number.isFinite(delaySeconds) ? Math.max(0, Math.ceil(delaySeconds * 1_000)) : failure.retryAfterMs,
     badCredentials: failure.badCredentials || isBadKey,
   };
