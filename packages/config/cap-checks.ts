@@ -1,7 +1,8 @@
 /** Warns of a limit that a few worst-case holds would fill, since it then refuses calls while little is spent. */
 import type { Limit } from '../contracts/limits.ts';
 import { tokenCostMicros } from '../pricing/cost.ts';
-import { knownMaxOutputTokens, priceSheetFor } from '../pricing/index.ts';
+import { priceSheetFor } from '../pricing/index.ts';
+import { profileOf } from '../profiles/index.ts';
 import { type Checked, targetsOf } from './checks.ts';
 import type { Path, Problem } from './problems.ts';
 import type { Config } from './schema/config.ts';
@@ -23,7 +24,7 @@ type Access = Pick<KeyFields, 'models' | 'maxOutputTokens'>;
 
 function worstCasesOf(config: Config): WorstCase[] {
   return [...targetsOf(config)].flatMap(({ path, target, provider }) => {
-    const tokens = provider && knownMaxOutputTokens(provider, target);
+    const tokens = provider && profileOf(provider, target).maxOutputTokens;
     const outputRate = provider && priceSheetFor(provider, target)?.holdRates(0, {}).outputRate;
     if (tokens === undefined || outputRate === undefined) return [];
     return { alias: String(path[1]), provider: target.provider, tokens, outputRate };

@@ -1,8 +1,8 @@
 /** Prices Anthropic's advisor tool, whose tokens are billed at the rates of the model that it names. */
 import { cleanLabel } from '../base/text.ts';
 import type { Usage } from '../contracts/usage.ts';
+import { profileOf } from '../profiles/index.ts';
 import { linesOf, tokenCostMicros } from './cost.ts';
-import { familyMaxOutputTokens } from './output-limits.ts';
 import type { Advisor, BillingFacts, HoldRates, PricedUsage, PriceFactors, PriceSheet } from './price-sheet.ts';
 import { exactRate } from './tariff.ts';
 
@@ -28,8 +28,11 @@ export function advisedHoldRates(
   const { factors, advisor, prices, advisorPrices = prices } = call;
   // An answer of the model's greatest length costs as much as dozens of usual ones.
   const uses = advisor.maxUses ?? (advisor.maxOutputTokens === undefined ? 1 : USES_WITHOUT_A_LIMIT);
-  const longest = advisor.maxOutputTokens ?? familyMaxOutputTokens(advisor.model) ?? UNKNOWN_MODEL_OUTPUT_TOKENS;
-  const adviceTokens = Math.min(longest, mostAdviceTokens);
+  const longest = profileOf(
+    { api: 'anthropic' },
+    { model: cleanLabel(advisor.model), maxOutputTokens: advisor.maxOutputTokens },
+  ).maxOutputTokens;
+  const adviceTokens = Math.min(longest ?? UNKNOWN_MODEL_OUTPUT_TOKENS, mostAdviceTokens);
   const readTokens = inputTokens + outputTokens;
   const own = prices.holdRates(inputTokens * (uses + 1), factors);
   const advised = advisorPrices.holdRates(readTokens * uses, {

@@ -1,14 +1,13 @@
 import { type Clock, systemClock } from '../base/clock.ts';
+import { profileOf } from '../profiles/index.ts';
 import { catalogueEntry } from './catalogue.ts';
 import { catalogueTariff, imageModelRates, isPriceable } from './catalogue-tariff.ts';
 import { datedSheet } from './dated-sheet.ts';
-import type { PricedProvider, PricedTarget, Tokenizer } from './inputs.ts';
-import { openAiEncodingOf } from './model-ids.ts';
-import { familyMaxOutputTokens } from './output-limits.ts';
+import type { PricedProvider, PricedTarget } from './inputs.ts';
 import type { PriceSheet } from './price-sheet.ts';
 import { TariffSheet } from './sheet.ts';
 import type { Terms } from './tariff.ts';
-import { alwaysSearches, prepaidTiers, publishedTerms, regionalHostFactor } from './vendor-terms.ts';
+import { prepaidTiers, publishedTerms, regionalHostFactor } from './vendor-terms.ts';
 import { writtenTariff } from './written-tariff.ts';
 
 export { CATALOGUE_VERSION } from './catalogue.ts';
@@ -17,16 +16,9 @@ export { countTokens } from './count-tokens.ts';
 /** OpenAI documents this as the model of an image generation tool that names none. */
 const DEFAULT_IMAGE_MODEL = 'gpt-image-1';
 
-/** OpenAI caches every long prompt, and bills the write where a model has that rate. Claude waits for a marker. */
-function writesCacheUnasked({ api }: PricedProvider, { model }: PricedTarget): boolean {
-  if (api === 'bedrock') return model.includes('openai.');
-  return (api === 'openai' || api === 'azure' || api === 'openai-compatible') && !/claude/i.test(model);
-}
-
 /** The terms that do not depend on where the target's price comes from. The image tool's model has a price of its own. */
 function commonTerms(provider: PricedProvider, target: PricedTarget, clock: Clock): Terms {
   return {
-    alwaysSearches: alwaysSearches(target.model),
     imageModelRates(model) {
       const entry = catalogueEntry(provider, model ?? DEFAULT_IMAGE_MODEL);
       if (entry === undefined || !isPriceable(entry.model)) return undefined;
@@ -42,8 +34,8 @@ export function priceSheetFor(
   target: PricedTarget,
   clock: Clock = systemClock,
 ): PriceSheet | undefined {
-  const unasked = writesCacheUnasked(provider, target);
-  const common = commonTerms(provider, target, clock);
+  const { cachesUnasked: unasked = false, searchBilling } = profileOf(provider, target);
+  const common = { ...commonTerms(provider, target, clock), searchBilling };
   if (target.price !== undefined) {
     return new TariffSheet(
       writtenTariff(target.price, { ...common, tierFactors: prepaidTiers(provider.api) }),
@@ -56,23 +48,4 @@ export function priceSheetFor(
   const terms = { ...common, ...publishedTerms(vendor, model.id) };
   const hostFactor = isRegionalHost ? regionalHostFactor(vendor, model.id) : 1;
   return datedSheet((atMs) => new TariffSheet(catalogueTariff(model, atMs, terms, hostFactor), unasked), clock);
-}
-
-export function knownMaxOutputTokens(provider: PricedProvider, target: PricedTarget): number | undefined {
-  return target.maxOutputTokens ?? (provider.api === 'demo' ? undefined : familyMaxOutputTokens(target.model));
-}
-
-/** How a prompt is counted closely. */
-export function tokenizerFor(provider: PricedProvider, target: PricedTarget): Tokenizer {
-  if (target.tokenizer !== undefined) return target.tokenizer;
-  switch (provider.api) {
-    case 'openai':
-    case 'azure':
-    case 'demo':
-      return openAiEncodingOf(target.model) ?? 'o200k_base';
-    case 'openai-compatible':
-      return openAiEncodingOf(target.model) ?? 'none';
-    default:
-      return 'endpoint';
-  }
 }

@@ -1,11 +1,11 @@
 import type { Rates } from '../contracts/usage.ts';
-import type { Encoding } from './count-tokens.ts';
+import type { ProfiledProvider, ProfiledTarget } from '../profiles/index.ts';
 
 /* What pricing needs to know about a provider and a target. The configuration's entries satisfy these types. */
 
-export interface PricedProvider {
-  api: string;
-  baseUrl?: string;
+export interface PricedProvider extends ProfiledProvider {
+  /** Vertex's region. */
+  location?: string;
 }
 
 type TokenRates = Omit<Rates, 'output' | 'webSearch' | 'fileSearch'> & { output?: number };
@@ -22,11 +22,6 @@ export interface WrittenPrice extends TokenRates, Pick<Rates, 'webSearch' | 'fil
   fees?: Record<string, number>;
 }
 
-export type Tokenizer = Encoding | 'endpoint' | 'none';
-
-export interface PricedTarget {
-  model: string;
+export interface PricedTarget extends ProfiledTarget {
   price?: WrittenPrice;
-  maxOutputTokens?: number;
-  tokenizer?: Tokenizer;
 }

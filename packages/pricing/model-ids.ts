@@ -1,5 +1,6 @@
 import type { MatchLogic, ModelInfo } from '@pydantic/genai-prices';
 import { MAX_LABEL_LENGTH } from '../base/text.ts';
+import { bareName, profileOf } from '../profiles/index.ts';
 
 /** What vendors add to a model's name to say which snapshot is meant. */
 const SNAPSHOT = /(?:[-@](?:\d{8}|\d{4}-\d\d-\d\d|\d\d-\d\d|\d\d-\d{4}|\d{3,4}|v\d+|latest|preview|exp)|:\d+)*$/;
@@ -48,11 +49,24 @@ export function isSameModel(one: string, other: string): boolean {
   return one === other || one.replace(SNAPSHOT, '') === other || one === other.replace(SNAPSHOT, '');
 }
 
+/** A model's name without what a cloud or a router adds to it. */
+function vendorsName(modelId: string): string {
+  return bareName(modelId)
+    .replace(/-v\d+(?::\d+)?$|[-@](?:latest|default)$/, '')
+    .replace('@', '-');
+}
+
+/** Whether an answer from the model `asked` can name itself `answered`, which may add the snapshot. */
+export function isAnsweredAs(asked: string, answered: string): boolean {
+  if (asked.length > MAX_LABEL_LENGTH) return asked === answered;
+  const name = vendorsName(asked).replace(/(?<=^claude-[a-z]+-\d)-0$/, '');
+  return [vendorsName(answered), vendorsName(answered).replace(SNAPSHOT, '')].includes(name) || asked === answered;
+}
+
 /** OpenAI's encoding for one of its models, whoever serves it. */
 export function openAiEncodingOf(modelId: string): 'o200k_base' | 'cl100k_base' | undefined {
-  const id = modelId.toLowerCase().replace(/^(?:ft:|openai\/)/, '');
-  if (/^(?:gpt-4(?:$|[-:])|gpt-3\.?5|text-embedding-(?:3|ada))/.test(id)) return 'cl100k_base';
-  return /^(?:(?:chat)?gpt-(?:[4-9]|oss|audio|chat)|o[1-9](?:$|[-:])|codex-)/.test(id) ? 'o200k_base' : undefined;
+  const { tokenizer } = profileOf({ api: 'openai-compatible' }, { model: modelId });
+  return tokenizer === 'o200k_base' || tokenizer === 'cl100k_base' ? tokenizer : undefined;
 }
 
 export function isEmbeddingsModel(name: string): boolean {

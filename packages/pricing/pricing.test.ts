@@ -5,8 +5,9 @@ import { JsonNode } from '../base/json/node.ts';
 import { targetSchema } from '../config/schema/models.ts';
 import { ratesSchema } from '../contracts/usage.ts';
 import { readResponsesFacts } from '../dialects/responses/facts.ts';
+import { profileOf } from '../profiles/index.ts';
 import { costMicros, linesOf, tokenCostMicros, totalMicros } from './cost.ts';
-import { CATALOGUE_VERSION, knownMaxOutputTokens, priceSheetFor, tokenizerFor } from './index.ts';
+import { CATALOGUE_VERSION, priceSheetFor } from './index.ts';
 
 const pair = (api, model, target = {}, baseUrl = undefined) =>
   [{ api, baseUrl }, targetSchema.parse({ provider: 'p', model, ...target })] as const;
@@ -273,10 +274,8 @@ test.each([
   ['openai-compatible', 'openai/gpt-5-mini', 128_000, 'o200k_base'],
   ['openai-compatible', 'llama3', undefined, 'none'],
 ])('%s %s gives at most %s tokens and is counted by %s', (api, model, maxOutputTokens, tokenizer) => {
-  expect([knownMaxOutputTokens(...pair(api, model)), tokenizerFor(...pair(api, model))]).toEqual([
-    maxOutputTokens,
-    tokenizer,
-  ]);
-  const own = pair(api, model, { maxOutputTokens: 7, tokenizer: 'cl100k_base' });
-  expect([knownMaxOutputTokens(...own), tokenizerFor(...own)]).toEqual([7, 'cl100k_base']);
+  const profile = profileOf(...pair(api, model));
+  expect([profile.maxOutputTokens, profile.tokenizer]).toEqual([maxOutputTokens, tokenizer]);
+  const own = { maxOutputTokens: 7, tokenizer: 'cl100k_base' };
+  expect(profileOf(...pair(api, model, own))).toMatchObject(own);
 });

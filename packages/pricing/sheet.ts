@@ -104,7 +104,8 @@ export class TariffSheet implements PriceSheet {
   #heldFeeMicros(factors: PriceFactors): number {
     const { terms } = this.#tariff;
     const { webSearches, fileSearches, alwaysSearches, imageTool, fees } = factors;
-    if (!(webSearches || fileSearches || alwaysSearches || terms.alwaysSearches || imageTool || fees)) return 0;
+    const searches = webSearches || fileSearches || alwaysSearches || terms.searchBilling === 'call';
+    if (!(searches || imageTool || fees)) return 0;
     const usage = { inputTokens: 0, outputTokens: 0, webSearches, fileSearches };
     return totalMicros(linesOf(this.price(usage, factors, heaviestToolUse(factors))));
   }

@@ -1,4 +1,5 @@
 import type { Rates } from '../contracts/usage.ts';
+import type { ModelProfile } from '../profiles/schema.ts';
 
 /** The rates of a whole call whose input is above a number of tokens. */
 export interface Band {
@@ -34,7 +35,7 @@ export interface Terms {
   fileSearch?: number;
   /** The same for OpenAI's preview of web search, whatever the schedule has. */
   previewSearch?: number;
-  alwaysSearches?: boolean;
+  searchBilling?: ModelProfile['searchBilling'];
   /** Written rates for the image generation tool, which come before those of its model. */
   imageInput?: number;
   imageOutput?: number;

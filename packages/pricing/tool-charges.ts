@@ -10,8 +10,9 @@ const HELD_IMAGE_INPUT_TOKENS = 2_000;
 export const CONTAINER_REUSE_FEE = 'containerReuse';
 
 function chargeSearches(bill: Bill, terms: Terms, factors: PriceFactors): void {
-  const isCertain = terms.alwaysSearches || factors.alwaysSearches;
+  const isCertain = terms.searchBilling === 'call' || factors.alwaysSearches;
   if (isCertain && !bill.usage.webSearches) bill.addUsage('webSearches', 1);
+  if (terms.searchBilling === 'prompt' && bill.usage.webSearches) bill.usage = { ...bill.usage, webSearches: 1 };
   const charge = (name: 'webSearch' | 'fileSearch', rate = bill.rates[name] ?? terms[name]): void => {
     if (rate === undefined) bill.addUnpriced(name);
     else bill.setRate(name, rate);

@@ -50,8 +50,3 @@ export function prepaidTiers(api: string): Terms['tierFactors'] {
 export function regionalHostFactor(vendor: string, model: string): number {
   return vendor === 'openai' && !HAS_RESIDENCY_CHARGE.test(model) ? 1 : RESIDENCY_FACTOR;
 }
-
-/** These models search the web in every call, and bill for that. */
-export function alwaysSearches(modelId: string): boolean {
-  return /-search-(?:preview|api)|(?:^|\/)sonar|:online$/.test(modelId);
-}

@@ -1,12 +1,18 @@
 import { BEDROCK_MODELS } from './models/bedrock.ts';
 import { CLAUDE_MODELS } from './models/claude.ts';
 import { COMPATIBLE_MODELS } from './models/compatible.ts';
+import { COUNTING } from './models/counting.ts';
 import { GEMINI_MODELS } from './models/gemini.ts';
+import { LIMITS } from './models/limits.ts';
 import { OPENAI_MODELS } from './models/openai.ts';
-import { presetOf } from './presets.ts';
+import { RETIREMENTS } from './models/retirements.ts';
+import { PRESETS, presetOf } from './presets.ts';
 import type { ModelProfile, ProfileRule } from './schema.ts';
 
 export const BUNDLED_RULES: ProfileRule[] = [
+  ...LIMITS,
+  ...COUNTING,
+  ...RETIREMENTS,
   ...BEDROCK_MODELS,
   ...CLAUDE_MODELS,
   ...GEMINI_MODELS,
@@ -22,12 +28,41 @@ export function bareName(model: string): string {
   return model.toLowerCase().replace(PREFIX, '');
 }
 
-/** The table's rows, then the vendor's preset, then the target's own `profile`. */
-export function profileOf(
-  provider: { api: string; preset?: string; baseUrl?: string },
-  target: { model: string; profile?: ModelProfile },
-): ModelProfile {
-  const name = bareName(target.model);
-  const rules = BUNDLED_RULES.filter(({ match, apis }) => (apis?.includes(provider.api) ?? true) && match.test(name));
-  return Object.assign({}, ...rules.map(({ profile }) => profile), presetOf(provider)?.profile, target.profile);
+/** A target's own settings of these names come before its profile. */
+const TARGET_SETTINGS = ['maxOutputTokens', 'contextTokens', 'tokensPerSecond', 'tokenizer', 'preambleTokens'] as const;
+
+export interface ProfiledProvider {
+  api: string;
+  preset?: string;
+  baseUrl?: string;
+}
+
+export interface ProfiledTarget extends Pick<ModelProfile, (typeof TARGET_SETTINGS)[number]> {
+  model: string;
+  profile?: ModelProfile;
+}
+
+/** The name by which a target's model is known. */
+export function knownName({ model, profile }: ProfiledTarget): string {
+  return profile?.like ?? model;
+}
+
+function holdsAt({ apis, presets }: ProfileRule, provider: ProfiledProvider): boolean {
+  if (apis?.includes(provider.api) === false) return false;
+  return presets?.some((name) => PRESETS[name] === presetOf(provider)) ?? true;
+}
+
+/** Each of these replaces the fields of those before it: the rows, the preset, a loaded table, and the target. */
+export function profileOf(provider: ProfiledProvider, target: ProfiledTarget, loaded?: ModelProfile): ModelProfile {
+  const name = bareName(knownName(target));
+  const rows = BUNDLED_RULES.filter((rule) => holdsAt(rule, provider) && rule.match.test(name));
+  const settings = TARGET_SETTINGS.filter((key) => target[key] !== undefined).map((key) => ({ [key]: target[key] }));
+  return Object.assign(
+    {},
+    ...rows.map(({ profile }) => profile),
+    presetOf(provider)?.profile,
+    loaded,
+    target.profile,
+    ...settings,
+  );
 }

@@ -2,9 +2,12 @@ import { z } from 'zod';
 import { generationFields } from './fields/generation.ts';
 import { identityFields } from './fields/identity.ts';
 import { openAiStyleFields } from './fields/openai-style.ts';
+import { sizeFields } from './fields/sizes.ts';
 
 /** What is known about a model. A field that is absent is not known. */
-export const profileSchema = z.strictObject({ ...identityFields, ...generationFields, ...openAiStyleFields }).partial();
+export const profileSchema = z
+  .strictObject({ ...identityFields, ...sizeFields, ...generationFields, ...openAiStyleFields })
+  .partial();
 
 export type ModelProfile = z.infer<typeof profileSchema>;
 
@@ -14,5 +17,7 @@ export interface ProfileRule {
   match: RegExp;
   /** The values of a provider's `api` at which it holds. Default: all. */
   apis?: string[];
+  /** The presets at which it holds. Default: all, and providers without one. */
+  presets?: string[];
   profile: ModelProfile;
 }

@@ -48,6 +48,8 @@ export const configSchema = z.strictObject({
   uploadWait: duration('100ms', '5m').prefault('20s'),
   /** How long a caller may leave its answer unread. */
   downloadWait: duration('100ms', '1h').prefault('60s'),
+  /** How long a stream may be silent before it gets a heartbeat. */
+  heartbeat: duration('10ms', '1h').prefault('14s'),
   /** How long SIGTERM waits for running calls. */
   drainWait: duration('1ms', '1h').prefault('2m'),
   revision: numeric(z.int().min(0)).default(0),

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { MAX_TOKENS } from '../../contracts/usage.ts';
+import { MAX_TOKENS_PER_SECOND, TOKENIZERS } from '../../profiles/fields/sizes.ts';
 import { cacheSchema } from './cache.ts';
 import { adviserSchema, cascadeSchema } from './cascades.ts';
 import { priceSchema } from './prices.ts';
@@ -8,7 +9,6 @@ import { targetWireFields } from './target-wire.ts';
 import { flag, instant, numeric, text } from './values.ts';
 
 export const MAX_WEIGHT = 1_000_000;
-const MAX_TOKENS_PER_SECOND = 1_000_000;
 
 export const targetSchema = z.strictObject({
   provider: text,
@@ -20,7 +20,7 @@ export const targetSchema = z.strictObject({
   /** With false, the provider's connection closes as soon as the caller leaves, even if the usage is near. */
   readOn: flag.optional(),
   /** How a prompt is counted when the cheap bound does not fit. */
-  tokenizer: z.enum(['o200k_base', 'cl100k_base', 'endpoint', 'none']).optional(),
+  tokenizer: z.enum(TOKENIZERS).optional(),
   /** Its share of traffic among the targets that have one. With 0, only a pinned request reaches it. */
   weight: numeric(z.number().min(0).max(MAX_WEIGHT)).optional(),
   retiresAt: instant.optional(),

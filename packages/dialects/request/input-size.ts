@@ -19,30 +19,20 @@ const STRUCTURAL_KEYS = new Set(['role', 'content', 'type', 'text']);
 
 /** Chat templates add a preamble. A message's own framing is covered by the JSON around it. */
 const PREAMBLE_TOKENS = 80;
-/** xAI puts about 190 tokens of its own before every prompt. */
-const GROK_PREAMBLE_TOKENS = 300;
 const EMBEDDING_FRAMING_TOKENS = 8;
 const TOKENS_PER_OBJECT = 4;
-/** The instructions that a provider adds for tools, citations or an output format. Claude's are the longest. */
-const CLAUDE_INSTRUCTION_TOKENS = 900;
+/** The instructions that a provider adds for tools, citations or an output format. */
 const INSTRUCTION_TOKENS = 300;
+const IMAGE_TOKENS = 5_000;
 
-function imageCeilingTokens({ provider, target }: WireTarget): number {
-  if (target.model.includes('gpt-4o-mini')) return 48_200;
-  if (provider.api === 'openai-compatible' || /gpt-(?:5\.[4-9]|[6-9])/.test(target.model)) return 16_400;
-  return 5_000;
-}
-
-function tokensBesideText({ dialect, body: { contentSummary } }: CallerRequest, target: WireTarget): number {
+function tokensBesideText({ dialect, body: { contentSummary } }: CallerRequest, { profile }: WireTarget): number {
   if (dialect === 'embeddings') return EMBEDDING_FRAMING_TOKENS;
-  const { api } = target.provider;
-  const mayBeClaude = api === 'anthropic' || api === 'bedrock' || target.target.model.includes('claude');
   const instructions =
     Number(contentSummary.needs.tools) + Number(contentSummary.structured) + Number(contentSummary.cited);
   return (
-    (target.target.preambleTokens ?? (target.target.model.includes('grok') ? GROK_PREAMBLE_TOKENS : PREAMBLE_TOKENS)) +
-    instructions * (mayBeClaude ? CLAUDE_INSTRUCTION_TOKENS : INSTRUCTION_TOKENS) +
-    (contentSummary.images > 0 ? contentSummary.images * imageCeilingTokens(target) : 0) +
+    (profile.preambleTokens ?? PREAMBLE_TOKENS) +
+    instructions * (profile.instructionTokens ?? INSTRUCTION_TOKENS) +
+    contentSummary.images * (profile.imageTokens ?? IMAGE_TOKENS) +
     contentSummary.otherTokens
   );
 }

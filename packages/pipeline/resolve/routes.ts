@@ -3,15 +3,19 @@ import { gatewayError, OperatorError } from '../../base/errors.ts';
 import { cleanLabel, MAX_LABEL_LENGTH } from '../../base/text.ts';
 import type { Config } from '../../config/schema/config.ts';
 import type { AliasConfig, TargetConfig } from '../../config/schema/models.ts';
-import type { WireTarget } from '../../dialects/wire.ts';
-import { knownMaxOutputTokens, priceSheetFor, tokenizerFor } from '../../pricing/index.ts';
-import { isSameModel } from '../../pricing/model-ids.ts';
+import type { DialectName, WireTarget } from '../../dialects/wire.ts';
+import { priceSheetFor } from '../../pricing/index.ts';
+import { isAnsweredAs, isSameModel } from '../../pricing/model-ids.ts';
 import type { PriceSheet } from '../../pricing/price-sheet.ts';
-import { profileOf } from '../../profiles/index.ts';
+import type { Tokenizer } from '../../profiles/fields/sizes.ts';
+import { knownName, profileOf } from '../../profiles/index.ts';
 import type { Caller } from '../callers/caller.ts';
 import { Pace } from '../meter/pace.ts';
 
 const MAX_NAMES_LISTED = 100;
+
+/** Claude Code resumes a conversation by asking for the model that its last answer named, which is the vendor's. */
+const RESUMES_BY_ANSWERED_NAME: Partial<Record<DialectName, true>> = { messages: true };
 
 export interface Target extends WireTarget {
   /** `provider/model`, with `#2` and so on where an alias repeats that. */
@@ -20,7 +24,7 @@ export interface Target extends WireTarget {
   /** The price of another model at the same provider, which a request may name as its advisor. */
   pricesOfModel(model: string): PriceSheet | undefined;
   maxOutputTokens: number | undefined;
-  tokenizer: ReturnType<typeof tokenizerFor>;
+  tokenizer: Tokenizer;
   pace: Pace;
 }
 
@@ -65,19 +69,18 @@ function targetOf(config: Config, target: TargetConfig, id: string, clock: Clock
   if (provider === undefined || prices === undefined) {
     throw new OperatorError(`${target.provider}/${target.model} needs a known provider and a price`);
   }
-  const maxOutputTokens = knownMaxOutputTokens(provider, target);
-  const tokenizer = tokenizerFor(provider, target);
+  const profile = profileOf(provider, target);
   return {
     id,
     providerName: target.provider,
     provider,
     target,
-    profile: profileOf(provider, target),
+    profile,
     prices,
     pricesOfModel: (model) => pricesOfModel(config, target.provider, model, clock),
-    maxOutputTokens,
-    tokenizer,
-    pace: new Pace(target.tokensPerSecond),
+    maxOutputTokens: profile.maxOutputTokens,
+    tokenizer: profile.tokenizer ?? 'none',
+    pace: new Pace(profile.tokensPerSecond),
   };
 }
 
@@ -120,14 +123,29 @@ function listed(aliases: Alias[]): string {
   return `${names.join(', ') || 'none'}${aliases.length > names.length ? ' and more (see /v1/models)' : ''}`;
 }
 
-/** The alias of that name, or else the first that opted in to it. There is never a default. */
-export function findAlias(routes: Routes, caller: Caller, model: string): Alias {
+/** An alias that leads with the model comes before one that only falls back to it. */
+function aliasAnsweringAs(aliases: Alias[], model: string): Alias | undefined {
+  const answersAs = ({ target }: Target): boolean =>
+    isAnsweredAs(target.model, model) || isAnsweredAs(knownName(target), model);
+  const answering = aliases.filter(({ targets }) => targets.some(answersAs));
+  return answering.find(({ targets: [first] }) => first !== undefined && answersAs(first)) ?? answering[0];
+}
+
+/** Only an alias that the key may use is found by its targets, so that no other's targets can be probed. */
+function aliasByOtherName(routes: Routes, caller: Caller, model: string, dialect?: DialectName): Alias | undefined {
+  if (model.length > MAX_LABEL_LENGTH) return undefined;
   const optsIn = ({ config }: Alias): boolean => config.alsoMatches.some((pattern) => matchesPattern(pattern, model));
-  const alias =
-    routes.aliases.get(model) ??
-    (model.length > MAX_LABEL_LENGTH
-      ? undefined
-      : [...aliasesFor(routes, caller), ...routes.aliases.values()].find(optsIn));
+  const allowed = aliasesFor(routes, caller);
+  return (
+    allowed.find(optsIn) ??
+    (dialect && RESUMES_BY_ANSWERED_NAME[dialect] ? aliasAnsweringAs(allowed, model) : undefined) ??
+    [...routes.aliases.values()].find(optsIn)
+  );
+}
+
+/** The alias of that name, or else the first that is also known by it. There is never a default. */
+export function findAlias(routes: Routes, caller: Caller, model: string, dialect?: DialectName): Alias {
+  const alias = routes.aliases.get(model) ?? aliasByOtherName(routes, caller, model, dialect);
   if (alias !== undefined) return alias;
   const known = listed(aliasesFor(routes, caller));
   throw gatewayError('unknown_model', `There is no model "${cleanLabel(model)}". Known models: ${known}.`, {

@@ -20,13 +20,11 @@ function countQueries(candidate: JsonNode): number {
   return queries.filter((query) => query.value).length;
 }
 
-/** Grounding is billed for each query since Gemini 3, and before that once for the prompt. */
-function groundedSearches(body: JsonNode, model: string | undefined): number {
-  const queries = body
+function groundedSearches(body: JsonNode): number {
+  return body
     .get('candidates')
     .asArray()
     .reduce((sum, candidate) => sum + countQueries(candidate), 0);
-  return /gemini-[12]\./.test(model ?? '') ? Math.min(queries, 1) : queries;
 }
 
 function readUsage(usage: JsonNode, webSearches: number): Usage | undefined {
@@ -59,7 +57,7 @@ export function readFacts(body: JsonNode, earlier: AnswerFacts = {}): AnswerFact
   const tier =
     usage.get('serviceTier').asString() ?? TIERS_BY_TRAFFIC_TYPE.get(usage.get('trafficType').asString() ?? '');
   const model = body.get('modelVersion').asString() ?? earlier.model;
-  const webSearches = groundedSearches(body, model) || (earlier.usage?.webSearches ?? 0);
+  const webSearches = groundedSearches(body) || (earlier.usage?.webSearches ?? 0);
   return {
     usage: readUsage(usage, webSearches) ?? earlier.usage,
     id: body.get('responseId').asString() ?? earlier.id,

@@ -14,6 +14,7 @@ const UNUSED_KEY = 'tg-unused-by-the-doctor';
 export async function checkConfiguration(
   path: string | undefined,
   env: NodeJS.ProcessEnv,
+  _dataDir?: string,
 ): Promise<{ config: Config; findings: Finding[] }> {
   if (path === undefined && !existsSync(DEFAULT_CONFIG_FILE)) {
     const text = `There is no ${DEFAULT_CONFIG_FILE}, so "tollgate serve" makes a first run. "tollgate init" writes one`;
