@@ -6,7 +6,7 @@ import { GEMINI_MODELS } from './models/gemini.ts';
 import { LIMITS } from './models/limits.ts';
 import { OPENAI_MODELS } from './models/openai.ts';
 import { RETIREMENTS } from './models/retirements.ts';
-import { PRESETS, presetOf } from './presets.ts';
+import { PRESETS, presetOf, presetProfile } from './presets.ts';
 import type { ModelProfile, ProfileRule } from './schema.ts';
 
 export const BUNDLED_RULES: ProfileRule[] = [
@@ -60,7 +60,7 @@ export function profileOf(provider: ProfiledProvider, target: ProfiledTarget, lo
   return Object.assign(
     {},
     ...rows.map(({ profile }) => profile),
-    presetOf(provider)?.profile,
+    presetProfile(provider, name),
     loaded,
     target.profile,
     ...settings,
