@@ -37,6 +37,8 @@ export interface PartWriter {
   cite?(citation: Citation): string;
   /** Starts a new block within the open text, so that a citation covers only its own words. */
   divide?(): string;
+  /** Says how the answer ends, before its last parts do. */
+  expect?(finish: Finish): void;
 }
 
 /** One model call's whole answer. */

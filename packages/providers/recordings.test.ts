@@ -52,7 +52,7 @@ describe.skipIf(!hasRecordings).each(Object.entries(KINDS))('recorded %s traffic
     const exchange = plan(
       native,
       JSON.stringify({ ...recording.request.body, ...(native === 'chat' && stream && usageFlag) }),
-      { ...target, target: { ...target.target, model: recording.request.body.model } },
+      targetOf(target.provider.api, { ...target.target, model: recording.request.body.model }),
     );
     const { body, facts } = answerOf(exchange, recording, stream, 1);
     const normal = (text) => text.toString().replaceAll('\r\n', '\n').replace('data: [DONE]', '').trimEnd();

@@ -1,19 +1,28 @@
 import type { JsonNode } from '../../base/json/node.ts';
-import type { Emit, NeutralAnswer, StreamDecoder } from '../neutral/answer.ts';
+import { type Emit, type NeutralAnswer, type StreamDecoder, TEXT_BREAK } from '../neutral/answer.ts';
+import type { AssistantPart } from '../neutral/request.ts';
 import { eventsOf } from '../neutral/sequencer.ts';
 import { unwrapSignature } from '../neutral/signatures.ts';
 import { SseDecoder } from '../shared/stream-tracker.ts';
+import { readCitation } from './citations.ts';
 import { readMessagesFacts } from './facts.ts';
 import { readAssistantBlock } from './read-request.ts';
-import { finishOf, MessagesStreamTracker } from './stream-tracker.ts';
+import { finishOf } from './stop-reasons.ts';
+import { MessagesStreamTracker } from './stream-tracker.ts';
 import { ANTHROPIC } from './thinking.ts';
+
+function readBlock(block: JsonNode): AssistantPart | undefined {
+  const part = readAssistantBlock(block);
+  const citations = block.get('citations').asArray();
+  return part?.type === 'text' && citations.length > 0 ? { ...part, citations: citations.map(readCitation) } : part;
+}
 
 export function readMessagesAnswer(body: JsonNode): NeutralAnswer {
   const facts = readMessagesFacts(body);
   const parts = body
     .get('content')
     .asArray()
-    .flatMap((block) => readAssistantBlock(block) ?? []);
+    .flatMap((block) => readBlock(block) ?? []);
   return { parts, finish: finishOf(body), facts };
 }
 
@@ -36,7 +45,8 @@ class BlockReader {
 
   #readStart(event: JsonNode): void {
     const block = event.get('content_block');
-    const part = readAssistantBlock(block);
+    const part = readBlock(block);
+    if (part?.type === 'text') this.#emit(TEXT_BREAK);
     if (part?.type !== 'toolCall') {
       for (const opening of eventsOf(part ? [part] : [])) this.#emit(opening);
       return;
@@ -52,6 +62,9 @@ class BlockReader {
     switch (delta.get('type').value) {
       case 'text_delta':
         this.#emit({ type: 'text', text: delta.get('text').string() });
+        break;
+      case 'citations_delta':
+        this.#emit({ type: 'citation', citation: readCitation(delta.get('citation').object()) });
         break;
       case 'thinking_delta':
         this.#emit({ type: 'reasoning', text: delta.get('thinking').string() });

@@ -1,29 +1,16 @@
 import type { JsonNode } from '../../base/json/node.ts';
-import { type Finish, type FinishReason, StreamProgress } from '../neutral/answer.ts';
+import { type Finish, StreamProgress } from '../neutral/answer.ts';
 import { reportedError, throwIfReported } from '../shared/failures.ts';
 import type { EventRole, StreamTracker } from '../shared/stream-tracker.ts';
 import type { AnswerFacts } from '../wire.ts';
 import { MessagesStreamFacts } from './facts.ts';
+import { finishOf } from './stop-reasons.ts';
 
 const NOTABLE = /"(?:content_block_start|message_delta|message_stop|error)"|event: ?error/g;
 const OUTPUT = /"(?:text|partial_json|thinking|content)": ?"/g;
 const SUMMARY = /"type": ?"thinking_delta"/;
 /** The blocks of tools that Anthropic runs, such as `server_tool_use` and `mcp_tool_result`. */
 const HOSTED_TOOL_BLOCK = /_tool_(?:use|result)$/;
-
-const FINISH_REASONS = new Map<unknown, FinishReason>([
-  ['max_tokens', 'length'],
-  ['model_context_window_exceeded', 'length'],
-  ['pause_turn', 'length'],
-  ['tool_use', 'toolCalls'],
-  ['refusal', 'filtered'],
-]);
-
-/** `holder` is a message, or the delta that ends one. */
-export function finishOf(holder: JsonNode): Finish {
-  const reason = FINISH_REASONS.get(holder.get('stop_reason').value) ?? 'stop';
-  return { reason, stopSequence: holder.get('stop_sequence').asString() };
-}
 
 export function isEmptyText(block: JsonNode): boolean {
   return block.get('type').value === 'text' && !block.get('text').value;

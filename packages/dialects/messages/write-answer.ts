@@ -1,21 +1,16 @@
 import { embed, writeJson } from '../../base/json/write.ts';
 import type { Usage } from '../../contracts/usage.ts';
 import type { AnswerContext, PartWriter } from '../dialect.ts';
-import type { Finish, FinishReason, NeutralAnswer } from '../neutral/answer.ts';
-import type { AssistantPart, ReasoningPart } from '../neutral/request.ts';
+import { type Finish, isRefusal, type NeutralAnswer } from '../neutral/answer.ts';
+import type { AssistantPart, Citation, ReasoningPart } from '../neutral/request.ts';
 import { callerToolId, wrapSignature } from '../neutral/signatures.ts';
 import { namedEvent } from '../shared/sse.ts';
 import { argumentsObject, freshId } from '../shared/tools.ts';
 import type { AnswerFacts } from '../wire.ts';
+import { writeCitation, writeTextBlocks } from './citations.ts';
+import { writeStop } from './stop-reasons.ts';
 import { ANTHROPIC, writeThinkingBlock } from './thinking.ts';
 import { writeMessagesUsage } from './usage.ts';
-
-const STOP_REASONS: Record<FinishReason, string> = {
-  stop: 'end_turn',
-  length: 'max_tokens',
-  toolCalls: 'tool_use',
-  filtered: 'refusal',
-};
 
 const DELTA_OPENINGS: Record<AssistantPart['type'], string> = {
   text: '"text_delta","text"',
@@ -34,13 +29,6 @@ function writeBlock(part: AssistantPart): object {
   return { type: 'tool_use', id: callerToolId(part), name: part.name, input: embed(argumentsObject(part.arguments)) };
 }
 
-function writeStop({ reason, stopSequence }: Finish): object {
-  return {
-    stop_reason: stopSequence === undefined ? STOP_REASONS[reason] : 'stop_sequence',
-    stop_sequence: stopSequence ?? null,
-  };
-}
-
 function writeMessage(content: object[], stop: object, facts: AnswerFacts, context: AnswerContext): object {
   const id = facts.id ?? freshId('msg_');
   const model = facts.model ?? context.model;
@@ -48,17 +36,19 @@ function writeMessage(content: object[], stop: object, facts: AnswerFacts, conte
 }
 
 export function writeMessagesAnswer({ parts, finish, facts }: NeutralAnswer, context: AnswerContext): string {
-  return writeJson(writeMessage(parts.map(writeBlock), writeStop(finish), facts, context));
+  const content = parts.flatMap((part) => (part.type === 'text' ? writeTextBlocks(part) : writeBlock(part)));
+  return writeJson(writeMessage(content, writeStop(finish, parts.some(isRefusal)), facts, context));
 }
 
-export function writeClosingEvents(finish: Finish, usage: Usage | undefined): string {
-  const delta = namedEvent('message_delta', { delta: writeStop(finish), usage: writeMessagesUsage(usage) });
+export function writeClosingEvents(finish: Finish, usage: Usage | undefined, hasRefused = false): string {
+  const delta = namedEvent('message_delta', { delta: writeStop(finish, hasRefused), usage: writeMessagesUsage(usage) });
   return delta + namedEvent('message_stop', {});
 }
 
 export class MessagesPartWriter implements PartWriter {
   readonly #context: AnswerContext;
   #index = -1;
+  #hasRefused = false;
 
   constructor(context: AnswerContext) {
     this.#context = context;
@@ -70,12 +60,23 @@ export class MessagesPartWriter implements PartWriter {
   }
 
   begin(part: AssistantPart): string {
+    this.#hasRefused ||= isRefusal(part);
     const block = part.type === 'reasoning' && !part.redacted ? writeThinkingBlock(part, '') : writeBlock(part);
     return namedEvent('content_block_start', { index: ++this.#index, content_block: block });
   }
 
   append({ type }: AssistantPart, text: string): string {
     return this.#delta(DELTA_OPENINGS[type], text);
+  }
+
+  cite(citation: Citation): string {
+    const delta = { type: 'citations_delta', citation: writeCitation(citation) };
+    return namedEvent('content_block_delta', { index: this.#index, delta });
+  }
+
+  divide(): string {
+    const part: AssistantPart = { type: 'text', text: '' };
+    return this.end(part, false) + this.begin(part);
   }
 
   end(part: AssistantPart, isUnfinished: boolean): string {
@@ -87,7 +88,7 @@ export class MessagesPartWriter implements PartWriter {
   }
 
   close(finish: Finish, { usage }: AnswerFacts): string {
-    return writeClosingEvents(finish, usage);
+    return writeClosingEvents(finish, usage, this.#hasRefused);
   }
 
   #delta(opening: string, text: string): string {

@@ -15,6 +15,14 @@ export interface Finish {
   details?: RawJson;
 }
 
+export function isIncomplete({ reason }: Finish): boolean {
+  return reason === 'length' || reason === 'filtered';
+}
+
+export function isRefusal(part: AssistantPart): boolean {
+  return part.type === 'text' && part.isRefusal === true;
+}
+
 export interface NeutralAnswer {
   parts: AssistantPart[];
   finish: Finish;

@@ -101,6 +101,13 @@ export class CitationPlacer {
   }
 }
 
+/** Adds citations whose positions count from the start of the answer's text. */
+export function placeCitations(parts: AssistantPart[], citations: Iterable<Citation>): void {
+  const placer = new CitationPlacer();
+  for (const part of parts) if (part.type === 'text') placer.addText(part, part.text);
+  for (const citation of citations) placer.place(citation);
+}
+
 /** Makes one part of neighbouring texts, as a stream does. A provider divides its text at citations, in mid-sentence. */
 export function joinTexts(parts: AssistantPart[]): AssistantPart[] {
   const placer = new CitationPlacer();

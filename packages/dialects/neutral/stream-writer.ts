@@ -24,6 +24,7 @@ export class StreamWriter {
   }
 
   close(finish: Finish, facts: AnswerFacts): string {
+    this.#writer.expect?.(finish);
     const rest = (this.opened ? '' : this.#open(facts)) + this.#sequencer.flush();
     return rest + this.#writer.close(finishAfter(finish, this.#sequencer.calledTools), facts);
   }

@@ -3,7 +3,7 @@ import { embed, type RawJson } from '../../base/json/write.ts';
 import type { Usage } from '../../contracts/usage.ts';
 import type { EmptyStream, StreamEnding } from '../passthrough/ending.ts';
 import { unreadable } from '../shared/failures.ts';
-import { namedEvent } from '../shared/sse.ts';
+import { namedEvent, onOneLine } from '../shared/sse.ts';
 import { MAX_BODY_BYTES } from '../wire.ts';
 import { OpenItem } from './open-item.ts';
 import { writeOutcome } from './write-answer.ts';
@@ -20,11 +20,6 @@ const ITEM_EVENT = /^response\.(.+)\.(added|delta|done)$/;
 function countValues(value: unknown): number {
   if (typeof value !== 'object' || value === null) return 1;
   return Object.values(value).reduce((sum: number, inner) => sum + countValues(inner), 1);
-}
-
-/** A line break can only be white space in JSON, and would split an event. */
-function onOneLine(node: JsonNode): RawJson {
-  return node.optional()?.raw().replaceAll('\n', '') ?? 'null';
 }
 
 export class ResponsesEnding implements StreamEnding {
@@ -50,7 +45,7 @@ export class ResponsesEnding implements StreamEnding {
       const item = event.get('item');
       if (stage === 'done') this.#remember(VALUE_OVERHEAD_LENGTH + event.raw().length);
       else this.#rememberParsed(event);
-      this.#items.set(place, stage === 'done' ? onOneLine(item) : new OpenItem(item));
+      this.#items.set(place, stage === 'done' ? (onOneLine(item) ?? 'null') : new OpenItem(item));
       return;
     }
     const item = this.#items.get(place);

@@ -3,8 +3,8 @@ import type { JsonNode } from '../../base/json/node.ts';
 import { embed } from '../../base/json/write.ts';
 import type { ErrorObject } from '../dialect.ts';
 import type { SentEvents } from '../shared/sent-events.ts';
-import { namedEvent } from '../shared/sse.ts';
-import { blankResponse, NO_OUTCOME, onOneLine } from './heading.ts';
+import { namedEvent, onOneLine } from '../shared/sse.ts';
+import { blankResponse, NO_OUTCOME } from './heading.ts';
 
 /** Codex acts on these codes. OpenAI sends all of them in a failed response, though its schema lists only some. */
 const KEPT_CODES = new Set(

@@ -1,7 +1,8 @@
 // The fields of a response that do not depend on its output. OpenAI's schema and Open Responses' require all of them.
 import { isRecord, JsonNode } from '../../base/json/node.ts';
-import { embed, type RawJson } from '../../base/json/write.ts';
+import { embed } from '../../base/json/write.ts';
 import type { AnswerContext } from '../dialect.ts';
+import { onOneLine } from '../shared/sse.ts';
 import { freshId } from '../shared/tools.ts';
 import type { AnswerFacts } from '../wire.ts';
 
@@ -33,14 +34,6 @@ const NAMED_TIERS = new Set<unknown>(['flex', 'priority', 'scale']);
 
 export function nowInSeconds(): number {
   return Math.floor(Date.now() / 1_000);
-}
-
-/** A line break can only be white space in JSON, and would split an event. */
-export function onOneLine(node: JsonNode): RawJson | undefined {
-  return node
-    .optional()
-    ?.raw()
-    .replace(/[\r\n]/g, '');
 }
 
 function echo(node: JsonNode): unknown {

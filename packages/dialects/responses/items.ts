@@ -1,7 +1,8 @@
 import { JsonNode } from '../../base/json/node.ts';
-import type { AssistantPart, ReasoningPart, Tool, ToolCallPart } from '../neutral/request.ts';
+import type { AssistantPart, ReasoningPart, TextPart, Tool, ToolCallPart } from '../neutral/request.ts';
 import { callerToolId, splitToolId, unwrapSignature, wrapSignature } from '../neutral/signatures.ts';
 import { argumentsObject, freshId } from '../shared/tools.ts';
+import { writeAnnotations } from './annotations.ts';
 import { joinedName } from './tools.ts';
 
 /* The items that a model makes, which appear in answers and again in histories. */
@@ -40,8 +41,9 @@ export function readCallItem(item: JsonNode): ToolCallPart {
   };
 }
 
-export function outputText(text: string): object {
-  return { type: 'output_text', text, annotations: [], logprobs: [] };
+export function writeContentPart(part: TextPart): object {
+  if (part.isRefusal) return { type: 'refusal', refusal: part.text };
+  return { type: 'output_text', text: part.text, annotations: writeAnnotations(part), logprobs: [] };
 }
 
 export function freeformInput(call: ToolCallPart): string {
@@ -57,7 +59,7 @@ function encryptedContent({ signature, redacted }: ReasoningPart): string {
 export function writeItem(part: AssistantPart, id: string, done: boolean, tool: Tool | undefined): object {
   const status = done ? 'completed' : 'in_progress';
   if (part.type === 'text') {
-    return { id, type: 'message', status, role: 'assistant', content: done ? [outputText(part.text)] : [] };
+    return { id, type: 'message', status, role: 'assistant', content: done ? [writeContentPart(part)] : [] };
   }
   if (part.type === 'reasoning') {
     const summary = part.text === '' ? [] : [{ type: 'summary_text', text: part.text }];

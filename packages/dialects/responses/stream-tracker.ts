@@ -28,8 +28,10 @@ const FRAMING_EVENTS = new Set<unknown>([
   'keepalive',
 ]);
 
+const UNFINISHED_STATUSES = new Set<unknown>(['incomplete', 'cancelled', 'failed', 'in_progress', 'queued']);
+
 export function finishOf(response: JsonNode): Finish {
-  if (response.get('status').value !== 'incomplete') return { reason: 'stop' };
+  if (!UNFINISHED_STATUSES.has(response.get('status').value)) return { reason: 'stop' };
   return {
     reason: response.get('incomplete_details').get('reason').value === 'content_filter' ? 'filtered' : 'length',
   };

@@ -1,17 +1,16 @@
 import { writeJson } from '../../base/json/write.ts';
 import type { AnswerContext, PartWriter } from '../dialect.ts';
-import type { Finish, NeutralAnswer } from '../neutral/answer.ts';
-import type { AssistantPart, Tool } from '../neutral/request.ts';
+import { type Finish, isIncomplete, type NeutralAnswer } from '../neutral/answer.ts';
+import { hasCitations, joinTexts } from '../neutral/citations.ts';
+import type { AssistantPart, TextPart, Tool, ToolCallPart } from '../neutral/request.ts';
 import { RESPONSES_NAMES, writeOpenAiUsage } from '../shared/openai-usage.ts';
 import { namedEvent } from '../shared/sse.ts';
+import { isJsonObject } from '../shared/tools.ts';
 import type { AnswerFacts } from '../wire.ts';
-import { NO_OUTCOME, nowInSeconds, writeHeading } from './heading.ts';
-import { freeformInput, freshItemId, outputText, writeItem } from './items.ts';
+import { writeAnnotations } from './annotations.ts';
+import { NO_OUTCOME, nowInSeconds, serviceTierOf, writeHeading } from './heading.ts';
+import { freeformInput, freshItemId, writeContentPart, writeItem } from './items.ts';
 import { findTool } from './tools.ts';
-
-function isIncomplete({ reason }: Finish): boolean {
-  return reason === 'length' || reason === 'filtered';
-}
 
 export function writeOutcome(output: object[], finish: Finish, { usage }: AnswerFacts): object {
   const reason = finish.reason === 'length' ? 'max_output_tokens' : 'content_filter';
@@ -26,12 +25,34 @@ export function writeOutcome(output: object[], finish: Finish, { usage }: Answer
   };
 }
 
-function toolOf(part: AssistantPart, { fields }: AnswerContext): Tool | undefined {
-  return part.type === 'toolCall' ? findTool(fields, part.name) : undefined;
+/** An item of the output, from which it can be written at any stage. */
+interface OutputItem {
+  part: AssistantPart;
+  id: string;
+  /** The tool that a call names. */
+  tool: Tool | undefined;
+  isUnfinished?: boolean;
+}
+
+function itemOf(part: AssistantPart, { fields }: AnswerContext): OutputItem {
+  return { part, id: freshItemId(part), tool: part.type === 'toolCall' ? findTool(fields, part.name) : undefined };
+}
+
+function writeDoneItem({ part, id, tool, isUnfinished }: OutputItem): object {
+  return { ...writeItem(part, id, true, tool), ...(isUnfinished && { status: 'incomplete' }) };
+}
+
+/** Whether the way in which the answer ended leaves this part unfinished. A client must not run such a call. */
+function isLeftUnfinished(part: AssistantPart, finish: Finish, isLast: boolean): boolean {
+  if (!isIncomplete(finish)) return false;
+  if (part.type === 'toolCall') return finish.reason === 'filtered' || !isJsonObject(part.arguments);
+  return isLast && part.type === 'text';
 }
 
 export function writeResponsesAnswer({ parts, finish, facts }: NeutralAnswer, context: AnswerContext): string {
-  const output = parts.map((part) => writeItem(part, freshItemId(part), true, toolOf(part, context)));
+  const output = (hasCitations(parts) ? joinTexts(parts) : parts).map((part, index, { length }) =>
+    writeDoneItem({ ...itemOf(part, context), isUnfinished: isLeftUnfinished(part, finish, index === length - 1) }),
+  );
   return writeJson({ ...writeHeading(facts, context), ...writeOutcome(output, finish, facts) });
 }
 
@@ -39,14 +60,18 @@ export class ResponsesPartWriter implements PartWriter {
   /** The last event repeats the whole answer. */
   readonly keepsText = true;
   readonly #context: AnswerContext;
-  readonly #output: object[] = [];
+  /** The last one is open, or has just ended. */
+  readonly #items: OutputItem[] = [];
   #heading: object = {};
   #sequenceNumber = 0;
-  #itemId = '';
-  #tool: Tool | undefined;
+  #finish: Finish = { reason: 'stop' };
 
   constructor(context: AnswerContext) {
     this.#context = context;
+  }
+
+  get #item(): OutputItem {
+    return this.#items.at(-1) as OutputItem;
   }
 
   open(facts: AnswerFacts): string {
@@ -56,59 +81,72 @@ export class ResponsesPartWriter implements PartWriter {
   }
 
   begin(part: AssistantPart): string {
-    this.#itemId = freshItemId(part);
-    this.#tool = toolOf(part, this.#context);
-    const item = writeItem(part, this.#itemId, false, this.#tool);
-    const added = this.#event('output_item.added', { output_index: this.#output.length, item });
+    this.#items.push(itemOf(part, this.#context));
+    const item = writeItem(part, this.#item.id, false, this.#item.tool);
+    const added = this.#event('output_item.added', { output_index: this.#items.length - 1, item });
     return part.type === 'text'
-      ? added + this.#itemEvent('content_part.added', { content_index: 0, part: outputText('') })
+      ? added + this.#contentEvent('content_part.added', { part: writeContentPart(part) })
       : added;
   }
 
   append(part: AssistantPart, delta: string): string {
-    if (part.type === 'text') return this.#itemEvent('output_text.delta', { content_index: 0, delta, logprobs: [] });
+    if (part.type === 'text') {
+      if (part.isRefusal) return this.#contentEvent('refusal.delta', { delta });
+      return this.#contentEvent('output_text.delta', { delta, logprobs: [] });
+    }
+    const { tool } = this.#item;
     // Free text can be taken out of its JSON only once that is whole.
     if (part.type === 'toolCall')
-      return this.#tool?.freeform || this.#tool?.findsTools
-        ? ''
-        : this.#itemEvent('function_call_arguments.delta', { delta });
+      return tool?.freeform || tool?.findsTools ? '' : this.#itemEvent('function_call_arguments.delta', { delta });
     const isFirst = part.text.length === delta.length;
     const opening = isFirst ? this.#summaryPart('added', '') : '';
     return opening + this.#itemEvent('reasoning_summary_text.delta', { summary_index: 0, delta });
   }
 
-  end(part: AssistantPart, isUnfinished: boolean): string {
-    const item = { ...writeItem(part, this.#itemId, true, this.#tool), ...(isUnfinished && { status: 'incomplete' }) };
-    const events =
-      this.#endContent(part) + this.#event('output_item.done', { output_index: this.#output.length, item });
-    this.#output.push(item);
-    return events;
+  expect(finish: Finish): void {
+    this.#finish = finish;
   }
 
+  end(part: AssistantPart, isUnfinished: boolean): string {
+    this.#item.isUnfinished = isUnfinished || isLeftUnfinished(part, this.#finish, true);
+    const done = { output_index: this.#items.length - 1, item: writeDoneItem(this.#item) };
+    return this.#endContent(part) + this.#event('output_item.done', done);
+  }
+
+  /** The items are written again, since a citation can come after its text has ended. */
   close(finish: Finish, facts: AnswerFacts): string {
-    const response = { ...this.#heading, ...writeOutcome(this.#output, finish, facts) };
+    const outcome = writeOutcome(this.#items.map(writeDoneItem), finish, facts);
+    const response = { ...this.#heading, service_tier: serviceTierOf(facts), ...outcome };
     return this.#event(isIncomplete(finish) ? 'incomplete' : 'completed', { response });
   }
 
   #endContent(part: AssistantPart): string {
-    if (part.type === 'toolCall') {
-      if (this.#tool?.findsTools) return '';
-      if (!this.#tool?.freeform)
-        return this.#itemEvent('function_call_arguments.done', { name: part.name, arguments: part.arguments });
-      const input = freeformInput(part);
-      return (
-        this.#itemEvent('custom_tool_call_input.delta', { delta: input }) +
-        this.#itemEvent('custom_tool_call_input.done', { input })
-      );
-    }
+    if (part.type === 'toolCall') return this.#endCall(part);
+    if (part.type === 'text')
+      return this.#endText(part) + this.#contentEvent('content_part.done', { part: writeContentPart(part) });
     const { text } = part;
-    if (part.type === 'text') {
-      const done = this.#itemEvent('output_text.done', { content_index: 0, text, logprobs: [] });
-      return done + this.#itemEvent('content_part.done', { content_index: 0, part: outputText(text) });
-    }
-    return text === ''
-      ? ''
-      : this.#itemEvent('reasoning_summary_text.done', { summary_index: 0, text }) + this.#summaryPart('done', text);
+    if (text === '') return '';
+    return this.#itemEvent('reasoning_summary_text.done', { summary_index: 0, text }) + this.#summaryPart('done', text);
+  }
+
+  #endText(part: TextPart): string {
+    if (part.isRefusal) return this.#contentEvent('refusal.done', { refusal: part.text });
+    const annotations = writeAnnotations(part).map((annotation, annotation_index) =>
+      this.#contentEvent('output_text.annotation.added', { annotation_index, annotation }),
+    );
+    return annotations.join('') + this.#contentEvent('output_text.done', { text: part.text, logprobs: [] });
+  }
+
+  #endCall(call: ToolCallPart): string {
+    const { tool } = this.#item;
+    if (tool?.findsTools) return '';
+    if (!tool?.freeform)
+      return this.#itemEvent('function_call_arguments.done', { name: call.name, arguments: call.arguments });
+    const input = freeformInput(call);
+    return (
+      this.#itemEvent('custom_tool_call_input.delta', { delta: input }) +
+      this.#itemEvent('custom_tool_call_input.done', { input })
+    );
   }
 
   #summaryPart(stage: 'added' | 'done', text: string): string {
@@ -118,8 +156,12 @@ export class ResponsesPartWriter implements PartWriter {
     });
   }
 
+  #contentEvent(name: string, fields: object): string {
+    return this.#itemEvent(name, { content_index: 0, ...fields });
+  }
+
   #itemEvent(name: string, fields: object): string {
-    return this.#event(name, { item_id: this.#itemId, output_index: this.#output.length, ...fields });
+    return this.#event(name, { item_id: this.#item.id, output_index: this.#items.length - 1, ...fields });
   }
 
   #event(name: string, fields: object): string {

@@ -1,5 +1,6 @@
 import { ByteCollector } from '../../base/byte-collector.ts';
-import { writeJson } from '../../base/json/write.ts';
+import type { JsonNode } from '../../base/json/node.ts';
+import { type RawJson, writeJson } from '../../base/json/write.ts';
 import { MAX_BODY_BYTES } from '../wire.ts';
 import { unreadable } from './failures.ts';
 
@@ -108,6 +109,14 @@ export class SseReader {
       if (event.data !== '' || event.stray !== '') this.#onEvent(event);
     }
   }
+}
+
+/** A value as it was written, fit for an event. A line break can only be white space in JSON, and would split one. */
+export function onOneLine(node: JsonNode): RawJson | undefined {
+  return node
+    .optional()
+    ?.raw()
+    .replace(/[\r\n]/g, '');
 }
 
 /** An event whose data repeats its name as `type`. */

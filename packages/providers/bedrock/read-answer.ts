@@ -1,25 +1,53 @@
 import type { JsonNode } from '../../base/json/node.ts';
-import type { Finish, FinishReason, NeutralAnswer } from '../../dialects/neutral/answer.ts';
-import type { AssistantPart } from '../../dialects/neutral/request.ts';
+import { finishOfStopReason } from '../../dialects/messages/stop-reasons.ts';
+import type { Finish, NeutralAnswer } from '../../dialects/neutral/answer.ts';
+import type { AssistantPart, Citation } from '../../dialects/neutral/request.ts';
 import { readFacts } from './usage.ts';
 
-const FINISH_REASONS = new Map<string, FinishReason>([
-  ['tool_use', 'toolCalls'],
-  ['max_tokens', 'length'],
-  ['model_context_window_exceeded', 'length'],
-  ['content_filtered', 'filtered'],
-  ['guardrail_intervened', 'filtered'],
-  ['refusal', 'filtered'],
-  ['malformed_model_output', 'filtered'],
-  ['malformed_tool_use', 'filtered'],
+/** Converse's other stop reasons are Anthropic's. */
+const WITHHELD_REASONS = new Set<unknown>([
+  'content_filtered',
+  'guardrail_intervened',
+  'malformed_model_output',
+  'malformed_tool_use',
 ]);
 
 /** Reads a whole answer, or a stream's `messageStop` event. */
 export function readFinish(body: JsonNode): Finish {
+  const name = body.get('stopReason').asString();
   return {
-    reason: FINISH_REASONS.get(body.get('stopReason').asString() ?? '') ?? 'stop',
+    ...(WITHHELD_REASONS.has(name) ? { reason: 'filtered' } : finishOfStopReason(name)),
     stopSequence: body.get('additionalModelResponseFields').get('stop_sequence').asString(),
   };
+}
+
+function joinedText(pieces: JsonNode): string {
+  return pieces
+    .asArray()
+    .map((piece) => piece.get('text').asString() ?? '')
+    .join('');
+}
+
+/** It applies to the whole of its block. */
+export function readCitation(citation: JsonNode): Citation {
+  const web = citation.get('location').get('web');
+  return {
+    url: web.get('url').asString() ?? citation.get('source').asString(),
+    title: citation.get('title').asString() ?? web.get('domain').asString(),
+    quote: joinedText(citation.get('sourceContent')) || undefined,
+  };
+}
+
+/** Nova's web grounding gives citations without text, after the text that they support. */
+function addCitedText(parts: AssistantPart[], cited: JsonNode): void {
+  const text = joinedText(cited.get('content'));
+  if (text !== '') parts.push({ type: 'text', text });
+  const part = parts.at(-1);
+  if (part?.type !== 'text') return;
+  for (const citation of cited.get('citations').asArray()) {
+    part.citations ??= [];
+    part.citations.push(readCitation(citation));
+  }
 }
 
 /** A call for the caller to run, as opposed to one that Bedrock has run itself. */
@@ -39,20 +67,21 @@ function readReasoning(content: JsonNode, issuer: string): AssistantPart {
   };
 }
 
-function readBlock(block: JsonNode, issuer: string): AssistantPart | AssistantPart[] {
+function readBlock(block: JsonNode, issuer: string): AssistantPart | undefined {
   const text = block.get('text').asString();
   if (text) return { type: 'text', text };
   if (block.get('reasoningContent').present) return readReasoning(block.get('reasoningContent'), issuer);
   const toolUse = block.get('toolUse');
   const call = readCall(toolUse);
-  return call ? { type: 'toolCall', ...call, arguments: toolUse.get('input').optional()?.raw() ?? '{}' } : [];
+  return call ? { type: 'toolCall', ...call, arguments: toolUse.get('input').optional()?.raw() ?? '{}' } : undefined;
 }
 
 export function readAnswer(body: JsonNode, issuer: string): NeutralAnswer {
-  const blocks = body.get('output').get('message').get('content').array();
-  return {
-    parts: blocks.flatMap((block) => readBlock(block, issuer)),
-    finish: readFinish(body),
-    facts: readFacts(body),
-  };
+  const parts: AssistantPart[] = [];
+  for (const block of body.get('output').get('message').get('content').array()) {
+    const part = readBlock(block, issuer);
+    if (part) parts.push(part);
+    else addCitedText(parts, block.get('citationsContent'));
+  }
+  return { parts, finish: readFinish(body), facts: readFacts(body) };
 }

@@ -1,10 +1,16 @@
 import { JsonNode } from '../../base/json/node.ts';
-import { type Emit, type Finish, type StreamDecoder, StreamProgress } from '../../dialects/neutral/answer.ts';
+import {
+  type Emit,
+  type Finish,
+  type StreamDecoder,
+  StreamProgress,
+  TEXT_BREAK,
+} from '../../dialects/neutral/answer.ts';
 import type { AnswerFacts } from '../../dialects/wire.ts';
 import { streamError } from './failures.ts';
 import { issuerOf } from './families.ts';
 import { type Frame, FrameReader } from './frames.ts';
-import { readCall, readFinish } from './read-answer.ts';
+import { readCall, readCitation, readFinish } from './read-answer.ts';
 import { readFacts } from './usage.ts';
 
 /** Claude shows a summary of its reasoning, and Nova a placeholder. Other models show all of it. */
@@ -19,6 +25,7 @@ export class BedrockDecoder implements StreamDecoder {
   /** The open tool calls' positions among the calls, by their positions among the blocks. */
   readonly #openCalls = new Map<number | undefined, number>();
   #calls = 0;
+  #textBlock: number | undefined;
   #sawMetadata = false;
 
   constructor(emit: Emit, issuer: string) {
@@ -75,9 +82,26 @@ export class BedrockDecoder implements StreamDecoder {
     const index = this.#openCalls.get(block);
     const input = delta.get('toolUse').get('input').asString();
     this.progress.countOutput(text ?? input);
-    if (text !== undefined) this.#emit({ type: 'text', text });
+    if (text !== undefined) this.#readText(block, text);
+    else if (delta.get('citation').present) this.#readCitation(block, delta.get('citation'));
     else if (index === undefined) this.#readReasoning(delta.get('reasoningContent'));
     else this.#emit({ type: 'toolArguments', index, text: input ?? '' });
+  }
+
+  #enterText(block: number | undefined): void {
+    if (this.#textBlock !== undefined && block !== this.#textBlock) this.#emit(TEXT_BREAK);
+    this.#textBlock = block;
+  }
+
+  #readText(block: number | undefined, text: string): void {
+    this.#enterText(block);
+    this.#emit({ type: 'text', text });
+  }
+
+  /** A web page is cited after the text that it supports, even from another block. */
+  #readCitation(block: number | undefined, citation: JsonNode): void {
+    if (!citation.get('location').get('web').present) this.#enterText(block);
+    this.#emit({ type: 'citation', citation: readCitation(citation) });
   }
 
   #readReasoning(content: JsonNode): void {

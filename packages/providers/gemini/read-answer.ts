@@ -1,8 +1,10 @@
 import type { JsonNode } from '../../base/json/node.ts';
 import type { Finish, FinishReason, NeutralAnswer } from '../../dialects/neutral/answer.ts';
+import { placeCitations } from '../../dialects/neutral/citations.ts';
 import type { AssistantPart } from '../../dialects/neutral/request.ts';
 import { reportedError, unreadable } from '../../dialects/shared/failures.ts';
 import { freshId } from '../../dialects/shared/tools.ts';
+import { CitationReader } from './read-citations.ts';
 import { readFacts } from './usage.ts';
 
 export const ISSUER = 'gemini';
@@ -22,7 +24,7 @@ function textOf(part: JsonNode): string | undefined {
   return `![](data:${media.get('mimeType').string()};base64,${media.get('data').string()})`;
 }
 
-function readPart(part: JsonNode): AssistantPart | [] {
+function readPart(part: JsonNode): AssistantPart | undefined {
   const value = part.get('thoughtSignature').asString();
   const signature = value ? { issuer: ISSUER, value } : undefined;
   const call = part.get('functionCall').optional();
@@ -32,15 +34,28 @@ function readPart(part: JsonNode): AssistantPart | [] {
     return { type: 'toolCall', id, name, arguments: call.get('args').optional()?.raw() ?? '{}', signature };
   }
   const text = textOf(part);
-  if (!text) return [];
+  if (!text) return undefined;
   // A signature on plain text is optional, and no caller's dialect has a place for it.
   return part.get('thought').value === true ? { type: 'reasoning', text, signature } : { type: 'text', text };
 }
 
-/** Reads a whole answer or one event of a stream, which have the same shape. */
-export function readParts(body: JsonNode): AssistantPart[] {
+/** Reads a whole answer or one event of a stream, which have the same shape. Gives the byte at which each part starts. */
+export function readParts(body: JsonNode, citations: CitationReader): { parts: AssistantPart[]; starts: number[] } {
   if (body.get('error').present) throw reportedError(body);
-  return candidateOf(body).get('content').get('parts').asArray().flatMap(readPart);
+  const starts: number[] = [];
+  const parts = candidateOf(body)
+    .get('content')
+    .get('parts')
+    .asArray()
+    .flatMap((given) => {
+      starts.push(citations.lengthBytes);
+      const part = readPart(given);
+      if (part?.type !== 'text') return part ?? [];
+      if (given.get('inlineData').present) citations.addForeignText(part.text);
+      else citations.addText(part.text);
+      return part;
+    });
+  return { parts, starts };
 }
 
 export function readFinish(body: JsonNode): Finish | undefined {
@@ -50,7 +65,9 @@ export function readFinish(body: JsonNode): Finish | undefined {
 }
 
 export function readAnswer(body: JsonNode): NeutralAnswer {
-  const parts = readParts(body);
+  const citations = new CitationReader();
+  const { parts, starts } = readParts(body, citations);
+  placeCitations(parts, citations.read(candidateOf(body), starts));
   const finish = readFinish(body);
   if (!finish && !candidateOf(body).present) throw unreadable('it has no candidates');
   return { parts, finish: finish ?? { reason: 'stop' }, facts: readFacts(body) };

@@ -6,6 +6,7 @@ import { unreadable } from '../../dialects/shared/failures.ts';
 import { type SseEvent, SseReader } from '../../dialects/shared/sse.ts';
 import { type AnswerFacts, MAX_BODY_BYTES } from '../../dialects/wire.ts';
 import { candidateOf, readFinish, readParts } from './read-answer.ts';
+import { CitationReader } from './read-citations.ts';
 import { readFacts } from './usage.ts';
 
 type Framing = Pick<StreamDecoder, 'push' | 'end'>;
@@ -40,6 +41,7 @@ export class GeminiDecoder implements StreamDecoder {
   readonly complete = false;
   readonly progress = new StreamProgress();
   readonly #emit: Emit;
+  readonly #citations = new CitationReader();
   #framing: Framing | undefined;
   #calls = 0;
 
@@ -63,7 +65,13 @@ export class GeminiDecoder implements StreamDecoder {
 
   #read(event: JsonNode): void {
     this.facts = readFacts(event, this.facts);
-    for (const part of readParts(event)) this.#emitPart(part);
+    const { parts } = readParts(event, this.#citations);
+    // An event's citations go before its calls, while their text is still open.
+    const firstCall = parts.findIndex(({ type }) => type === 'toolCall');
+    const rest = firstCall === -1 ? [] : parts.splice(firstCall);
+    for (const part of parts) this.#emitPart(part);
+    for (const citation of this.#citations.read(candidateOf(event))) this.#emit({ type: 'citation', citation });
+    for (const part of rest) this.#emitPart(part);
     this.#noteProgress(candidateOf(event));
     this.progress.announcedFinish = readFinish(event) ?? this.finish;
   }
