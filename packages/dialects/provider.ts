@@ -23,6 +23,8 @@ export interface ProviderCall {
   /** Throws `AnswerError`; anything else thrown counts as an unreadable answer. */
   readAnswer(body: JsonNode): NeutralAnswer;
   decoder(emit: Emit): StreamDecoder;
+  /** Replaces the provider's for this call. */
+  readFailure?: Exchange['readFailure'];
 }
 
 /** One wire format. Failures that it returns or throws are bounded and cleared of credentials afterwards. */
@@ -35,4 +37,12 @@ export interface Provider {
   answerLocally?(request: UpstreamRequest): { status: number; body: Buffer };
   /** Default: `readFailure` of shared/failures.ts. */
   readFailure?(status: number, headers: HeaderMap, body: Buffer): ProviderFailure;
+}
+
+/** A provider that has several wire formats, of which each target speaks one. */
+export function byTarget(choose: (target: WireTarget) => Provider): Provider {
+  return {
+    direct: (request, target) => choose(target).direct?.(request, target),
+    prepare: (request, target, adjust) => choose(target).prepare(request, target, adjust),
+  };
 }

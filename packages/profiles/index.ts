@@ -1,5 +1,6 @@
 import { BEDROCK_MODELS } from './models/bedrock.ts';
 import { CLAUDE_MODELS } from './models/claude.ts';
+import { CLOUD_MODELS } from './models/clouds.ts';
 import { COMPATIBLE_MODELS } from './models/compatible.ts';
 import { COUNTING } from './models/counting.ts';
 import { GEMINI_MODELS } from './models/gemini.ts';
@@ -18,6 +19,7 @@ export const BUNDLED_RULES: ProfileRule[] = [
   ...GEMINI_MODELS,
   ...OPENAI_MODELS,
   ...COMPATIBLE_MODELS,
+  ...CLOUD_MODELS,
 ];
 
 /** What routers, ARNs, fine-tuning and Bedrock's regions and vendors put before a model's name. */

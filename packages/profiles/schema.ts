@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { cloudFields } from './fields/clouds.ts';
 import { generationFields } from './fields/generation.ts';
 import { identityFields } from './fields/identity.ts';
 import { openAiStyleFields } from './fields/openai-style.ts';
@@ -6,7 +7,7 @@ import { sizeFields } from './fields/sizes.ts';
 
 /** What is known about a model. A field that is absent is not known. */
 export const profileSchema = z
-  .strictObject({ ...identityFields, ...sizeFields, ...generationFields, ...openAiStyleFields })
+  .strictObject({ ...identityFields, ...sizeFields, ...generationFields, ...openAiStyleFields, ...cloudFields })
   .partial();
 
 export type ModelProfile = z.infer<typeof profileSchema>;

@@ -21,6 +21,16 @@ export const MODELS: Record<Kind, string> = {
   anthropic: 'claude-sonnet-4-5',
   gemini: 'gemini-3-flash-preview',
   bedrock: 'eu.anthropic.claude-sonnet-4-5-20250929-v1:0',
+  vertex: 'gemini-3-flash-preview',
+  vertexClaude: 'claude-sonnet-4-5@20250929',
+  foundry: 'claude-sonnet-4-5',
+  bedrockInvoke: 'eu.anthropic.claude-sonnet-4-5-20250929-v1:0',
+};
+
+/** Each of Bedrock's kinds keeps to one of its APIs, whatever the caller's dialect. */
+const PROFILES: Partial<Record<Kind, object>> = {
+  bedrock: { bedrockApi: 'converse' },
+  bedrockInvoke: { bedrockApi: 'invoke' },
 };
 
 /** Every dialect with every one of `kinds`, streamed and not. */
@@ -31,8 +41,9 @@ export function routes<Name extends string = Kind>(kinds: readonly Name[] = KIND
 }
 
 /** A target at the standard price. */
-export function targetOf(kind: Kind, settings: object = {}): object {
-  return { provider: kind, model: MODELS[kind], price: STANDARD_PRICE, maxOutputTokens: 8_000, ...settings };
+export function targetOf(kind: Kind, settings: { profile?: object; [name: string]: unknown } = {}): object {
+  const profile = PROFILES[kind] ? { ...PROFILES[kind], ...settings.profile } : settings.profile;
+  return { provider: kind, model: MODELS[kind], price: STANDARD_PRICE, maxOutputTokens: 8_000, ...settings, profile };
 }
 
 interface Setup {

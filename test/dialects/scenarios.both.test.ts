@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { beforeAll, expect, it } from 'vitest';
+import { beforeAll, describe, expect, it } from 'vitest';
 import type { Json } from '../support/json.ts';
 import { describePython, PYTHON_TIMEOUT_MS, runPython } from '../support/python.ts';
-import { describeQuick } from '../support/tiers.ts';
+import { isSlowTier } from '../support/tiers.ts';
+import { CLOUD_KINDS, DIRECT_KINDS } from '../support/vendors/server.ts';
 import type { Answer } from './callers/caller.ts';
 import { KEY, Rig, routes } from './rig.ts';
 
@@ -28,7 +29,9 @@ function expectTurns(turns: unknown, expected: Json[]): void {
   expect(turns).toEqual(expected.map(complete));
 }
 
-describeQuick('the TypeScript SDKs', () => {
+describe('the TypeScript SDKs', () => {
+  const kinds = isSlowTier ? CLOUD_KINDS : DIRECT_KINDS;
+
   async function play({ dialect, ask, results }: Json): Promise<object[]> {
     try {
       const first = await rig.ask(dialect, ask);
@@ -38,7 +41,7 @@ describeQuick('the TypeScript SDKs', () => {
     }
   }
 
-  it.each(runs)(TITLE, async (run) => {
+  it.each(runs.filter(({ ask }) => kinds.includes(ask.model)))(TITLE, async (run) => {
     expectTurns(await play(run), run.expected);
     expect(rig.vendors.last.prompt).toMatchObject({ stream: run.ask.stream, outputLimit: 4_000 });
   });

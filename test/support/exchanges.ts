@@ -24,11 +24,20 @@ const QUESTIONS = {
   embeddings: { input: 'hi' },
 };
 
+/** A Bedrock target keeps to Converse, unless its profile names `bedrockApi`. */
 export function targetOf(api, target = {}, provider = {}) {
+  const profile = api === 'bedrock' ? { bedrockApi: 'converse', ...target.profile } : target.profile;
+  const place = api === 'vertex' ? { project: 'my-project' } : {};
   const wire = {
     providerName: 'p',
-    provider: providerSchema.parse({ api, baseUrl: 'http://provider.test', apiKey: 'provider-secret', ...provider }),
-    target: targetSchema.parse({ provider: 'p', model: 'real', ...target }),
+    provider: providerSchema.parse({
+      api,
+      baseUrl: 'http://provider.test',
+      apiKey: 'provider-secret',
+      ...place,
+      ...provider,
+    }),
+    target: targetSchema.parse({ provider: 'p', model: 'real', ...target, profile }),
   };
   return { ...wire, profile: profileOf(wire.provider, wire.target) };
 }

@@ -1,5 +1,7 @@
 import { z } from 'zod';
+import { isRecord } from '../../base/json/node.ts';
 import { PRESETS, presetOf } from '../../profiles/presets.ts';
+import { ambientSecrets } from '../ambient-secrets.ts';
 import { duration, httpUrl, numeric, secret, text } from './values.ts';
 
 /** `demo` is built in, and needs no network. */
@@ -10,6 +12,7 @@ export const PROVIDER_APIS = [
   'anthropic',
   'gemini',
   'bedrock',
+  'vertex',
   'demo',
 ] as const;
 export type ProviderApi = (typeof PROVIDER_APIS)[number];
@@ -63,8 +66,12 @@ const FRAMING_HEADERS = new Set([
   'upgrade',
 ]);
 
+function asText(value: unknown): unknown {
+  return typeof value === 'number' || typeof value === 'boolean' ? String(value) : value;
+}
+
 const headerValue = z.preprocess(
-  (value) => (typeof value === 'number' || typeof value === 'boolean' ? String(value) : value),
+  asText,
   z.string().regex(/^[\x20-\x7e]{1,4096}$/, 'must be printable ASCII on one line, and not empty'),
 );
 
@@ -90,12 +97,20 @@ function headerNameFault(name: string): string | undefined {
 
 const AWS_REGION = /^[a-z]{2,4}(?:-[a-z]+){1,2}-\d{1,2}$/;
 
+/** A project's id or number. An old id may begin with a domain and a colon. */
+const GOOGLE_PROJECT = /^[A-Za-z0-9][\w.:-]{0,127}$/;
+
+/** It becomes a part of the host's name. */
+const GOOGLE_LOCATION = /^[a-z][a-z0-9-]{0,39}$/;
+
 const providerFields = z.strictObject({
   api: z.enum(PROVIDER_APIS),
   /** A known vendor or server that speaks Chat Completions. It gives the default `baseUrl`. */
   preset: z.enum(Object.keys(PRESETS)).optional(),
   baseUrl: httpUrl.optional(),
   apiKey: secret.optional(),
+  /** With `ambient`, the cloud's own library finds the credentials of the machine or the workload. */
+  auth: z.literal('ambient').optional(),
   /** A label, for residency. */
   region: text.optional(),
   /** Sent with every request. Values may be credentials. */
@@ -109,6 +124,9 @@ const providerFields = z.strictObject({
   secretAccessKey: secret.optional(),
   sessionToken: secret.optional(),
   awsRegion: z.string().regex(AWS_REGION, 'must be an AWS region, such as us-east-1').optional(),
+  project: z.preprocess(asText, z.string().regex(GOOGLE_PROJECT, "must be a Google Cloud project's id")).optional(),
+  /** Default: `global`. */
+  location: z.string().regex(GOOGLE_LOCATION, 'must be a location, such as global, eu or us-east5').optional(),
   /** Whether a request may name a file, container or the like that was not made through the gateway. */
   foreignIds: z.enum(['allow', 'refuse']).default('allow'),
   breaker: breakerSchema.prefault({}),
@@ -126,6 +144,8 @@ const ONLY_FOR = {
   secretAccessKey: 'bedrock',
   sessionToken: 'bedrock',
   awsRegion: 'bedrock',
+  project: 'vertex',
+  location: 'vertex',
 } as const;
 
 const VENDOR_URLS: Partial<Record<ProviderApi, string>> = {
@@ -145,10 +165,32 @@ export function awsRegionOf({ awsRegion, baseUrl, region }: ProviderConfig): str
   return awsRegion ?? [...hostLabels, region ?? ''].find((label) => AWS_REGION.test(label));
 }
 
+const AZURE_RESOURCE_URL = /^https:\/\/[\w-]+\.(?:services\.ai|openai|cognitiveservices)\.azure\.com(?:[:/]|$)/i;
+
+export type Cloud = 'aws' | 'google' | 'azure';
+
+const CLOUDS: Partial<Record<ProviderApi, Cloud>> = { bedrock: 'aws', vertex: 'google', azure: 'azure' };
+
+/** The cloud that serves a provider, if one does. Anthropic's API at an Azure resource is Microsoft Foundry. */
+export function cloudOf({ api, baseUrl = '' }: ProviderConfig): Cloud | undefined {
+  return api === 'anthropic' && AZURE_RESOURCE_URL.test(baseUrl) ? 'azure' : CLOUDS[api];
+}
+
+export function vertexLocationOf({ location = 'global' }: ProviderConfig): string {
+  return location;
+}
+
+function vertexHostOf(location: string): string {
+  if (location === 'global') return 'aiplatform.googleapis.com';
+  const isMultiRegion = location === 'us' || location === 'eu';
+  return isMultiRegion ? `aiplatform.${location}.rep.googleapis.com` : `${location}-aiplatform.googleapis.com`;
+}
+
 /** `baseUrl` or the vendor's own, without a trailing slash. */
 export function baseUrlOf(provider: ProviderConfig): string {
   if (provider.baseUrl) return provider.baseUrl.replace(/\/+$/, '');
   if (provider.api === 'bedrock') return `https://bedrock-runtime.${awsRegionOf(provider)}.amazonaws.com`;
+  if (provider.api === 'vertex') return `https://${vertexHostOf(vertexLocationOf(provider))}`;
   return presetOf(provider)?.baseUrl ?? VENDOR_URLS[provider.api] ?? '';
 }
 
@@ -157,7 +199,8 @@ export function credentialsOf(provider: ProviderConfig): string[] {
   const { apiKey, accessKeyId, secretAccessKey, sessionToken, headers = {} } = provider;
   const secretHeaders = Object.entries(headers).filter(([name]) => /auth|key|token|secret|cookie/.test(name));
   const headerSecrets = secretHeaders.map(([, value]) => value.replace(/^(?:Bearer|Basic) /i, ''));
-  return [apiKey, accessKeyId, secretAccessKey, sessionToken, ...headerSecrets].filter((value) => value !== undefined);
+  const configured = [apiKey, accessKeyId, secretAccessKey, sessionToken, ...headerSecrets];
+  return [...configured.filter((value) => value !== undefined), ...(provider.auth ? ambientSecrets() : [])];
 }
 
 function* addressFaults({ api, baseUrl, preset }: ProviderConfig): Generator<Fault> {
@@ -172,15 +215,30 @@ function* addressFaults({ api, baseUrl, preset }: ProviderConfig): Generator<Fau
 }
 
 function* bedrockFaults(provider: ProviderConfig): Generator<Fault> {
-  const { apiKey, accessKeyId, secretAccessKey, sessionToken, baseUrl } = provider;
+  const { apiKey, accessKeyId, secretAccessKey, sessionToken, baseUrl, auth } = provider;
   const signs = Boolean(accessKeyId ?? secretAccessKey ?? sessionToken);
   if (signs && apiKey) yield ['apiKey', 'cannot be combined with AWS access keys: keep one of the two'];
   if (signs && !accessKeyId) yield ['accessKeyId', 'is required to sign requests'];
   if (signs && !secretAccessKey) yield ['secretAccessKey', 'is required to sign requests'];
-  if (!signs && !apiKey && !baseUrl) yield ['apiKey', 'is required, unless accessKeyId and secretAccessKey are set'];
-  if ((signs || !baseUrl) && !awsRegionOf(provider)) {
+  if (!signs && !apiKey && !baseUrl && !auth) {
+    yield ['apiKey', 'is required, unless auth is ambient, or accessKeyId and secretAccessKey are set'];
+  }
+  if ((signs || auth || !baseUrl) && !awsRegionOf(provider)) {
     yield ['awsRegion', 'is required, such as us-east-1: neither baseUrl nor region names an AWS region'];
   }
+}
+
+function* vertexFaults({ project, apiKey, auth, baseUrl, headers }: ProviderConfig): Generator<Fault> {
+  if (!project) yield ['project', 'is required with api: vertex'];
+  if (!auth && !apiKey && !baseUrl && !headers?.authorization) yield ['auth', 'must be ambient, unless apiKey is set'];
+}
+
+function* ambientFaults(provider: ProviderConfig): Generator<Fault> {
+  if (!cloudOf(provider)) yield ['auth', "applies only to api: bedrock, vertex or azure, and to Foundry's address"];
+  const conflict = 'cannot be combined with auth: ambient; keep one of the two';
+  const field = (['apiKey', 'accessKeyId', 'secretAccessKey', 'sessionToken'] as const).find((name) => provider[name]);
+  if (field) yield [field, conflict];
+  if (provider.headers?.authorization) yield ['headers', `has Authorization, which ${conflict}`];
 }
 
 function* faultsOf(provider: ProviderConfig): Generator<Fault> {
@@ -190,8 +248,18 @@ function* faultsOf(provider: ProviderConfig): Generator<Fault> {
   }
   yield* addressFaults(provider);
   if (provider.api === 'bedrock') yield* bedrockFaults(provider);
+  if (provider.api === 'vertex') yield* vertexFaults(provider);
+  if (provider.auth) yield* ambientFaults(provider);
 }
 
-export const providerSchema = providerFields.superRefine((provider, context) => {
-  for (const [field, message] of faultsOf(provider)) context.addIssue({ code: 'custom', path: [field], message });
-});
+/** Every preset has the same API, so naming one is enough. */
+function withPresetsApi(written: unknown): unknown {
+  return isRecord(written) && written.preset !== undefined ? { api: 'openai-compatible', ...written } : written;
+}
+
+export const providerSchema = z.preprocess(
+  withPresetsApi,
+  providerFields.superRefine((provider, context) => {
+    for (const [field, message] of faultsOf(provider)) context.addIssue({ code: 'custom', path: [field], message });
+  }),
+);

@@ -1,5 +1,7 @@
 import type { JsonNode } from '../../base/json/node.ts';
+import { shownModel } from '../shared/account-details.ts';
 import { assembleExchange } from '../shared/exchange.ts';
+import { unreadable } from '../shared/failures.ts';
 import type { AnswerFacts, CallerRequest, Exchange, UpstreamRequest, WireTarget } from '../wire.ts';
 
 /** One call to a provider's own embeddings API. */
@@ -24,6 +26,8 @@ export function translatedEmbeddings(request: CallerRequest, target: WireTarget,
     readFailure: call.readFailure,
     readAnswer(answer) {
       const { vectors, facts } = call.readAnswer(answer);
+      const inputs = [request.body.latin1View.get('input').value].flat().length;
+      if (vectors.length !== inputs) throw unreadable(`it has ${vectors.length} embeddings for ${inputs} inputs`);
       const data = vectors.map((vector, index) => ({
         object: 'embedding',
         index,
@@ -32,7 +36,7 @@ export function translatedEmbeddings(request: CallerRequest, target: WireTarget,
       const tokens = facts.usage?.inputTokens ?? 0;
       const usage = { prompt_tokens: tokens, total_tokens: tokens };
       return {
-        body: JSON.stringify({ object: 'list', data, model: facts.model ?? target.target.model, usage }),
+        body: JSON.stringify({ object: 'list', data, model: facts.model ?? shownModel(target.target.model), usage }),
         facts,
       };
     },

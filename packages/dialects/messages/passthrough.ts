@@ -2,15 +2,27 @@ import type { JsonNode } from '../../base/json/node.ts';
 import type { Splice } from '../../base/json/splice.ts';
 import { thinkingBudget } from '../neutral/reasoning.ts';
 import { isWrapped } from '../neutral/signatures.ts';
-import { type Endpoint, passthroughExchange, repairToolId, spliceFor } from '../passthrough/exchange.ts';
+import { passthroughExchange, repairToolId, spliceFor } from '../passthrough/exchange.ts';
+import type { Reframer } from '../passthrough/reframed-relay.ts';
 import type { Adjust } from '../provider.ts';
 import type { RequestBody } from '../request/body.ts';
-import { readInputTokens } from '../shared/exchange.ts';
 import type { CallerRequest, Exchange, UpstreamRequest, WireTarget } from '../wire.ts';
 import { MessagesEnding } from './ending.ts';
 import { readMessagesFacts } from './facts.ts';
 import { MessagesStreamTracker } from './stream-tracker.ts';
 import { MIN_THINKING_TOKENS } from './thinking.ts';
+
+/** Where one call in the Messages format goes, and how that place wraps it. */
+export interface MessagesEndpoint {
+  /** Makes the changes inside a caller's body that this place needs. */
+  edit?(splice: Splice, adjust: Adjust): void;
+  request(body: Buffer, adjust: Adjust): UpstreamRequest;
+  countRequest(body: Buffer): UpstreamRequest;
+  readCount(body: Buffer): number;
+  /** Present if its streams are not server-sent events. */
+  reframer?(): Reframer;
+  readFailure?: Exchange['readFailure'];
+}
 
 const ACCEPTED_TOOL_ID = /^[A-Za-z0-9_-]+$/;
 const TOOL_ID_FIELDS = new Map<unknown, string>([
@@ -89,31 +101,38 @@ function fitThinking(request: CallerRequest, splice: Splice, outputLimit: number
   }
 }
 
-function countRequest(request: CallerRequest, target: WireTarget, endpoint: Endpoint): UpstreamRequest {
+function countRequest(request: CallerRequest, target: WireTarget, endpoint: MessagesEndpoint): UpstreamRequest {
   const { body } = request;
   const splice = spliceFor(request, target);
   repairHistory(body, splice);
   if (!body.counting) splice.removeMembers(body.latin1View, (name) => !COUNTED_FIELDS.has(name));
-  return { url: `${endpoint.url}/count_tokens`, headers: endpoint.headers, body: splice.apply() };
+  endpoint.edit?.(splice, () => {});
+  return endpoint.countRequest(splice.apply());
 }
 
-export function messagesPassthrough(request: CallerRequest, target: WireTarget, endpoint: Endpoint): Exchange {
+export function messagesPassthrough(request: CallerRequest, target: WireTarget, endpoint: MessagesEndpoint): Exchange {
   const { body } = request;
   return passthroughExchange(request, target, {
-    endpoint,
+    endpoint: endpoint.request,
     // A limit of 0 warms the cache.
     minOutputTokens: Math.min(1, request.outputLimit ?? 1),
     edit(splice, outputLimit, adjust) {
       splice.set(body.latin1View, 'max_tokens', String(outputLimit));
       repairHistory(body, splice);
       fitThinking(request, splice, outputLimit, adjust);
+      endpoint.edit?.(splice, adjust);
       // With `fallbacks` another model could answer, at another price.
       if (!body.latin1View.get('fallbacks').present) return;
       adjust('fallbacks');
       splice.removeMembers(body.latin1View, (name) => name === 'fallbacks');
     },
     readFacts: readMessagesFacts,
-    stream: { tracker: () => new MessagesStreamTracker(), ending: (emptyStream) => new MessagesEnding(emptyStream) },
-    count: { request: () => countRequest(request, target, endpoint), readCount: readInputTokens },
+    stream: {
+      tracker: () => new MessagesStreamTracker(),
+      ending: (emptyStream) => new MessagesEnding(emptyStream),
+      reframer: endpoint.reframer,
+    },
+    count: { request: () => countRequest(request, target, endpoint), readCount: endpoint.readCount },
+    readFailure: endpoint.readFailure,
   });
 }

@@ -4,25 +4,29 @@ import { streamWriter } from '../callers.ts';
 import { repairedToolId } from '../neutral/signatures.ts';
 import type { Adjust } from '../provider.ts';
 import type { RequestBody } from '../request/body.ts';
+import { shownModel } from '../shared/account-details.ts';
 import { Adjustments, assembleExchange } from '../shared/exchange.ts';
 import type { StreamTracker } from '../shared/stream-tracker.ts';
 import type { AnswerFacts, CallerRequest, CountExchange, Exchange, UpstreamRequest, WireTarget } from '../wire.ts';
 import type { EmptyStream, StreamEnding } from './ending.ts';
+import { ReframedRelay, type Reframer } from './reframed-relay.ts';
 import { PassthroughRelay } from './relay.ts';
 
 export type Endpoint = Omit<UpstreamRequest, 'body'>;
 
 /** How one dialect passes through to a provider that speaks it. */
 export interface Passthrough {
-  endpoint: Endpoint;
+  /** A function makes the request from the edited body, for a provider that wraps it in its own way. */
+  endpoint: Endpoint | ((body: Buffer, adjust: Adjust) => UpstreamRequest);
   minOutputTokens: number;
   /** Makes every change but the model's. */
   edit(splice: Splice, outputLimit: number, adjust: Adjust): void;
   /** Throws `AnswerError`. */
   readFacts(answer: JsonNode): AnswerFacts;
   /** Absent where the dialect has no streams. */
-  stream?: { tracker(): StreamTracker; ending(emptyStream: EmptyStream): StreamEnding };
+  stream?: { tracker(): StreamTracker; ending(emptyStream: EmptyStream): StreamEnding; reframer?(): Reframer };
   count?: CountExchange;
+  readFailure?: Exchange['readFailure'];
 }
 
 /** A splice of the request that names the target's model. */
@@ -34,23 +38,26 @@ export function spliceFor({ body }: CallerRequest, { target }: WireTarget): Spli
 
 export function passthroughExchange(request: CallerRequest, target: WireTarget, passthrough: Passthrough): Exchange {
   const adjustments = new Adjustments();
-  const { stream } = passthrough;
-  const emptyStream: EmptyStream = (usage) => streamWriter(request, target.target.model).cut({ usage });
+  const { stream, endpoint } = passthrough;
+  const emptyStream: EmptyStream = (usage) => streamWriter(request, shownModel(target.target.model)).cut({ usage });
   return assembleExchange(request, target, {
     minOutputTokens: passthrough.minOutputTokens,
     adjustments,
     count: passthrough.count,
+    readFailure: passthrough.readFailure,
     request(outputLimit) {
       const splice = spliceFor(request, target);
       passthrough.edit(splice, outputLimit, adjustments.add);
-      return { body: splice.apply(), ...passthrough.endpoint };
+      const body = splice.apply();
+      return typeof endpoint === 'function' ? endpoint(body, adjustments.add) : { body, ...endpoint };
     },
     readAnswer: (answer, body) => ({ body, facts: passthrough.readFacts(answer) }),
     relay:
       stream &&
       ((options) => {
         const ending = options?.mayBeCut ? stream.ending(emptyStream) : undefined;
-        return new PassthroughRelay(request.dialect, target, stream.tracker(), ending);
+        const parts = [request.dialect, target, stream.tracker(), ending] as const;
+        return stream.reframer ? new ReframedRelay(stream.reframer(), ...parts) : new PassthroughRelay(...parts);
       }),
   });
 }

@@ -3,56 +3,57 @@ import { baseUrlOf } from '../../config/schema/providers.ts';
 import { betasOf } from '../../dialects/messages/inspect.ts';
 import { messagesPassthrough } from '../../dialects/messages/passthrough.ts';
 import { messagesDecoder, readMessagesAnswer } from '../../dialects/messages/read-answer.ts';
-import type { Endpoint } from '../../dialects/passthrough/exchange.ts';
+import type { Emit, StreamDecoder } from '../../dialects/neutral/answer.ts';
+import type { Reframer } from '../../dialects/passthrough/reframed-relay.ts';
 import type { Provider } from '../../dialects/provider.ts';
-import { readInputTokens } from '../../dialects/shared/exchange.ts';
-import { headerValue, upstreamHeaders } from '../../dialects/shared/headers.ts';
-import type { WireTarget } from '../../dialects/wire.ts';
-import { writePrompt, writeSettings } from './write-request.ts';
+import { headerValue } from '../../dialects/shared/headers.ts';
+import { plainEndpoint } from './endpoint.ts';
+import { type ClaudeHost, DEFAULT_VERSION } from './host.ts';
+import { writeClaudeRequest } from './write-request.ts';
 
-/** The version that still takes sampling settings. */
-const DEFAULT_VERSION = '2023-06-01';
 /** From this version on, the vendor's SDK sends its key as a bearer token. */
 const BEARER_SINCE_VERSION = '2026-10-21';
 
-function endpointOf(target: WireTarget, version: string, betas: string[]): Endpoint {
-  const { apiKey } = target.provider;
-  const allowed = target.target.betas;
+function decoderBehind(reframe: Reframer | undefined, emit: Emit): StreamDecoder {
+  const decoder = messagesDecoder(emit);
+  if (reframe === undefined) return decoder;
+  const pushEvents = decoder.push.bind(decoder);
+  decoder.push = (chunk) => {
+    for (const event of reframe(chunk)) {
+      pushEvents(event);
+      if (decoder.complete) return;
+    }
+  };
+  return decoder;
+}
+
+/** Claude in its own format: Messages passes through, and the other dialects are translated into it. */
+export function claudeAt(host: ClaudeHost): Provider {
   return {
-    url: `${baseUrlOf(target.provider)}/v1/messages`,
-    headers: upstreamHeaders(target, {
-      'x-api-key': apiKey,
-      authorization: apiKey && version >= BEARER_SINCE_VERSION ? `Bearer ${apiKey}` : undefined,
-      'anthropic-version': version,
-      'anthropic-beta': betas.filter((flag) => allowed?.includes(flag) ?? true).join(','),
-    }),
+    direct(request, target) {
+      if (request.dialect !== 'messages') return undefined;
+      const asked = headerValue(request.headers, 'anthropic-version') ?? '';
+      const version = /^\d{4}-\d\d-\d\d$/.test(asked) ? asked : DEFAULT_VERSION;
+      const call = { target, stream: request.stream, version, betas: betasOf(request.headers), passed: request };
+      return messagesPassthrough(request, target, host(call));
+    },
+
+    prepare(request, target, adjust) {
+      const { prompt, settings, betas } = writeClaudeRequest(request, target, adjust);
+      const endpoint = host({ target, stream: request.stream, version: DEFAULT_VERSION, betas, translated: request });
+      return {
+        request: (outputLimit) => endpoint.request(writeJsonBytes({ ...prompt, ...settings(outputLimit) }), adjust),
+        count: { request: () => endpoint.countRequest(writeJsonBytes(prompt)), readCount: endpoint.readCount },
+        readAnswer: readMessagesAnswer,
+        decoder: (emit) => decoderBehind(endpoint.reframer?.(), emit),
+      };
+    },
   };
 }
 
-export const anthropic: Provider = {
-  direct(request, target) {
-    if (request.dialect !== 'messages') return undefined;
-    const asked = headerValue(request.headers, 'anthropic-version') ?? '';
-    const version = /^\d{4}-\d\d-\d\d$/.test(asked) ? asked : DEFAULT_VERSION;
-    return messagesPassthrough(request, target, endpointOf(target, version, betasOf(request.headers)));
-  },
-
-  prepare(request, target, adjust) {
-    const { model } = target.target;
-    const { url, headers } = endpointOf(target, DEFAULT_VERSION, request.betas);
-    const prompt = writePrompt(request, model, adjust);
-    return {
-      request: (outputLimit) => ({
-        url,
-        headers,
-        body: writeJsonBytes({ ...prompt, ...writeSettings(request, model, outputLimit, adjust) }),
-      }),
-      count: {
-        request: () => ({ url: `${url}/count_tokens`, headers, body: writeJsonBytes(prompt) }),
-        readCount: readInputTokens,
-      },
-      readAnswer: readMessagesAnswer,
-      decoder: messagesDecoder,
-    };
-  },
-};
+export const anthropic = claudeAt((call) => {
+  const { provider } = call.target;
+  const { apiKey } = provider;
+  const authorization = apiKey && call.version >= BEARER_SINCE_VERSION ? `Bearer ${apiKey}` : undefined;
+  return plainEndpoint(call, { root: baseUrlOf(provider), credentials: { 'x-api-key': apiKey, authorization } });
+});

@@ -1,20 +1,26 @@
-import { baseUrlOf } from '../../config/schema/providers.ts';
+import { byTarget } from '../../dialects/provider.ts';
 import { upstreamHeaders } from '../../dialects/shared/headers.ts';
 import type { WireTarget } from '../../dialects/wire.ts';
 import { openAiStyle, type Route } from '../openai/provider.ts';
+import { foundry } from './foundry.ts';
+import { resourceUrlOf } from './resource.ts';
 
-/** `baseUrl` is the resource, with or without the `/openai` or `/openai/v1` that the SDKs take. */
 function urlOf({ provider, target }: WireTarget, route: Route): string {
-  const root = `${baseUrlOf(provider).replace(/\/openai(?:\/v1)?$|\/v1$/, '')}/openai`;
+  const root = `${resourceUrlOf(provider)}/openai`;
   if (provider.apiVersion === undefined) return `${root}/v1/${route}`;
   const deployment = route === 'responses' ? '' : `/deployments/${encodeURIComponent(target.model)}`;
   return `${root}${deployment}/${route}?api-version=${provider.apiVersion}`;
 }
 
-export const azure = openAiStyle(
+const azureOpenAi = openAiStyle(
   (target, route) => ({
     url: urlOf(target, route),
     headers: upstreamHeaders(target, { 'api-key': target.provider.apiKey }),
   }),
   { responses: true },
+);
+
+/** A target that names an `endpoint` keeps OpenAI's format, which a proxy in front of the resource may translate. */
+export const azure = byTarget(({ profile, target }) =>
+  profile.family === 'claude' && target.endpoint === undefined ? foundry : azureOpenAi,
 );

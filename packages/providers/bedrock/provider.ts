@@ -1,30 +1,26 @@
-import { JsonNode } from '../../base/json/node.ts';
 import type { NeutralRequest } from '../../dialects/neutral/request.ts';
 import type { Adjust, Provider, ProviderCall } from '../../dialects/provider.ts';
-import type { WireTarget } from '../../dialects/wire.ts';
+import type { CallerRequest, Exchange, WireTarget } from '../../dialects/wire.ts';
+import { embeddingsExchange } from './embeddings.ts';
 import { post } from './endpoint.ts';
 import { readBedrockFailure } from './failures.ts';
 import { familyOf, foundationModel, issuerOf } from './families.ts';
+import { invoke, readCount } from './invoke.ts';
 import { readAnswer } from './read-answer.ts';
 import { BedrockDecoder } from './read-stream.ts';
-import { outputConfig, writePrompt } from './write-request.ts';
-import { writeSettings } from './write-settings.ts';
+import { writeConverseRequest } from './write-request.ts';
 
-function prepare(request: NeutralRequest, target: WireTarget, adjust: Adjust): ProviderCall {
+function converse(request: NeutralRequest, target: WireTarget, adjust: Adjust): ProviderCall {
   const { model } = target.target;
   const family = familyOf(model);
-  const prompt = writePrompt(request, family, adjust);
+  const { prompt, settings } = writeConverseRequest(request, target, adjust);
   const count: ProviderCall['count'] = {
     request: () => post(target, foundationModel(model), 'count-tokens', { input: { converse: prompt } }),
-    readCount: (body) => JsonNode.parse(body.toString()).get('inputTokens').integer(0),
+    readCount,
   };
   return {
     request: (outputLimit) =>
-      post(target, model, request.stream ? 'converse-stream' : 'converse', {
-        ...prompt,
-        ...writeSettings(request, target.target, outputLimit, adjust),
-        outputConfig: outputConfig(request.format),
-      }),
+      post(target, model, request.stream ? 'converse-stream' : 'converse', { ...prompt, ...settings(outputLimit) }),
     // Bedrock counts only for Claude.
     count: family === 'claude' ? count : undefined,
     readAnswer: (body) => readAnswer(body, issuerOf(family)),
@@ -32,4 +28,18 @@ function prepare(request: NeutralRequest, target: WireTarget, adjust: Adjust): P
   };
 }
 
-export const bedrock: Provider = { prepare, readFailure: readBedrockFailure };
+/** Converse would drop what only Messages has, so that passes through unless the target says otherwise. */
+function direct(request: CallerRequest, target: WireTarget): Exchange | undefined {
+  if (request.dialect === 'embeddings') return embeddingsExchange(request, target);
+  const { family, bedrockApi } = target.profile;
+  return family === 'claude' && bedrockApi !== 'converse' ? invoke.direct?.(request, target) : undefined;
+}
+
+/** Converse cannot defer a tool, so loading one would change the list of tools and lose the prompt cache. */
+function prepare(request: NeutralRequest, target: WireTarget, adjust: Adjust): ProviderCall {
+  const defersTools = request.tools.some((tool) => tool.isDeferred || tool.findsTools);
+  const { family, bedrockApi = defersTools ? 'invoke' : 'converse' } = target.profile;
+  return (family === 'claude' && bedrockApi === 'invoke' ? invoke.prepare : converse)(request, target, adjust);
+}
+
+export const bedrock: Provider = { direct, prepare, readFailure: readBedrockFailure };

@@ -1,19 +1,12 @@
-import type { JsonNode } from '../../base/json/node.ts';
+import { readVector } from '../../dialects/embeddings/batched.ts';
 import { readEmbeddingsRequest } from '../../dialects/embeddings/dialect.ts';
 import { translatedEmbeddings } from '../../dialects/embeddings/translated.ts';
-import { unreadable } from '../../dialects/shared/failures.ts';
 import { type CallerRequest, type Exchange, UnsupportedError, type WireTarget } from '../../dialects/wire.ts';
 import { modelId, post } from './endpoint.ts';
 import { readGeminiFailure } from './failures.ts';
 import { readFacts } from './usage.ts';
 
 const MAX_INPUTS = 100;
-
-function readVector(embedding: JsonNode): number[] {
-  const { value } = embedding.get('values');
-  if (Array.isArray(value) && value.every(Number.isFinite)) return value;
-  throw unreadable('an embedding is not a list of numbers');
-}
 
 export function embeddingsExchange(request: CallerRequest, target: WireTarget): Exchange {
   const { inputs, dimensions } = readEmbeddingsRequest(request);
@@ -23,10 +16,8 @@ export function embeddingsExchange(request: CallerRequest, target: WireTarget): 
   return translatedEmbeddings(request, target, {
     request: () => post(target, 'batchEmbedContents', { requests }),
     readAnswer(answer) {
-      const vectors = answer.get('embeddings').array().map(readVector);
-      if (vectors.length !== inputs.length)
-        throw unreadable(`it has ${vectors.length} embeddings for ${inputs.length} inputs`);
-      return { vectors, facts: readFacts(answer) };
+      const embeddings = answer.get('embeddings').array();
+      return { vectors: embeddings.map((embedding) => readVector(embedding.get('values'))), facts: readFacts(answer) };
     },
     readFailure: readGeminiFailure,
   });

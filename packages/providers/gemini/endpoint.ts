@@ -19,3 +19,15 @@ export function post(target: WireTarget, method: string, body: object): Upstream
     body: writeJsonBytes(body),
   };
 }
+
+/** A place that serves Gemini. The Developer API and Vertex differ in their URLs, their tiers and their counts. */
+export interface GeminiHost {
+  generate(target: WireTarget, method: string, body: object, serviceTier?: string): UpstreamRequest;
+  count(target: WireTarget, prompt: object): UpstreamRequest;
+}
+
+export const developerApi: GeminiHost = {
+  generate: (target, method, body, serviceTier) => post(target, method, { ...body, serviceTier }),
+  count: (target, prompt) =>
+    post(target, 'countTokens', { generateContentRequest: { model: `models/${modelId(target)}`, ...prompt } }),
+};

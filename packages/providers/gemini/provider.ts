@@ -1,26 +1,23 @@
 import { JsonNode } from '../../base/json/node.ts';
 import type { NeutralRequest } from '../../dialects/neutral/request.ts';
 import type { Adjust, Provider, ProviderCall } from '../../dialects/provider.ts';
-import type { WireTarget } from '../../dialects/wire.ts';
+import type { CallerRequest, Exchange, WireTarget } from '../../dialects/wire.ts';
 import { embeddingsExchange } from './embeddings.ts';
-import { modelId, post } from './endpoint.ts';
+import { developerApi, type GeminiHost } from './endpoint.ts';
 import { readGeminiFailure } from './failures.ts';
 import { readAnswer } from './read-answer.ts';
 import { GeminiDecoder } from './read-stream.ts';
-import { generationConfig, writePrompt } from './write-request.ts';
+import { writeGeminiRequest } from './write-request.ts';
 
-function prepare(request: NeutralRequest, target: WireTarget, adjust: Adjust): ProviderCall {
-  const model = modelId(target);
-  const prompt = writePrompt(request, model, adjust);
+function prepare(host: GeminiHost, request: NeutralRequest, target: WireTarget, adjust: Adjust): ProviderCall {
+  const { prompt, settings } = writeGeminiRequest(request, target, adjust);
   return {
-    request: (outputLimit) =>
-      post(target, request.stream ? 'streamGenerateContent?alt=sse' : 'generateContent', {
-        ...prompt,
-        generationConfig: generationConfig(request, model, outputLimit, adjust),
-        serviceTier: request.serviceTier,
-      }),
+    request(outputLimit) {
+      const method = request.stream ? 'streamGenerateContent?alt=sse' : 'generateContent';
+      return host.generate(target, method, { ...prompt, ...settings(outputLimit) }, request.serviceTier);
+    },
     count: {
-      request: () => post(target, 'countTokens', { generateContentRequest: { model: `models/${model}`, ...prompt } }),
+      request: () => host.count(target, prompt),
       readCount: (body) => JsonNode.parse(body.toString()).get('totalTokens').integer(0),
     },
     readAnswer,
@@ -28,8 +25,12 @@ function prepare(request: NeutralRequest, target: WireTarget, adjust: Adjust): P
   };
 }
 
-export const gemini: Provider = {
-  direct: (request, target) => (request.dialect === 'embeddings' ? embeddingsExchange(request, target) : undefined),
-  prepare,
-  readFailure: readGeminiFailure,
-};
+export function geminiAt(host: GeminiHost, embed: (request: CallerRequest, target: WireTarget) => Exchange): Provider {
+  return {
+    direct: (request, target) => (request.dialect === 'embeddings' ? embed(request, target) : undefined),
+    prepare: (request, target, adjust) => prepare(host, request, target, adjust),
+    readFailure: readGeminiFailure,
+  };
+}
+
+export const gemini = geminiAt(developerApi, embeddingsExchange);

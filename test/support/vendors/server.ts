@@ -6,7 +6,8 @@ import { setImmediate } from 'node:timers/promises';
 import { splitBytes } from '../split.ts';
 import { anthropic } from './anthropic.ts';
 import { AWS_KEYS, AWS_REGION } from './aws.ts';
-import { bedrock } from './bedrock.ts';
+import { bedrockWithInvoke } from './bedrock-invoke.ts';
+import { foundry } from './foundry.ts';
 import { gemini } from './gemini.ts';
 import { answerTo } from './model.ts';
 import { azure, compatible, openai } from './openai.ts';
@@ -21,11 +22,33 @@ import {
   type Vendor,
   type Wire,
 } from './vendor.ts';
+import { VERTEX_PLACE, vertex } from './vertex.ts';
 
-const VENDORS = { openai, compatible, azure, anthropic, gemini, bedrock } satisfies Record<string, Vendor>;
+const DIRECT_VENDORS = { openai, compatible, azure, anthropic, gemini, bedrock: bedrockWithInvoke };
+
+/** These wrap a format that one of the others has, in a cloud's own way. */
+const CLOUD_VENDORS = { vertex, vertexClaude: vertex, foundry, bedrockInvoke: bedrockWithInvoke };
+
+const VENDORS = { ...DIRECT_VENDORS, ...CLOUD_VENDORS } satisfies Record<string, Vendor>;
 
 export type Kind = keyof typeof VENDORS;
 export const KINDS = Object.keys(VENDORS) as Kind[];
+export const DIRECT_KINDS = Object.keys(DIRECT_VENDORS) as Kind[];
+export const CLOUD_KINDS = Object.keys(CLOUD_VENDORS) as Kind[];
+
+/** The format of each kind's bodies, for a target from the rig. */
+export const FORMATS: Record<Kind, 'openai' | 'anthropic' | 'gemini' | 'converse'> = {
+  openai: 'openai',
+  compatible: 'openai',
+  azure: 'openai',
+  anthropic: 'anthropic',
+  gemini: 'gemini',
+  bedrock: 'converse',
+  vertex: 'gemini',
+  vertexClaude: 'anthropic',
+  foundry: 'anthropic',
+  bedrockInvoke: 'anthropic',
+};
 
 /** `prompt` is there if a chat API accepted the request. */
 export type Accepted = Received & { prompt?: Prompt };
@@ -80,6 +103,10 @@ export class Vendors {
       anthropic: { api: 'anthropic', baseUrl: `${origin}/anthropic`, apiKey },
       gemini: { api: 'gemini', baseUrl: `${origin}/gemini`, apiKey },
       bedrock: { api: 'bedrock', baseUrl: `${origin}/bedrock`, ...AWS_KEYS, awsRegion: AWS_REGION },
+      vertex: { api: 'vertex', baseUrl: `${origin}/vertex`, ...VERTEX_PLACE, apiKey },
+      vertexClaude: { api: 'vertex', baseUrl: `${origin}/vertexClaude`, ...VERTEX_PLACE, apiKey },
+      foundry: { api: 'azure', baseUrl: `${origin}/foundry`, apiKey },
+      bedrockInvoke: { api: 'bedrock', baseUrl: `${origin}/bedrockInvoke`, apiKey },
     };
   }
 
@@ -132,7 +159,10 @@ export class Vendors {
     const next = this.#script;
     this.#script = undefined;
     const scriptFor = (): Script => next ?? this.always?.(request) ?? {};
-    if (typeof api === 'function') return { wire: jsonWire(api(request)), ...scriptFor() };
+    if (typeof api === 'function') {
+      const answer = api(request);
+      return { wire: 'frames' in answer ? (answer as Wire) : jsonWire(answer), ...scriptFor() };
+    }
     request.prompt = api.read(request);
     const script = scriptFor();
     const reply = script.reply ?? answerTo(request.prompt);

@@ -54,7 +54,7 @@ export interface ChatApi {
 
 export interface Vendor {
   authenticate(request: Received): void | Promise<void>;
-  /** A chat API, or a function that answers by itself. */
+  /** A chat API, or a function that answers by itself, with a body or a whole `Wire`. */
   route(request: Received): ChatApi | ((request: Received) => object) | undefined;
   error(rejection: Rejection): Wire;
 }

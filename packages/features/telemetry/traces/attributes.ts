@@ -11,6 +11,7 @@ const WELL_KNOWN: Partial<Record<ProviderApi, string>> = {
   anthropic: 'anthropic',
   gemini: 'gcp.gemini',
   bedrock: 'aws.bedrock',
+  vertex: 'gcp.vertex_ai',
 };
 
 function serverOf(provider: ProviderConfig): Attributes {
