@@ -1,10 +1,14 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 import { TEST_ENGINE_ARGS } from './test/support/engine.ts';
+import { withGuard } from './test/support/guard.ts';
 import { LongestFirst } from './test/support/sequencer.ts';
 
 const ROOTS = '{packages,services,infra,test}';
 const LEDGER_SETUP = 'test/support/ledger-setup.ts';
+
+// Vitest's processes inherit this, as do the programs that they start with their own environment.
+process.env.NODE_OPTIONS = withGuard(process.env.NODE_OPTIONS);
 
 const shared = {
   testTimeout: 60_000,

@@ -41,7 +41,9 @@ describe("The manual's configurations", () => {
   function onLoopback({ intakes: _, ...config }: Json): Json {
     const local = JSON.parse(JSON.stringify(config).replace(/https?:\/\/[^/"]+/g, webhooks.origin));
     for (const provider of Object.values<Json>(local.providers)) {
-      Object.assign(provider, vendors.providers[provider.api.replace('openai-', '')]);
+      // The clouds' credential libraries run only in a network namespace, so the mock's own key stands in for them.
+      const kind = provider.api?.replace('openai-', '') ?? 'compatible';
+      Object.assign(provider, { auth: undefined, apiKey: undefined }, vendors.providers[kind]);
     }
     return local;
   }

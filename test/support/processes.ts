@@ -3,6 +3,7 @@ import { mkdtempSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { withGuard } from './guard.ts';
 
 export interface Finished {
   /** Null after a signal. */
@@ -51,10 +52,11 @@ export function tempFolder(): string {
   return mkdtempSync(join(scratchRoot, 'folder-'));
 }
 
-/** Starts a program that inherits only PATH, and that cannot outlive this process. */
+/** Starts a program that inherits only PATH and the metadata guard, and that cannot outlive this process. */
 export function startProcess(program: string, args: string[], options: RunOptions = {}): Running {
   const { cwd, env, ownGroup } = options;
-  const child = spawn(program, args, { cwd, env: { PATH: process.env.PATH, ...env }, detached: ownGroup });
+  const wholeEnv = { PATH: process.env.PATH, ...env, NODE_OPTIONS: withGuard(env?.NODE_OPTIONS) };
+  const child = spawn(program, args, { cwd, env: wholeEnv, detached: ownGroup });
   const reaper = child.pid === undefined ? undefined : atExit('kill -9 "$1"', `${ownGroup ? '-' : ''}${child.pid}`);
   child.once('exit', () => reaper?.kill('SIGKILL'));
   let stdout = '';
