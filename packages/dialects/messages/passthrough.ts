@@ -7,6 +7,7 @@ import type { Reframer } from '../passthrough/reframed-relay.ts';
 import type { Adjust } from '../provider.ts';
 import type { RequestBody } from '../request/body.ts';
 import type { CallerRequest, Exchange, UpstreamRequest, WireTarget } from '../wire.ts';
+import { removeForeignCitations } from './citations.ts';
 import { MessagesEnding } from './ending.ts';
 import { readMessagesFacts } from './facts.ts';
 import { MessagesStreamTracker } from './stream-tracker.ts';
@@ -56,6 +57,7 @@ function repairHistory(body: RequestBody, splice: Splice): void {
     for (const block of blocks) {
       const idField = TOOL_ID_FIELDS.get(block.get('type').value);
       if (idField) repairToolId(body, splice, block.get(idField), ACCEPTED_TOOL_ID);
+      removeForeignCitations(splice, block);
     }
     if (!blocks.some(isForeignThinking)) return false;
     splice.removeItems(message.get('content'), isForeignThinking);
