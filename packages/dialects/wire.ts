@@ -76,6 +76,8 @@ export interface ProviderFailure {
   /** Its other fields that clients act on, such as Anthropic's `details`. */
   fields?: Record<string, unknown>;
   retryAfterMs?: number;
+  /** The cause that the target's profile gives this error. */
+  knownCause?: NonNullable<ModelProfile['errors']>[number]['cause'];
   /** What its `x-should-retry` said. */
   shouldRetry?: boolean;
   /** The provider refused the gateway's own key, whatever the status. */

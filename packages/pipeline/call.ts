@@ -11,9 +11,16 @@ import type { Cancellation } from './cancellation.ts';
 import type { AttemptResult, Caps } from './meter/hold.ts';
 import type { Meter } from './meter/meter.ts';
 import type { Operation } from './operations.ts';
-import type { Outcome } from './outcome.ts';
+import type { Outcome, PendingAttempt } from './outcome.ts';
 import type { LiveConfig } from './resolve/live-config.ts';
 import type { Alias, Routes, Target } from './resolve/routes.ts';
+
+/** Follows a request for a stream from before it has an outcome, which may take minutes. */
+export interface StreamWatcher {
+  expect(request: CallerRequest): void;
+  /** The latest attempt to be sent. */
+  attempt: PendingAttempt | undefined;
+}
 
 /** A request as HTTP or Kafka brings it, with its caller already known. */
 export interface Incoming {
@@ -26,6 +33,7 @@ export interface Incoming {
   cancellation: Cancellation;
   /** Its sender waits out refusals itself, as an intake does, so it never waits in the queue. */
   isRetriedBySender?: boolean;
+  watcher?: StreamWatcher;
 }
 
 /** How long a request may wait in the queue, over all its calls and attempts. */

@@ -122,12 +122,8 @@ export class Failover {
     }
   }
 
-  async #attempt(
-    { call, ticket, trail, misses }: Journey,
-    target: Target,
-    exchange: Exchange,
-    pass: Pass,
-  ): Promise<Served | Miss | undefined> {
+  async #attempt(journey: Journey, target: Target, exchange: Exchange, pass: Pass): Promise<Served | Miss | undefined> {
+    const { call, ticket, trail, misses } = journey;
     const requestOf = (): HoldRequest => holdRequestOf(this.#services, call, target, exchange);
     const reservation = await (ticket?.reserve(target, requestOf) ?? call.meter.reserve(requestOf()));
     if (reservation === undefined) {
@@ -143,22 +139,30 @@ export class Failover {
     }
     const { hold } = reservation;
     const stop = pass.needsProbe ? await this.#breakers.winProbe(pass) : undefined;
-    if (stop === undefined) return this.#send(call, target, exchange, hold, pass);
+    if (stop === undefined) return this.#send(journey, target, exchange, hold, pass);
     // Another call has the probe. This hold was never used, so it gets no ledger row.
     await call.meter.release(hold, { ending: DEFERRED_ENDING, used: undefined, providerMs: 0 });
     if (misses.every(({ skipped }) => skipped)) call.meter.expectRefusal();
     return { ...stop, target, skipped: true };
   }
 
-  async #send(call: ModelCall, target: Target, exchange: Exchange, hold: Hold, pass: Pass): Promise<Served | Miss> {
+  async #send(
+    { call, trail }: Journey,
+    target: Target,
+    exchange: Exchange,
+    hold: Hold,
+    pass: Pass,
+  ): Promise<Served | Miss> {
     const onFailure = (failure: Failure): Promise<void> | undefined => {
       this.#faults.write(call.labels, target, failure);
       return this.#breakers.failed(pass, failure);
     };
     const plan = { call, target, exchange, hold, onLateFailure: onFailure };
-    const result = await new Attempt(this.#services, this.#largeAnswers, plan).run();
     const outputLimit = hold.outputLimit === (call.request.outputLimit ?? 0) ? undefined : hold.outputLimit;
     const servedBy = { target, adjustments: exchange.adjustments, outputLimit };
+    const { watcher } = call.incoming;
+    if (watcher !== undefined && call.request.stream) watcher.attempt = { servedBy, trail, place: trail.length };
+    const result = await new Attempt(this.#services, this.#largeAnswers, plan).run();
     if ('outcome' in result) {
       await onFailure(result);
       if (result.cause !== 'rate_limit') return { ...result, target, servedBy };

@@ -23,6 +23,13 @@ export interface ServedBy {
   outputLimit?: number;
 }
 
+export interface PendingAttempt {
+  servedBy: ServedBy;
+  /** The call's trail, which gets this attempt's step at `place` when it has a result. */
+  trail: readonly string[];
+  place: number;
+}
+
 export interface CacheResult {
   status: 'miss' | 'hit' | 'semantic-hit';
   entry?: string;

@@ -1,22 +1,36 @@
 import type { CallError } from '../base/errors.ts';
 import type { Allowance } from '../contracts/replies.ts';
-import { errorBody } from '../dialects/errors.ts';
+import { errorBody, failedStream } from '../dialects/errors.ts';
 import { shownModel } from '../dialects/shared/account-details.ts';
-import type { Bytes, DialectName, HeaderMap } from '../dialects/wire.ts';
+import type { Bytes, CallerRequest, DialectName, HeaderMap } from '../dialects/wire.ts';
+import { step } from './attempt/misses.ts';
+import { isCodex } from './callers/client.ts';
 import { finalRefusalFor } from './callers/final-refusals.ts';
 import { totalsOf } from './meter/hold.ts';
 import type { Operation } from './operations.ts';
-import type { AnswerStream, CacheResult, Outcome, ServedBy } from './outcome.ts';
+import {
+  type AnswerStream,
+  type CacheResult,
+  type Outcome,
+  type PendingAttempt,
+  type ServedBy,
+  streamOf,
+} from './outcome.ts';
 
 const RETRY_HORIZON_SECONDS = 60;
 
 type Headers = Record<string, string>;
 
-/** A response for HTTP or Kafka to carry. Header values are text, which HTTP must still make safe. */
-export type Outgoing = { status: number; headers: Headers } & (
-  | { body: Bytes; contentType: string }
-  | { stream: AnswerStream }
-);
+interface Head {
+  status: number;
+  /** The values are text, which HTTP must still make safe. */
+  headers: Headers;
+}
+
+export type OutgoingBody = Head & { body: Bytes; contentType: string };
+
+/** A response for HTTP or Kafka to carry. */
+export type Outgoing = OutgoingBody | (Head & { stream: AnswerStream });
 
 export function setProviderHeaders(headers: Headers, { target, adjustments, outputLimit }: ServedBy): void {
   headers['x-tollgate-provider'] = target.providerName;
@@ -56,6 +70,16 @@ function headersOf({ answer, trail, charges, allowances, servedBy, cache, notes 
   return headers;
 }
 
+/** What is known when a heartbeat must send the headers before the call has an outcome. */
+export function earlyHeaders(attempt: PendingAttempt | undefined): Headers {
+  if (attempt === undefined) return { 'x-tollgate-trail': 'pending' };
+  const { servedBy, trail, place } = attempt;
+  const steps = trail.length > place ? trail : [...trail, step(servedBy.target, 'pending')];
+  const headers: Headers = { 'x-tollgate-trail': steps.join(',') };
+  setProviderHeaders(headers, servedBy);
+  return headers;
+}
+
 /** For a call that is refused before it is read, with the totals that a later refusal would have. */
 export function noCostHeaders(): Headers {
   return { 'x-tollgate-cost-micros': '0', 'x-tollgate-model-calls': '0' };
@@ -69,16 +93,17 @@ function isWorthRetrying({ status, details: { retried, shouldRetry, retryAfterSe
     : retryAfterSeconds <= RETRY_HORIZON_SECONDS;
 }
 
-export function outgoingError(
-  dialect: DialectName,
-  error: CallError,
-  headers: Headers = {},
-): Outgoing & { body: Bytes } {
-  const { retryAfterSeconds } = error.details;
+function withRetryAdvice(headers: Headers, error: CallError): Headers {
+  const { retryAfterSeconds, shouldRetry } = error.details;
   if (retryAfterSeconds !== undefined) headers['retry-after'] = String(retryAfterSeconds);
   if (!isWorthRetrying(error)) headers['x-should-retry'] = 'false';
-  else if (error.details.shouldRetry) headers['x-should-retry'] = 'true';
-  return { status: error.status, headers, body: errorBody(dialect, error), contentType: 'application/json' };
+  else if (shouldRetry) headers['x-should-retry'] = 'true';
+  return headers;
+}
+
+export function outgoingError(dialect: DialectName, error: CallError, headers: Headers = {}): OutgoingBody {
+  const body = errorBody(dialect, error);
+  return { status: error.status, headers: withRetryAdvice(headers, error), body, contentType: 'application/json' };
 }
 
 /** An error as the program that sent `requestHeaders` needs it. */
@@ -93,7 +118,24 @@ function errorFor(requestHeaders: HeaderMap, dialect: DialectName, error: CallEr
   };
 }
 
-/** The one place where an outcome becomes a status and headers. */
+/**
+ * An error as a stream's last event, or undefined if it can have a status. It cannot once the stream `hasBegun`.
+ * Codex compacts only when it is told of an overflow in a stream, as OpenAI tells it.
+ */
+export function outgoingFailedStream(
+  request: CallerRequest,
+  outcome: Outcome,
+  hasBegun: boolean,
+): Outgoing | undefined {
+  if (!('error' in outcome.answer)) return undefined;
+  const { error } = outcome.answer;
+  if (!hasBegun && !(error.details.overflow && isCodex(request.headers))) return undefined;
+  const fields = isWorthRetrying(error) ? undefined : finalRefusalFor(request.headers, error)?.fields;
+  const headers = withRetryAdvice(headersOf(outcome), error);
+  return { status: 200, headers, stream: streamOf([failedStream(request, error, fields)], { failed: true }) };
+}
+
+/** Gives an outcome its status and headers. */
 export function outgoingOf(
   { dialect, contentType }: Operation,
   outcome: Outcome,

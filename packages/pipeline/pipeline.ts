@@ -157,9 +157,10 @@ export class Pipeline {
     const { requestId, caller, headers, operation } = incoming;
     const { routes } = this.#services.current;
     const request = operation.read(incoming.body, headers);
+    if (request.stream) incoming.watcher?.expect(request);
     const labels = labelsOf(this.#services, requestId, caller, headers, request.user);
     resolved.labels = labels;
-    const alias = findAlias(routes, caller, request.model);
+    const alias = findAlias(routes, caller, request.model, request.dialect);
     labels.model = alias.name;
     checkAllowed(routes, caller, alias);
     const call: ModelCall = {

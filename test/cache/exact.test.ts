@@ -8,15 +8,19 @@ import {
   answer,
   chunk,
   chunks,
+  completion,
   DONE,
   failWith,
   inTurn,
+  type Script,
+  sendJson,
   sendPieces,
   sse,
   usage,
 } from '../support/mock-provider.ts';
 import { Scene } from '../support/scene.ts';
 import { gate, times, until } from '../support/waiting.ts';
+import { call, DIALECTS } from '../vendors/error-cases.ts';
 import { cached, cacheOf, numbered, saying, textOf } from './support.ts';
 
 const READER_KEY = 'reader-key-0123456789';
@@ -53,6 +57,55 @@ describe('The exact cache', () => {
       savings: { cacheHits: 2, savedMicros: 6_000, replayedTokens: 2_200 },
     });
     expect(await client.limit()).toMatchObject({ spent: 3_000, held: 0 });
+  });
+
+  for (const [what, delta, finish] of [
+    ['empty', { content: '' }, 'stop'],
+    ['blank', { content: ' \n\u00a0' }, 'stop'],
+    ['only reasoning', { reasoning_content: 'Let me think' }, 'length'],
+    ['filtered', { content: 'Half of' }, 'content_filter'],
+    ['refused', { refusal: 'I cannot help with that.' }, 'stop'],
+  ] as const) {
+    scene.it(
+      `V18: keeps no answer that is ${what}, in any dialect`,
+      cached({}, { target: { endpoint: 'chat' } }),
+      async (client) => {
+        const message = { role: 'assistant', ...delta };
+        const useless: Script = (request, response) =>
+          request.body.stream
+            ? sendPieces([sse(chunk(message), chunk({}, finish)), DONE])(request, response)
+            : sendJson(response, 200, { ...completion(), choices: [{ index: 0, message, finish_reason: finish }] });
+        for (const dialect of what === 'refused' ? (['chat'] as const) : DIALECTS) {
+          for (const stream of [false, true]) {
+            client.script(inTurn(useless, answer()));
+            const replies = await times(3, () => call(client, dialect, { stream }), 1);
+            expect(replies.map(cacheOf), `${dialect} ${stream}`).toEqual(['miss', 'miss', 'hit']);
+            expect(replies[0].status).toBe(200);
+          }
+        }
+      },
+    );
+  }
+
+  scene.it(
+    'V18: keeps an answer that is only a tool call',
+    cached({}, { target: { endpoint: 'chat' } }),
+    async (client) => {
+      client.script(answer({ toolCalls: [{ id: 'call_1', name: 'now', arguments: '' }] }));
+      for (const dialect of DIALECTS) {
+        for (const stream of [false, true])
+          expect((await times(2, () => call(client, dialect, { stream }), 1)).map(cacheOf)).toEqual(['miss', 'hit']);
+      }
+    },
+  );
+
+  scene.it('V18: shares no empty answer with the requests that wait for it', cached(), async (client) => {
+    const held = gate();
+    client.script(inTurn(after(held.opened, answer({ text: '' })), answer()));
+    const replies = times(4, () => client.ask());
+    await until('the first call to arrive', () => client.seen.length === 1);
+    held.open();
+    expect((await replies).map(textOf).sort()).toEqual(['', 'Hello there', 'Hello there', 'Hello there']);
   });
 
   scene.it('has no part in an alias without one', {}, async (client) => {

@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import type { CaseClient } from '../support/case-client.ts';
 import { type Case, configOf } from '../support/cases.ts';
 import { runCommand } from '../support/command.ts';
-import { failWith } from '../support/mock-provider.ts';
+import { answer, failWith } from '../support/mock-provider.ts';
 import { tempFolder } from '../support/processes.ts';
 import { Scene } from '../support/scene.ts';
 import { until } from '../support/waiting.ts';
@@ -60,6 +60,11 @@ describe('The semantic cache', () => {
     expect(await statusOf(client)).toMatchObject({ state: 'on', unreviewed: 1 });
     expect(await asked(client, 'Tell me about the history of glass')).toBe('miss');
     expect(cacheOf(await client.ask(saying(PARAPHRASE), { 'cache-control': 'no-cache' }))).toBe('miss');
+  });
+
+  test('V18: answers no paraphrase with an empty answer', {}, async (client) => {
+    client.script(answer({ text: '' }));
+    expect(await asked(client, QUESTION, PARAPHRASE)).toBe('miss,miss');
   });
 
   test(

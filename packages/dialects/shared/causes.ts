@@ -18,7 +18,7 @@ const ACCOUNT_NAME = anyOf(
   /^insufficient_(?:quota|balance|credits?)$|^credit_(?:balance_|limit$)|^billing_|_billing_(?:unavailable|required)$/,
   /(?:spend|usage)_limit_(?:reached|exceeded)$|^exceeded_current_quota_error$|^blocked_api_access$|^Arrearage$/,
   /^(?:account_deactivated|access_terminated|organization_(?:on_hold|restricted)|consumer_suspended)$|^cmek_/,
-  /^unsupported_country_region_territory$|^claude_code_key_creator_not_member$/,
+  /^unsupported_country_region_territory$|^claude_code_key_creator_not_member$|^AllocationQuota\.FreeTierOnly$/,
 );
 
 /** These are the vendors' words where they give no code. A ban on the gateway's country is the operator's matter too. */
@@ -37,7 +37,7 @@ const CREDENTIALS_MESSAGE =
 const TARGET_NAME = anyOf(
   /^model_(?:not_found|not_available|decommissioned|deprecated|retired)$|^Deployment(?:NotFound|Error)$|^ModelDeprecated$/,
   /^unsupported_(?:parameter|value|model)$|^OperationNotSupported$|^data_residency_mismatch$/,
-  /^(?:invalid|unknown)_model$|^extra_forbidden$|^streaming_required$|^AllocationQuota\.FreeTierOnly$|^AccessDenied\.Unpurchased$/,
+  /^(?:invalid|unknown)_model$|^extra_forbidden$|^streaming_required$|^AccessDenied\.Unpurchased$/,
 );
 
 const MODEL_GONE = anyOf(
@@ -60,6 +60,9 @@ const LACKING_SERVER = /^(?:tools|tool_choice) param requires --jinja|^(?:image|
 
 /** Bedrock sends the first as a 400, and Groq the second as a 498. */
 const RATE_LIMIT_NAME = /^(?:ServiceQuotaExceededException|capacity_exceeded)$/;
+
+/** What OpenRouter and Bedrock put before the words of the model's own vendor. */
+const RESELLER_PREFIX = /^(?:Provider returned error|The model returned the following errors): /;
 
 /** OpenAI sends this as a 429 and Groq as a 413. No wait would help. */
 const PAST_QUOTA = /^Request too large for .{0,300}\b(?:per min|per day|TPM|Limit)/;
@@ -93,15 +96,15 @@ export function isOverloaded(failure: ProviderFailure): boolean {
 
 /** A 4xx that is not recognised is taken to be about the request. */
 export function causeOf(failure: ProviderFailure): Cause {
-  const { status, message, original = message, param, badCredentials } = failure;
+  const { status, param, badCredentials, knownCause } = failure;
+  const words = (failure.original ?? failure.message).replace(RESELLER_PREFIX, '');
+  if (knownCause !== undefined) return knownCause === 'too_long' ? 'request' : knownCause;
   if (isNamed(failure, REQUEST_NAME) || isOverflow(failure)) return 'request';
   // An error about a parameter may quote the caller's own words.
-  if (status === 402 || isNamed(failure, ACCOUNT_NAME) || (!param && ACCOUNT_MESSAGE.test(original))) return 'account';
-  if (badCredentials || CREDENTIALS_MESSAGE.test(original)) return 'credentials';
-  if (isNamed(failure, TARGET_NAME) || isPastQuota(failure) || LACKING_SERVER.test(original)) return 'target';
+  if (status === 402 || isNamed(failure, ACCOUNT_NAME) || (!param && ACCOUNT_MESSAGE.test(words))) return 'account';
+  if (badCredentials || CREDENTIALS_MESSAGE.test(words)) return 'credentials';
+  if (isNamed(failure, TARGET_NAME) || isPastQuota(failure) || LACKING_SERVER.test(words)) return 'target';
   if (isNamed(failure, RATE_LIMIT_NAME)) return 'rate_limit';
   const byStatus = causeByStatus(status);
-  return byStatus === 'request' && (MODEL_GONE.test(original) || REFUSED_PARAMETER.test(original))
-    ? 'target'
-    : byStatus;
+  return byStatus === 'request' && (MODEL_GONE.test(words) || REFUSED_PARAMETER.test(words)) ? 'target' : byStatus;
 }

@@ -1,4 +1,5 @@
 import { JsonNode } from '../../base/json/node.ts';
+import type { ModelProfile } from '../../profiles/schema.ts';
 import { AnswerError, type HeaderMap, type ProviderFailure, type WireTarget } from '../wire.ts';
 import { scrubForTenant, withoutCredentials } from './account-details.ts';
 import { headerValue } from './headers.ts';
@@ -125,8 +126,14 @@ export function reportedError(body: JsonNode): AnswerError {
   return new AnswerError(describe(impliedStatus(error), error), true);
 }
 
+function causeByProfile({ errors }: ModelProfile, status: number, words: string[]): ProviderFailure['knownCause'] {
+  const text = words.join('\n').toLowerCase();
+  return errors?.find((rule) => (rule.status ?? status) === status && text.includes(rule.match?.toLowerCase() ?? ''))
+    ?.cause;
+}
+
 /** Bounds a failure's text, and makes it fit for a tenant. Every failure of a provider passes through here. */
-export function scrubFailure(failure: ProviderFailure, { provider }: WireTarget): ProviderFailure {
+export function scrubFailure(failure: ProviderFailure, { provider, profile }: WireTarget): ProviderFailure {
   const message = scrubForTenant(failure.message, provider, MAX_MESSAGE_LENGTH);
   const original = withoutCredentials(failure.original ?? failure.message, provider, MAX_MESSAGE_LENGTH);
   const names = [failure.code ?? [], failure.names ?? []].flat().map((name) => name.slice(0, MAX_CODE_LENGTH));
@@ -135,6 +142,7 @@ export function scrubFailure(failure: ProviderFailure, { provider }: WireTarget)
     message,
     original: original === message ? undefined : original,
     names: [...new Set(names)],
+    knownCause: causeByProfile(profile, failure.status, [...names, original]),
     code: failure.code && scrubForTenant(failure.code, provider, MAX_CODE_LENGTH),
     param: failure.param && scrubForTenant(failure.param, provider, MAX_CODE_LENGTH),
     fields: failure.fields && scrubVendorFields(failure.fields, provider),

@@ -49,7 +49,9 @@ function figureIn(text: string, patterns: RegExp[]): number | undefined {
   return written === undefined ? undefined : Number(written.replaceAll(',', ''));
 }
 
-export function isOverflow({ status, names = [], message, original = message }: ProviderFailure): boolean {
+export function isOverflow(failure: ProviderFailure): boolean {
+  const { status, names = [], message, original = message, knownCause } = failure;
+  if (knownCause !== undefined) return knownCause === 'too_long';
   // A rate limit may speak of too many tokens as well.
   return names.some((name) => OVERFLOW_NAME.test(name)) || (status !== 429 && OVERFLOW_MESSAGE.test(original));
 }

@@ -31,3 +31,7 @@ export function clientOf(headers: HeaderMap): string | undefined {
   const name = language === undefined ? program : `${program}-${language.toLowerCase()}`;
   return version === undefined ? name : `${name}/${version}`;
 }
+
+export function isCodex(headers: HeaderMap): boolean {
+  return clientOf(headers)?.split('/')[0] === 'codex';
+}

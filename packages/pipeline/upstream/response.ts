@@ -251,7 +251,7 @@ export function post(dispatcher: Dispatcher, request: UpstreamRequest, response:
   const { origin, path } = splitUrl(request.url);
   const body: Bytes = request.body;
   // Without this header any encoding is allowed. A compressor may hold a stream's tokens back, and decoding costs CPU.
-  request.headers['accept-encoding'] ??= 'identity';
+  request.headers['accept-encoding'] = 'identity';
   // The response keeps its own deadlines, which are exact, and do not run while a slow caller holds it back.
   const options = {
     origin,

@@ -2,9 +2,10 @@ import type { FastifyInstance, FastifyReply, FastifyRequest, FastifySchema } fro
 import { endOfTurn } from '../../../packages/base/waiting.ts';
 import type { Incoming } from '../../../packages/pipeline/call.ts';
 import { OPERATIONS, type Operation } from '../../../packages/pipeline/operations.ts';
-import { noCostHeaders, outgoingError, outgoingOf } from '../../../packages/pipeline/outgoing.ts';
+import { noCostHeaders, outgoingError, outgoingFailedStream, outgoingOf } from '../../../packages/pipeline/outgoing.ts';
 import { asCallError } from '../../../packages/pipeline/refusals.ts';
 import type { IngressContext } from '../context.ts';
+import { Heartbeat } from '../heartbeat.ts';
 import type { Load } from '../load.ts';
 import { readBody } from '../request-body.ts';
 import { respond, turnAway } from '../respond.ts';
@@ -26,6 +27,7 @@ export function modelCallRoutes(app: FastifyInstance, context: IngressContext, l
   async function serve(operation: Operation, request: FastifyRequest, reply: FastifyReply): Promise<void> {
     const { id: requestId, headers } = request;
     const response = reply.raw;
+    const heartbeat = new Heartbeat(response, requestId, services.current.config.heartbeat);
     let slot: Slot | undefined;
     let incoming: Incoming | undefined;
     let tenant: string | undefined;
@@ -39,9 +41,10 @@ export function modelCallRoutes(app: FastifyInstance, context: IngressContext, l
       const { cancellation } = slot;
       response.on('close', () => response.writableEnded || cancellation.cancel());
       const body = await readBody(request.raw, slot);
-      incoming = { requestId, operation, caller, body, headers, cancellation };
+      incoming = { requestId, operation, caller, body, headers, cancellation, watcher: heartbeat };
       const outcome = await pipeline.handle(incoming);
-      await respond(response, requestId, outgoingOf(operation, outcome, headers), slot);
+      const failed = heartbeat.request && outgoingFailedStream(heartbeat.request, outcome, response.headersSent);
+      await respond(response, requestId, failed ?? outgoingOf(operation, outcome, headers), slot, heartbeat);
     } catch (thrown) {
       const error = asCallError(thrown, services.logger, requestId);
       if (response.headersSent) return void response.destroy();
@@ -54,6 +57,7 @@ export function modelCallRoutes(app: FastifyInstance, context: IngressContext, l
         services.current.config.uploadWait,
       );
     } finally {
+      heartbeat.stop();
       if (incoming !== undefined) pipeline.release(incoming);
       slot?.release();
     }

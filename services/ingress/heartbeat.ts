@@ -1,0 +1,50 @@
+import type { ServerResponse } from 'node:http';
+import { heartbeat } from '../../packages/dialects/heartbeat.ts';
+import type { CallerRequest } from '../../packages/dialects/wire.ts';
+import type { StreamWatcher } from '../../packages/pipeline/call.ts';
+import { isCodex } from '../../packages/pipeline/callers/client.ts';
+import type { PendingAttempt } from '../../packages/pipeline/outcome.ts';
+import { earlyHeaders } from '../../packages/pipeline/outgoing.ts';
+import { writeStreamHead } from './head.ts';
+
+/**
+ * Keeps a quiet stream from being cut by an idle timer. It writes straight to the response, so no stage, cache or
+ * record ever sees a heartbeat, and the pipeline can still fail over after one.
+ */
+export class Heartbeat implements StreamWatcher {
+  /** Set if the request asks for a stream. */
+  request: CallerRequest | undefined;
+  attempt: PendingAttempt | undefined;
+  readonly #response: ServerResponse;
+  readonly #requestId: string;
+  readonly #silenceMs: number;
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(response: ServerResponse, requestId: string, silenceMs: number) {
+    this.#response = response;
+    this.#requestId = requestId;
+    this.#silenceMs = silenceMs;
+  }
+
+  expect(request: CallerRequest): void {
+    this.request = request;
+    this.#timer = setInterval(() => this.#beat(request), this.#silenceMs);
+  }
+
+  /** The caller has just been sent something. */
+  postpone(): void {
+    this.#timer?.refresh();
+  }
+
+  stop(): void {
+    clearInterval(this.#timer);
+  }
+
+  #beat({ dialect, headers }: CallerRequest): void {
+    const response = this.#response;
+    // While the caller is behind, the last write may have ended inside an event.
+    if (response.destroyed || response.writableEnded || response.writableNeedDrain) return;
+    if (!response.headersSent) writeStreamHead(response, this.#requestId, earlyHeaders(this.attempt));
+    response.write(heartbeat(dialect, isCodex(headers)));
+  }
+}
