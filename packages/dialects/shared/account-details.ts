@@ -57,11 +57,11 @@ export function withoutCredentials(text: string, provider: ProviderConfig, maxLe
     .replace(KEY_PIECE, (word) => (secrets.some((secret) => secret.includes(word)) ? REDACTED : word));
 }
 
-function configuredDetails({ api, baseUrl, headers = {} }: ProviderConfig): string[] {
+function configuredDetails({ api, baseUrl, project = '', headers = {} }: ProviderConfig): string[] {
   const host = baseUrl === undefined ? '' : new URL(baseUrl).hostname;
   const resource = api === 'azure' ? host.split('.', 1) : [];
   const named = Object.entries(headers).filter(([name]) => ACCOUNT_HEADER.test(name));
-  return [host, ...resource, ...named.map(([, value]) => value)];
+  return [host, project, ...resource, ...named.map(([, value]) => value)];
 }
 
 /** The start of a provider's words, as a tenant may read them. */

@@ -1,4 +1,5 @@
 import { endOfTurn } from '../../base/waiting.ts';
+import { isBatched } from '../../dialects/embeddings/batched.ts';
 import { tokensOfText } from '../../dialects/shared/token-estimate.ts';
 import { AnswerError, type Bytes, MAX_BODY_BYTES, NoTokenError, type ProviderFailure } from '../../dialects/wire.ts';
 import { PROVIDERS } from '../../providers/registry.ts';
@@ -6,6 +7,7 @@ import type { Services } from '../call.ts';
 import { type Cancellation, CancelledError } from '../cancellation.ts';
 import type { Answer } from '../outcome.ts';
 import { logUnavailable } from '../refusals.ts';
+import { Batches } from '../upstream/batches.ts';
 import type { LargeAnswers } from '../upstream/large-answers.ts';
 import { type LargeAnswer, post, UpstreamBreak, UpstreamResponse } from '../upstream/response.ts';
 import { type Failure, failureOf, failureOfBreak, failureOfToken } from './failure.ts';
@@ -33,6 +35,7 @@ export class Attempt {
   readonly #response = new UpstreamResponse();
   #sentAt = 0;
   #stream: MeteredStream | undefined;
+  #batches: Batches | undefined;
   /** The caller has the stream, which from then on ends the attempt itself. */
   #isHandedOver = false;
 
@@ -76,8 +79,9 @@ export class Attempt {
     this.#sentAt = performance.now();
     if (call.request.stream) this.#stream = new MeteredStream(this.#plan, this.#response, this.#settlement);
     const local = PROVIDERS[target.provider.api].answerLocally?.(request);
-    if (local === undefined) post(this.#services.dispatcher, request, this.#response);
-    else this.#response.fill(local.status, local.body);
+    if (local !== undefined) this.#response.fill(local.status, local.body);
+    else if (isBatched(request)) this.#batches = new Batches(this.#services.dispatcher, request, this.#response);
+    else post(this.#services.dispatcher, request, this.#response);
     void this.#settlement.takeDigest();
   }
 
@@ -91,9 +95,11 @@ export class Attempt {
   async #providerFailed(reported: ProviderFailure): Promise<Failure> {
     const failure = failureOf(this.#plan.target.providerName, reported);
     const errorCode = failure.final?.code ?? reported.code ?? `http_${reported.status}`;
-    await this.#release('failed', errorCode);
+    // The provider has billed the batches that it answered.
+    const isBilled = this.#batches?.isPartlyAnswered;
+    await (isBilled ? this.#settleByTime({ status: 'failed', errorCode }, 0) : this.#release('failed', errorCode));
     if (failure.final?.details.overflow) completeOverflow(failure.final.details.overflow, this.#plan);
-    return failure;
+    return { ...failure, isBilled };
   }
 
   async #lackedToken(error: NoTokenError): Promise<Failure> {
