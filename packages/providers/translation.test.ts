@@ -296,7 +296,8 @@ it("Codex's search of its own tools works as a function, and adds what it finds"
 
 it('documents, cache markers and a schema reach Anthropic from a Chat caller', async () => {
   const file = { type: 'file', file: { filename: 'a.pdf', file_data: 'data:application/pdf;base64,AA' }, ...CACHED };
-  const response_format = { type: 'json_schema', json_schema: { name: 'n', schema: { type: 'object' } } };
+  const schema = { type: 'object', properties: { a: { type: 'string' } }, additionalProperties: false };
+  const response_format = { type: 'json_schema', json_schema: { name: 'n', schema } };
   const { json } = await sent('chat', { messages: [{ role: 'user', content: [file] }], response_format }, 'anthropic');
   expect(json.messages[0].content).toEqual([
     {
@@ -306,5 +307,5 @@ it('documents, cache markers and a schema reach Anthropic from a Chat caller', a
       ...CACHED,
     },
   ]);
-  expect(json.output_config).toEqual({ format: { type: 'json_schema', schema: { type: 'object' } } });
+  expect(json.output_config).toEqual({ format: { type: 'json_schema', schema } });
 });

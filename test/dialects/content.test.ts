@@ -32,7 +32,7 @@ describe('cache markers', () => {
 
   it.each([
     ['bedrock', [long, long, short]],
-    ['nova', [undefined, short, short]],
+    ['nova', [undefined, short, undefined]],
   ])('become cache points for %s', async (model, expected) => {
     await send(model);
     const { system, toolConfig, messages } = rig.vendors.last.body;

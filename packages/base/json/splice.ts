@@ -32,6 +32,12 @@ export class Splice {
     this.#edits.push({ text: `${follows ? ',' : ''}${JSON.stringify(name)}:${text}`, start: end, end });
   }
 
+  /** Adds items at the end. An array that is added to must keep one of its items, if it has any. */
+  append(array: JsonNode, text: RawJson): void {
+    const end = array.span().end - 1;
+    this.#edits.push({ text: array.get(0).value === undefined ? text : `,${text}`, start: end, end });
+  }
+
   /** Call this at most once for each object. */
   removeMembers(object: JsonNode, unwanted: (name: string) => boolean): void {
     const members = object.members();

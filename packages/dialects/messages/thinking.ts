@@ -1,9 +1,12 @@
 import type { JsonNode } from '../../base/json/node.ts';
+import type { ModelProfile } from '../../profiles/schema.ts';
 import type { Reasoning, ReasoningPart } from '../neutral/request.ts';
 import { unwrapSignature } from '../neutral/signatures.ts';
 
 export const ANTHROPIC = 'anthropic';
 export const MIN_THINKING_TOKENS = 1_024;
+/** `between_tools` is the switch of a model that refuses `disabled`. */
+export const THINKING_OFF = ['disabled', 'between_tools'];
 
 /** A `thinking` or `redacted_thinking` block. */
 export function readThinkingBlock(block: JsonNode): ReasoningPart {
@@ -18,6 +21,18 @@ export function writeThinkingBlock({ text, redacted }: ReasoningPart, signature:
 
 export function readThinkingSetting(thinking: JsonNode): Reasoning | undefined {
   if (!thinking.present) return undefined;
-  const enabled = thinking.get('type').string() !== 'disabled';
+  const enabled = !THINKING_OFF.includes(thinking.get('type').string());
   return { enabled, budgetTokens: thinking.get('budget_tokens').optional()?.integer(0) };
+}
+
+export interface Thinking {
+  type: 'enabled' | 'adaptive' | 'disabled' | 'between_tools';
+  budget_tokens?: number;
+  display?: 'summarized' | 'omitted';
+}
+
+/** The model's own switch. Undefined if it has none. */
+export function offSwitch({ thinksBetweenTools, canStopThinking }: ModelProfile): Thinking | undefined {
+  if (thinksBetweenTools) return { type: 'between_tools' };
+  return canStopThinking === false ? undefined : { type: 'disabled' };
 }

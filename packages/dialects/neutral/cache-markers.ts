@@ -37,8 +37,8 @@ function charactersOfTool({ name, description = '', parameters }: Tool): number 
 }
 
 /** Blank text is never sent, and would take its marker with it. */
-function takesMarker(part: Part, { cachesTools = true }: ModelProfile): boolean {
-  return part.type === 'text' ? /\S/.test(part.text) : part.type !== 'toolResult' || cachesTools;
+function takesMarker(part: Part, { cachesBeyondText = true }: ModelProfile): boolean {
+  return part.type === 'text' ? /\S/.test(part.text) : cachesBeyondText;
 }
 
 /** Undefined if no item takes a marker. */
@@ -50,7 +50,8 @@ function markLast<Item extends object>(items: Item[], takes: (item: Item) => boo
 /** Tools come before the system text, so one marker covers both. Other conversations share this prefix too. */
 function markHead({ system, tools }: NeutralRequest, profile: ModelProfile): Partial<NeutralRequest> {
   const marked = markLast(system, (part) => takesMarker(part, profile));
-  return marked ? { system: marked } : { tools: markLast(tools, () => profile.cachesTools !== false) ?? tools };
+  if (marked) return { system: marked };
+  return { tools: markLast(tools, (tool) => !tool.isDeferred && profile.cachesBeyondText !== false) ?? tools };
 }
 
 function markTurns(messages: Message[], profile: ModelProfile): Message[] {

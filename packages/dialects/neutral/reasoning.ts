@@ -2,16 +2,7 @@
 import { EFFORTS, type Effort } from '../../profiles/fields/generation.ts';
 import type { ModelProfile } from '../../profiles/schema.ts';
 import type { Adjust } from '../provider.ts';
-
-/** The caller's wish for reasoning. Whatever is absent is left to the model. */
-export interface Reasoning {
-  enabled?: boolean;
-  /** One of `EFFORTS`, unless the caller knows a word that the gateway does not. */
-  effort?: string;
-  budgetTokens?: number;
-  /** Whether the answer shows the reasoning. */
-  display?: 'summarized' | 'omitted';
-}
+import type { Reasoning } from './request.ts';
 
 /** What to ask of a model that takes efforts. Whatever is absent is not sent. */
 export interface FittedReasoning {
@@ -61,31 +52,24 @@ export function fitEffort(reasoning: Reasoning, efforts: Effort[] | undefined, a
   return effort;
 }
 
-/** Names what the caller asked of a model that will not reason. */
-export function dropReasoning({ enabled, effort }: Reasoning, adjust: Adjust): void {
-  if (enabled) adjust('thinking');
-  else if (effort !== undefined) adjust('output_config.effort');
-}
-
-/** A model that cannot stop thinking is asked for its least. `display` is for the writer to send or name. */
+/** A model that cannot stop thinking is asked for its least. */
 export function fitReasoning(reasoning: Reasoning | undefined, profile: ModelProfile, adjust: Adjust): FittedReasoning {
   if (reasoning === undefined) return {};
-  const neverThinks = profile.thinking === 'none';
-  if (neverThinks || reasoning.enabled === false) {
-    dropReasoning(reasoning, adjust);
-    if (neverThinks) return {};
+  if (profile.thinking === 'none') {
+    if (reasoning.enabled) adjust('thinking');
+    return {};
+  }
+  if (!reasoning.enabled) {
     if (profile.canStopThinking !== false) return { thinks: false };
     adjust('thinking');
     return { thinks: true, effort: nearestEffort('minimal', profile.efforts) };
   }
-  if (!reasoning.enabled && !profile.thinksByDefault) {
-    // Here an effort would switch reasoning on, which the caller did not ask for.
-    dropReasoning(reasoning, adjust);
-    return {};
-  }
   const effort = fitEffort(reasoning, profile.efforts, adjust);
-  const needsEffort = effort === undefined && !profile.thinksByDefault;
-  return { thinks: reasoning.enabled, effort: needsEffort ? nearestEffort('medium', profile.efforts) : effort };
+  // For most models that do not think by default, an effort is the switch.
+  return {
+    thinks: true,
+    effort: profile.thinksByDefault ? effort : (effort ?? nearestEffort('medium', profile.efforts)),
+  };
 }
 
 function wantedBudget(reasoning: Reasoning): number {

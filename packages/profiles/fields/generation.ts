@@ -4,7 +4,16 @@ import { z } from 'zod';
 export const EFFORTS = ['minimal', 'low', 'medium', 'high', 'xhigh', 'max'] as const;
 export type Effort = (typeof EFFORTS)[number];
 
-const REFUSABLE = ['temperature', 'top_p', 'top_k', 'stop', 'penalties', 'forcedTool', 'prefill'] as const;
+const REFUSABLE = [
+  'temperature',
+  'top_p',
+  'top_k',
+  'stop',
+  'penalties',
+  'forcedTool',
+  'prefill',
+  'schemaWithTools',
+] as const;
 const tokens = z.int().min(0);
 
 /** How a model reasons and caches, and which settings it takes, in any wire format. */
@@ -20,12 +29,24 @@ export const generationFields = {
   canStopThinking: z.boolean(),
   /** It refuses Anthropic's `disabled`, and takes `between_tools` in its place. */
   thinksBetweenTools: z.boolean(),
+  /** It refuses signed thinking if anything before it in the conversation has changed. */
+  bindsThinking: z.boolean(),
+  /** If false, it takes a tool call of Gemini's format without a signature. */
+  needsCallSignatures: z.boolean(),
+  /** The field in which Bedrock's Converse hands an effort to a model other than Claude. */
+  converseEffortField: z.enum(['reasoningConfig', 'reasoning_effort', 'reasoning']),
+  /** If false, it cannot be held to an output schema or to a strict tool's. */
+  enforcesSchemas: z.boolean(),
+  /** It takes a message with Anthropic's role `system` in mid-conversation. */
+  takesSystemTurns: z.boolean(),
+  /** It takes Anthropic's `defer_loading`, which keeps a tool out of the prefix until a result loads it. */
+  defersTools: z.boolean(),
   /** The request's settings that it answers with an error. */
   refuses: z.array(z.enum(REFUSABLE)).max(16),
   /** The lifetimes of the cache markers that it takes. */
   cacheLifetimes: z.array(z.enum(['5m', '1h'])).max(2),
   /** The shortest prefix that it caches. Markers are added only where this is known. */
   minCacheTokens: tokens,
-  /** If false, it refuses a cache marker on a tool, a call or a result. */
-  cachesTools: z.boolean(),
+  /** If false, it takes a cache marker only on text. */
+  cachesBeyondText: z.boolean(),
 };

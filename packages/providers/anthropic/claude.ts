@@ -1,73 +1,156 @@
-import { ANTHROPIC, MIN_THINKING_TOKENS } from '../../dialects/messages/thinking.ts';
-import { reasoningEffort, thinkingBudget } from '../../dialects/neutral/reasoning.ts';
-import type { NeutralRequest, TextPart } from '../../dialects/neutral/request.ts';
+/** What Claude accepts, wherever it runs. */
+import { unlessEmpty } from '../../base/json/write.ts';
+import { SchemaFitter, withObjectRoot } from '../../dialects/messages/schema.ts';
+import { ANTHROPIC, MIN_THINKING_TOKENS, offSwitch, type Thinking } from '../../dialects/messages/thinking.ts';
+import {
+  fitForcedTool,
+  fitPrefill,
+  fitSampling,
+  forcesTool,
+  hasPrefill,
+  refuses,
+  type Sampling,
+  withFormatInWords,
+} from '../../dialects/neutral/fit-request.ts';
+import { fitBudget, fitEffort, nearestEffort } from '../../dialects/neutral/reasoning.ts';
+import type { NeutralRequest, Reasoning, Tool } from '../../dialects/neutral/request.ts';
 import type { Adjust } from '../../dialects/provider.ts';
+import type { WireTarget } from '../../dialects/wire.ts';
+import type { Effort } from '../../profiles/fields/generation.ts';
+import type { ModelProfile } from '../../profiles/schema.ts';
 
-/* What Claude accepts, wherever it runs. */
+export interface ClaudeReasoning {
+  /** The value of `output_config.effort`. */
+  effort?: Effort;
+  /** The `thinking` field. */
+  thinking(outputLimit: number): Thinking | undefined;
+}
 
-type Sampling = Partial<Record<'temperature' | 'top_p' | 'top_k', number>>;
+function fitTool(tool: Tool, fitter: SchemaFitter, adjust: Adjust): Tool {
+  const rooted = withObjectRoot(tool.parameters);
+  const enforced = tool.strict ? fitter.fit(rooted, 'tool') : undefined;
+  if (tool.strict && enforced === undefined) adjust('strict');
+  const parameters = enforced ?? rooted;
+  if (parameters !== tool.parameters) adjust('tools.schema');
+  return { ...tool, parameters, strict: enforced !== undefined || undefined };
+}
 
-/** These think adaptively, and refuse budgets and sampling settings. */
-const ADAPTIVE_MODEL = /claude-(?:opus-4-[7-9]|[a-z]+-[5-9])(?!\d)/;
-const MODEL_WITHOUT_THINKING = /claude-3-(?!7)/;
-const JSON_INSTRUCTION: TextPart = { type: 'text', text: 'Answer with one JSON object and nothing else.' };
+/** There is no JSON mode without a schema, so that is asked for in words, as is a schema that cannot be enforced. */
+function fitFormat(request: NeutralRequest, fitter: SchemaFitter, adjust: Adjust): NeutralRequest {
+  const { format } = request;
+  const schema = format?.type === 'schema' ? fitter.fit(format.schema, 'format') : undefined;
+  if (format?.type !== 'schema' || schema === undefined) return withFormatInWords(request, adjust);
+  if (schema !== format.schema) adjust('response_format.schema');
+  return { ...request, format: { ...format, schema } };
+}
 
-/** With thinking on, Anthropic refuses a prefill, a forced tool, and a tool loop that lost its signed thinking. */
-function allowsThinking({ messages, toolChoice }: NeutralRequest): boolean {
-  if (toolChoice === 'required' || typeof toolChoice === 'object' || messages.at(-1)?.role === 'assistant')
-    return false;
+/** Claude refuses a prefill that ends in white space. */
+function trimPrefill(request: NeutralRequest, adjust: Adjust): NeutralRequest {
+  const last = request.messages.at(-1);
+  const part = last?.parts.at(-1);
+  if (last?.role !== 'assistant' || part?.type !== 'text') return request;
+  const text = part.text.trimEnd();
+  if (text === part.text || text === '') return request;
+  adjust('prefill');
+  return {
+    ...request,
+    messages: request.messages.with(-1, { ...last, parts: last.parts.with(-1, { ...part, text }) }),
+  };
+}
+
+/** Rewrites the schemas, the forced tool and the prefill that the model would refuse. */
+export function fitClaudeRequest(asked: NeutralRequest, profile: ModelProfile, adjust: Adjust): NeutralRequest {
+  const fitter = new SchemaFitter(profile);
+  const formatted = fitFormat(asked, fitter, adjust);
+  const tools = asked.tools.map((tool) => fitTool(tool, fitter, adjust));
+  const request = fitForcedTool({ ...formatted, tools }, profile, adjust);
+  // No model takes a prefill together with an output schema.
+  return trimPrefill(fitPrefill(request, refuses(profile, 'prefill') || request.format !== undefined, adjust), adjust);
+}
+
+/** With a budget, Claude refuses a prefill, a forced tool, and a tool loop that lost its signed thinking. */
+function allowsBudget(request: NeutralRequest): boolean {
+  if (forcesTool(request) || hasPrefill(request)) return false;
+  const { messages } = request;
   const question = messages.findLastIndex(({ role, parts }) => role === 'user' && parts[0]?.type !== 'toolResult');
   const opening = messages[question + 1]?.parts[0];
   return opening === undefined || (opening.type === 'reasoning' && opening.signature?.issuer === ANTHROPIC);
 }
 
-/** The `thinking` field. */
-export function claudeThinking(
-  request: NeutralRequest,
-  model: string,
-  outputLimit: number,
-  adjust: Adjust,
-): object | undefined {
-  const { reasoning } = request;
-  if (!reasoning?.enabled) return undefined;
-  if (allowsThinking(request) && !MODEL_WITHOUT_THINKING.test(model)) {
-    if (ADAPTIVE_MODEL.test(model)) return { type: 'adaptive' };
-    const budget = thinkingBudget(reasoning, outputLimit, MIN_THINKING_TOKENS);
-    if (budget !== undefined) return { type: 'enabled', budget_tokens: budget };
-  }
+function withoutThinking(profile: ModelProfile, adjust: Adjust): ClaudeReasoning {
+  if (profile.thinksByDefault === false) return { thinking: () => undefined };
+  const off = offSwitch(profile);
+  if (off) return { thinking: () => off };
   adjust('thinking');
-  return undefined;
+  return { effort: nearestEffort('minimal', profile.efforts), thinking: () => undefined };
 }
 
-/** The sampling settings that the model takes. */
+function displayOf({ showsReasoning }: NeutralRequest): Thinking['display'] {
+  if (showsReasoning === undefined) return undefined;
+  return showsReasoning ? 'summarized' : 'omitted';
+}
+
+function byBudget(
+  request: NeutralRequest,
+  reasoning: Reasoning,
+  profile: ModelProfile,
+  adjust: Adjust,
+): ClaudeReasoning {
+  const range = profile.thinkingBudget ?? { minTokens: MIN_THINKING_TOKENS };
+  const isAllowed = profile.thinking !== 'none' && allowsBudget(request);
+  return {
+    thinking(outputLimit) {
+      const budget = isAllowed ? fitBudget(reasoning, range, outputLimit, adjust) : undefined;
+      if (budget !== undefined) return { type: 'enabled', budget_tokens: budget, display: displayOf(request) };
+      adjust('thinking');
+      return undefined;
+    },
+  };
+}
+
+export function claudeReasoning(
+  request: NeutralRequest,
+  { provider, profile }: WireTarget,
+  adjust: Adjust,
+): ClaudeReasoning {
+  const { reasoning } = request;
+  if (reasoning?.enabled === false) return withoutThinking(profile, adjust);
+  if (reasoning === undefined && !profile.thinksByDefault) return { thinking: () => undefined };
+  const takesGivenBudget = reasoning?.budgetTokens !== undefined && profile.thinkingBudget !== undefined;
+  if (reasoning && (profile.thinking !== 'effort' || takesGivenBudget))
+    return byBudget(request, reasoning, profile, adjust);
+  // Only Bedrock refuses a forced tool beside adaptive thinking.
+  if (provider.api === 'bedrock' && forcesTool(request) && profile.canStopThinking) {
+    adjust('thinking');
+    return withoutThinking(profile, adjust);
+  }
+  const display = displayOf(request);
+  return {
+    effort: reasoning && fitEffort(reasoning, profile.efforts, adjust),
+    thinking: () => (reasoning || display ? { type: 'adaptive', display } : undefined),
+  };
+}
+
+/** Claude takes a temperature up to 1, or `top_p`, but not both, and none while it thinks. */
 export function claudeSampling(
-  { temperature, topP, topK }: NeutralRequest,
-  model: string,
-  thinks: boolean,
+  request: NeutralRequest,
+  profile: ModelProfile,
+  thinking: Thinking | undefined,
   adjust: Adjust,
 ): Sampling {
-  const fixed = thinks || ADAPTIVE_MODEL.test(model);
-  const asked = { temperature, top_p: topP, top_k: topK };
-  // Claude takes a temperature up to 1, or `top_p`, but not both.
-  const sent: Sampling = fixed
-    ? {}
-    : {
-        temperature: temperature && Math.min(temperature, 1),
-        top_p: temperature === undefined ? topP : undefined,
-        top_k: topK,
-      };
-  for (const name of ['temperature', 'top_p', 'top_k'] as const) if (asked[name] !== sent[name]) adjust(name);
-  return sent;
+  return fitSampling(request, profile, adjust, ({ temperature, top_p, top_k }) => {
+    if (thinking !== undefined && thinking.type !== 'disabled') return {};
+    return {
+      temperature: temperature && Math.min(temperature, 1),
+      top_p: temperature === undefined ? top_p : undefined,
+      top_k,
+    };
+  });
 }
 
-/** The value of `output_config.effort`. */
-export function claudeEffort({ reasoning }: NeutralRequest, model: string): string | undefined {
-  return reasoning?.enabled && ADAPTIVE_MODEL.test(model) ? reasoningEffort(reasoning) : undefined;
-}
-
-/** Claude has no JSON mode without a schema, so it is asked in words. */
-export function claudeSystem({ system, format }: NeutralRequest, adjust: Adjust): TextPart[] {
-  if (format?.type !== 'json') return system;
-  adjust('response_format');
-  return [...system, JSON_INSTRUCTION];
+/** Anthropic and Bedrock refuse a stop sequence that is only white space. */
+export function stopSequences({ stop }: NeutralRequest, adjust: Adjust): string[] | undefined {
+  const filled = stop.filter((sequence) => sequence.trim() !== '');
+  if (filled.length < stop.length) adjust('stop');
+  return unlessEmpty(filled);
 }

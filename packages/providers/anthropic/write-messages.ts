@@ -1,11 +1,33 @@
 import { embed, unlessEmpty } from '../../base/json/write.ts';
+import { type MapKey, mapKey } from '../../base/map-key.ts';
 import { ANTHROPIC, writeThinkingBlock } from '../../dialects/messages/thinking.ts';
-import type { AssistantPart, CacheMarker, MediaPart, Message, UserPart } from '../../dialects/neutral/request.ts';
+import { inUserTurn } from '../../dialects/neutral/fit-request.ts';
+import type {
+  AssistantPart,
+  CacheMarker,
+  MediaPart,
+  Message,
+  ToolResultPart,
+  UserPart,
+} from '../../dialects/neutral/request.ts';
 import { argumentsObject, portableToolId } from '../../dialects/shared/tools.ts';
 import { UnsupportedError } from '../../dialects/wire.ts';
 
 /** They are sent as JSON strings, in which a byte can take six characters. This much is more than any context holds. */
 const MAX_TEXT_DOCUMENT_BYTES = 8 * 1024 * 1024;
+
+type Part = UserPart | AssistantPart;
+
+export interface MessageOptions {
+  takesSystemTurns: boolean;
+  /** The names of the tools that are sent with `defer_loading`. */
+  deferred: Set<MapKey>;
+}
+
+interface WrittenMessage {
+  role: string;
+  content: object[];
+}
 
 export function cacheControl(cache: CacheMarker | undefined): object | undefined {
   return cache && { type: 'ephemeral', ttl: cache === '1h' ? cache : undefined };
@@ -20,8 +42,21 @@ function writeSource({ type, source }: MediaPart): object {
   return { type: 'text', media_type: 'text/plain', data: Buffer.from(data, 'base64').toString() };
 }
 
+/** Anthropic refuses a result that mixes references to tools with other content. */
+export function toolsLoadedBy({ content }: ToolResultPart): string[] {
+  const loaded = content.map((part) => (part.type === 'text' ? part.loadsTools : undefined));
+  return loaded.includes(undefined) ? [] : (loaded as string[][]).flat();
+}
+
+function resultContent(result: ToolResultPart, deferred: Set<MapKey> | undefined): object[] {
+  const loaded = toolsLoadedBy(result).filter((name) => deferred?.has(mapKey(name)));
+  if (loaded.length > 0) return loaded.map((name) => ({ type: 'tool_reference', tool_name: name }));
+  // A marker must sit on the result, not inside it.
+  return writeBlocks(result.content.map((inner) => ({ ...inner, cache: undefined })));
+}
+
 /** Nothing for blank text, which Anthropic refuses, or for reasoning that it did not sign. */
-function writeBlock(part: UserPart | AssistantPart): object[] {
+function writeBlock(part: Part, deferred: Set<MapKey> | undefined): object[] {
   if (part.type === 'reasoning') {
     return part.signature?.issuer === ANTHROPIC ? [writeThinkingBlock(part, part.signature.value)] : [];
   }
@@ -39,8 +74,7 @@ function writeBlock(part: UserPart | AssistantPart): object[] {
         input: embed(argumentsObject(part.arguments)),
       });
     case 'toolResult': {
-      // A marker must sit on the result, not inside it.
-      const content = unlessEmpty(writeBlocks(part.content.map((inner) => ({ ...inner, cache: undefined }))));
+      const content = unlessEmpty(resultContent(part, deferred));
       const block = { type: 'tool_result', tool_use_id: portableToolId(part.callId), content, is_error: part.isError };
       return marked(block, part.cache ?? part.content.findLast(({ cache }) => cache)?.cache);
     }
@@ -53,22 +87,51 @@ function writeBlock(part: UserPart | AssistantPart): object[] {
   }
 }
 
-export function writeBlocks(parts: (UserPart | AssistantPart)[]): object[] {
-  return parts.flatMap(writeBlock);
+export function writeBlocks(parts: Part[], deferred?: Set<MapKey>): object[] {
+  return parts.flatMap((part) => writeBlock(part, deferred));
 }
 
-function textDocumentBytes(part: UserPart | AssistantPart): number {
+function textDocumentBytes(part: Part): number {
   if (part.type === 'toolResult') return part.content.reduce((sum, inner) => sum + textDocumentBytes(inner), 0);
   if (part.type !== 'document' || part.source.kind !== 'base64') return 0;
   return part.source.mediaType.startsWith('text/') ? (part.source.data.length * 3) / 4 : 0;
 }
 
-export function writeMessages(messages: Message[]): object[] {
+function isInstruction(part: Part): boolean {
+  return part.type === 'text' && part.isInstruction === true;
+}
+
+/** A system turn must follow a user's turn, and end the conversation or come before the model's turn. */
+function writeUserTurn(parts: UserPart[], takesSystemTurn: boolean, deferred: Set<MapKey>): WrittenMessage[] {
+  const instructions = takesSystemTurn ? writeBlocks(parts.filter(isInstruction)) : [];
+  const others =
+    instructions.length > 0
+      ? writeBlocks(
+          parts.filter((part) => !isInstruction(part)),
+          deferred,
+        )
+      : [];
+  if (others.length === 0) return [{ role: 'user', content: writeBlocks(parts.map(inUserTurn), deferred) }];
+  return [
+    { role: 'user', content: others },
+    { role: 'system', content: instructions },
+  ];
+}
+
+function writeTurns(messages: Message[], { takesSystemTurns, deferred }: MessageOptions): WrittenMessage[] {
+  const answers = messages.map(({ role, parts }) => (role === 'assistant' ? writeBlocks(parts) : []));
+  return messages.flatMap((message, index) => {
+    if (message.role === 'assistant') return { role: 'assistant', content: answers[index] ?? [] };
+    return writeUserTurn(message.parts, takesSystemTurns && answers[index + 1]?.length !== 0, deferred);
+  });
+}
+
+export function writeMessages(messages: Message[], options: MessageOptions): object[] {
   const documentBytes = messages.flatMap(({ parts }) => parts.map(textDocumentBytes));
   if (documentBytes.reduce((sum, bytes) => sum + bytes, 0) > MAX_TEXT_DOCUMENT_BYTES) {
     throw new UnsupportedError(`text documents for Anthropic may have at most ${MAX_TEXT_DOCUMENT_BYTES} bytes in all`);
   }
-  const written = messages.map(({ role, parts }) => ({ role, content: writeBlocks(parts) }));
+  const written = writeTurns(messages, options);
   const last = written.at(-1);
   // Leaving it out would have the model continue its own last turn.
   if (last === undefined || (last.role === 'user' && last.content.length === 0)) {

@@ -12,7 +12,7 @@ import { writeConverseRequest } from './write-request.ts';
 
 function converse(request: NeutralRequest, target: WireTarget, adjust: Adjust): ProviderCall {
   const { model } = target.target;
-  const family = familyOf(model);
+  const family = familyOf(target.profile);
   const { prompt, settings } = writeConverseRequest(request, target, adjust);
   const count: ProviderCall['count'] = {
     request: () => post(target, foundationModel(model), 'count-tokens', { input: { converse: prompt } }),

@@ -1,4 +1,5 @@
 import { embed } from '../../base/json/write.ts';
+import { inUserTurn } from '../../dialects/neutral/fit-request.ts';
 import type {
   AssistantPart,
   CacheMarker,
@@ -6,6 +7,7 @@ import type {
   MediaPart,
   Message,
   ReasoningPart,
+  TextPart,
   ToolResultPart,
   UserPart,
 } from '../../dialects/neutral/request.ts';
@@ -14,7 +16,7 @@ import { UnsupportedError } from '../../dialects/wire.ts';
 
 /** Bedrock refuses blank text, and also a message or a result with nothing in it. */
 const FILLER = { text: '(empty)' };
-const DOCUMENT_NOTE = { text: '(document attached)' };
+const DOCUMENT_NOTE: TextPart = { type: 'text', text: '(document attached)' };
 const MAX_NAME_LENGTH = 180;
 
 const IMAGE_FORMATS = new Map(['png', 'jpeg', 'gif', 'webp'].map((format) => [`image/${format}`, format])).set(
@@ -36,7 +38,7 @@ const DOCUMENT_FORMATS = new Map([
 export interface MessageOptions {
   /** Whose signed reasoning the model accepts. */
   issuer: string;
-  cachePoint(marker: CacheMarker | undefined): object[];
+  cachePoint(marker: CacheMarker | undefined, followsText: boolean): object[];
   /** Tool blocks need tools on offer. Where none may be called, past calls and results are told as text. */
   toolsAsText: boolean;
 }
@@ -51,6 +53,14 @@ export function textBlocks(text: string): Block[] {
 function markerOf(part: UserPart | AssistantPart): CacheMarker | undefined {
   if (part.type === 'reasoning') return undefined;
   return part.cache ?? (part.type === 'toolResult' ? part.content.findLast(({ cache }) => cache)?.cache : undefined);
+}
+
+/** A document must come with text. Text after it also gives a cache point its place. */
+function withDocumentNote(parts: (UserPart | AssistantPart)[]): (UserPart | AssistantPart)[] {
+  const document = parts.findLastIndex(({ type }) => type === 'document');
+  if (document === -1) return parts;
+  const text = parts.findLastIndex((part) => part.type === 'text' && /\S/.test(part.text));
+  return text > document ? parts : [...parts, DOCUMENT_NOTE];
 }
 
 /** Writes the messages of one request. */
@@ -76,22 +86,20 @@ export class MessageWriter {
     return written[0]?.role === 'user' ? written : [{ role: 'user', content: [FILLER] }, ...written];
   }
 
+  /** The blocks do not depend on the markers, which move from turn to turn. */
   #content(parts: (UserPart | AssistantPart)[]): object[] {
     const content: object[] = [];
-    let hasText = false;
-    for (const part of parts) {
-      const blocks = this.#blocks(part);
-      hasText ||= blocks.some((block) => 'text' in block);
-      for (const block of blocks) content.push(block);
-      const marker = markerOf(part);
-      if (!marker || content.length === 0 || 'cachePoint' in (content.at(-1) as object)) continue;
-      // A cache point cannot directly follow most kinds of document.
-      if (part.type === 'document') content.push(DOCUMENT_NOTE);
-      content.push(...this.#options.cachePoint(marker));
+    let marker: CacheMarker | undefined;
+    for (const part of withDocumentNote(parts)) {
+      for (const block of this.#blocks(part)) content.push(block);
+      marker = markerOf(part) ?? marker;
+      const last = content.at(-1);
+      // A cache point cannot directly follow most kinds of document, so it waits for the next block.
+      if (last && 'document' in last) continue;
+      if (last && !('cachePoint' in last)) content.push(...this.#options.cachePoint(marker, 'text' in last));
+      marker = undefined;
     }
-    // A document must come with text.
-    const needsNote = !hasText && !content.includes(DOCUMENT_NOTE) && parts.some((part) => part.type === 'document');
-    return needsNote ? [...content, DOCUMENT_NOTE] : content;
+    return content;
   }
 
   #blocks(part: UserPart | AssistantPart): Block[] {
@@ -129,7 +137,7 @@ export class MessageWriter {
   }
 
   #contentBlocks(part: ContentPart): Block[] {
-    return part.type === 'text' ? textBlocks(part.text) : [this.#media(part)];
+    return part.type === 'text' ? textBlocks(inUserTurn(part).text) : [this.#media(part)];
   }
 
   #media({ type, source, name }: MediaPart): Block {

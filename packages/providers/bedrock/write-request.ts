@@ -1,23 +1,27 @@
 import { embed, unlessEmpty } from '../../base/json/write.ts';
 import { mapKey } from '../../base/map-key.ts';
+import { refuses } from '../../dialects/neutral/fit-request.ts';
 import type { CacheMarker, NeutralRequest, OutputFormat, Tool, ToolChoice } from '../../dialects/neutral/request.ts';
 import type { Adjust } from '../../dialects/provider.ts';
 import { UnsupportedError, type WireTarget } from '../../dialects/wire.ts';
-import { claudeSystem } from '../anthropic/claude.ts';
+import type { ModelProfile } from '../../profiles/schema.ts';
+import { fitClaudeRequest } from '../anthropic/claude.ts';
 import type { WrittenRequest } from '../written-request.ts';
-import { type Family, familyOf, issuerOf } from './families.ts';
+import { familyOf, issuerOf } from './families.ts';
 import { type MessageOptions, MessageWriter, textBlocks } from './write-messages.ts';
 import { writeSettings } from './write-settings.ts';
 
 type CachePoint = MessageOptions['cachePoint'];
 
-/** A model that cannot cache refuses a cache point, and only Claude keeps one for an hour. */
-function cachePoints(family: Family, adjust: Adjust): CachePoint {
-  return (marker: CacheMarker | undefined) => {
+/** A model that cannot cache refuses a cache point, and not every other keeps one for an hour. */
+function cachePoints(profile: ModelProfile, adjust: Adjust): CachePoint {
+  const lifetimes: CacheMarker[] = profile.cacheLifetimes ?? (familyOf(profile) === 'claude' ? ['5m', '1h'] : []);
+  return (marker, followsText) => {
     if (marker === undefined) return [];
-    if (family === 'claude') return [{ cachePoint: { type: 'default', ttl: marker === '1h' ? marker : undefined } }];
-    if (family !== 'nova' || marker === '1h') adjust('cache_control');
-    return family === 'nova' ? [{ cachePoint: { type: 'default' } }] : [];
+    const isTaken = lifetimes.length > 0 && (followsText || profile.cachesBeyondText !== false);
+    const isKept = isTaken && lifetimes.includes(marker);
+    if (!isKept) adjust('cache_control');
+    return isTaken ? [{ cachePoint: { type: 'default', ttl: isKept && marker === '1h' ? marker : undefined } }] : [];
   };
 }
 
@@ -33,15 +37,11 @@ function writeChoice(choice: ToolChoice | undefined): object | undefined {
   return choice === 'required' ? { any: {} } : undefined;
 }
 
-function toolConfig(request: NeutralRequest, family: Family, adjust: Adjust): object | undefined {
+function toolConfig(request: NeutralRequest, cachePoint: CachePoint, adjust: Adjust): object | undefined {
   const tools = unlessEmpty(request.tools) ?? toolsOfHistory(request);
   if (request.toolChoice === 'none' || tools.length === 0) return undefined;
   if (request.tools.length === 0) adjust('tools');
   if (request.parallelToolCalls === false) adjust('parallel_tool_calls');
-  // Nova cannot cache tools, and refuses `strict`.
-  const isNova = family === 'nova';
-  if (isNova && tools.some(({ strict }) => strict)) adjust('strict');
-  const cachePoint = cachePoints(isNova ? 'other' : family, adjust);
   return {
     tools: tools.flatMap(({ name, description, parameters, strict, cache }) => [
       {
@@ -49,50 +49,54 @@ function toolConfig(request: NeutralRequest, family: Family, adjust: Adjust): ob
           name,
           description: description || undefined,
           inputSchema: { json: embed(parameters) },
-          strict: (strict && !isNova) || undefined,
+          strict,
         },
       },
-      ...cachePoint(cache),
+      ...cachePoint(cache, false),
     ]),
     toolChoice: writeChoice(request.toolChoice),
   };
 }
 
-/** No model on Bedrock has a JSON mode without a schema, so all are asked as Claude is. */
-function writeSystem(request: NeutralRequest, cachePoint: CachePoint, adjust: Adjust): object[] {
-  return claudeSystem(request, adjust).flatMap(({ text, cache }) =>
-    textBlocks(text).flatMap((block) => [block, ...cachePoint(cache)]),
-  );
+function writeSystem({ system }: NeutralRequest, cachePoint: CachePoint): object[] {
+  return system.flatMap(({ text, cache }) => textBlocks(text).flatMap((block) => [block, ...cachePoint(cache, true)]));
 }
 
-/** What the model reads, which is also what the count endpoint takes. */
-export function writePrompt(request: NeutralRequest, family: Family, adjust: Adjust): object {
-  if (request.frequencyPenalty || request.presencePenalty) {
-    throw new UnsupportedError('Bedrock has no `frequency_penalty` or `presence_penalty`');
-  }
-  const cachePoint = cachePoints(family, adjust);
+function writePrompt(request: NeutralRequest, profile: ModelProfile, adjust: Adjust): object {
+  const cachePoint = cachePoints(profile, adjust);
   const writer = new MessageWriter({
-    issuer: issuerOf(family),
+    issuer: issuerOf(familyOf(profile)),
     cachePoint,
     toolsAsText: request.toolChoice === 'none',
   });
   return {
-    system: unlessEmpty(writeSystem(request, cachePoint, adjust)),
+    system: unlessEmpty(writeSystem(request, cachePoint)),
     messages: writer.write(request.messages),
-    toolConfig: toolConfig(request, family, adjust),
+    toolConfig: toolConfig(request, cachePoint, adjust),
   };
 }
 
 /** The schema goes as a string. */
-export function outputConfig(format: OutputFormat | undefined): object | undefined {
+function outputConfig(format: OutputFormat | undefined): object | undefined {
   if (format?.type !== 'schema') return undefined;
   const jsonSchema = { schema: format.schema, name: format.name ?? 'response', description: format.description };
   return { textFormat: { type: 'json_schema', structure: { jsonSchema } } };
 }
 
-export function writeConverseRequest(request: NeutralRequest, { target }: WireTarget, adjust: Adjust): WrittenRequest {
+function checkSettings(request: NeutralRequest, profile: ModelProfile): void {
+  if (request.frequencyPenalty || request.presencePenalty) {
+    throw new UnsupportedError('Bedrock has no `frequency_penalty` or `presence_penalty`');
+  }
+  if (request.stop.length > 0 && refuses(profile, 'stop'))
+    throw new UnsupportedError('this model takes no stop sequences');
+}
+
+export function writeConverseRequest(asked: NeutralRequest, target: WireTarget, adjust: Adjust): WrittenRequest {
+  checkSettings(asked, target.profile);
+  // Bedrock holds all its models to Claude's rules for schemas.
+  const request = fitClaudeRequest(asked, target.profile, adjust);
   return {
-    prompt: writePrompt(request, familyOf(target.model), adjust),
+    prompt: writePrompt(request, target.profile, adjust),
     settings: (outputLimit) => ({
       ...writeSettings(request, target, outputLimit, adjust),
       outputConfig: outputConfig(request.format),

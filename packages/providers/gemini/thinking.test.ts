@@ -1,5 +1,6 @@
 import { expect, it } from 'vitest';
 import type { Reasoning } from '../../dialects/neutral/request.ts';
+import { profileOf } from '../../profiles/index.ts';
 import { thinkingConfig } from './thinking.ts';
 
 const on = (fields: object): Reasoning => ({ enabled: true, ...fields });
@@ -19,6 +20,10 @@ it.each([
   ['gemini-2.0-flash', on({ effort: 'low' }), 8_000, undefined, true],
 ])('asks %s for %j within %i tokens as %j', (model, reasoning, outputLimit, expected, adjusted) => {
   const adjustments: string[] = [];
-  expect(thinkingConfig(reasoning, model, outputLimit, (what) => adjustments.push(what))).toEqual(expected);
+  expect(
+    thinkingConfig({ reasoning }, profileOf({ api: 'gemini' }, { model }), outputLimit, (what) =>
+      adjustments.push(what),
+    ),
+  ).toEqual(expected);
   expect(adjustments.includes('thinking')).toBe(adjusted);
 });

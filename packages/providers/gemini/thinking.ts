@@ -1,51 +1,48 @@
-import { reasoningEffort, thinkingBudget } from '../../dialects/neutral/reasoning.ts';
-import type { Reasoning } from '../../dialects/neutral/request.ts';
+import { fitBudget, fitEffort, nearestEffort } from '../../dialects/neutral/reasoning.ts';
+import type { NeutralRequest, Reasoning } from '../../dialects/neutral/request.ts';
 import type { Adjust } from '../../dialects/provider.ts';
+import type { ModelProfile } from '../../profiles/schema.ts';
 
-const NEVER_THINKS = /^(?:gemini-(?:1|2\.0)|gemma)/;
-const BUDGET_ONLY = /^gemini-2/;
-/** The range that every thinking model accepts. */
-const MIN_BUDGET_TOKENS = 512;
-const MAX_BUDGET_TOKENS = 24_576;
-const MIN_PRO_BUDGET_TOKENS = 128;
+/** Every model that takes a budget accepts this range. */
+const COMMON_BUDGETS = { minTokens: 512, maxTokens: 24_576 };
 
-/** Gemini 3 and later refuse a tool call that comes back without its signature. */
-export function needsSignatures(model: string): boolean {
-  return !NEVER_THINKS.test(model) && !BUDGET_ONLY.test(model);
-}
-
-/** Only 2.5 Flash can stop thinking. The others think as little as they can. */
-function leastThinking(model: string, adjust: Adjust): object {
-  const isFlash = model.includes('flash');
-  if (isFlash && BUDGET_ONLY.test(model)) return { thinkingBudget: 0 };
+/** A model that cannot stop thinking is asked for its least. */
+function leastThinking(profile: ModelProfile, adjust: Adjust): object {
+  if (profile.canStopThinking) return { thinkingBudget: 0 };
   adjust('thinking');
-  return BUDGET_ONLY.test(model)
-    ? { thinkingBudget: MIN_PRO_BUDGET_TOKENS }
-    : { thinkingLevel: isFlash ? 'MINIMAL' : 'LOW' };
+  if (profile.thinking === 'budget') return { thinkingBudget: (profile.thinkingBudget ?? COMMON_BUDGETS).minTokens };
+  return { thinkingLevel: nearestEffort('minimal', profile.efforts).toUpperCase() };
 }
 
-function thinkingLevel(reasoning: Reasoning, model: string): string {
-  if (reasoning.effort === 'minimal' && model.includes('flash')) return 'MINIMAL';
-  const effort = reasoningEffort(reasoning);
-  return effort === 'medium' && model.startsWith('gemini-3-pro') ? 'HIGH' : effort.toUpperCase();
-}
-
-export function thinkingConfig(
+/** Undefined if the output limit has no room for the smallest budget. */
+function amountOf(
   reasoning: Reasoning,
-  model: string,
+  profile: ModelProfile,
   outputLimit: number,
   adjust: Adjust,
 ): object | undefined {
-  if (NEVER_THINKS.test(model)) {
-    if (reasoning.enabled) adjust('thinking');
+  const takesGivenBudget = reasoning.budgetTokens !== undefined && profile.thinkingBudget !== undefined;
+  if (profile.thinking !== 'budget' && !takesGivenBudget) {
+    return { thinkingLevel: fitEffort(reasoning, profile.efforts, adjust)?.toUpperCase() };
+  }
+  const thinkingBudget = fitBudget(reasoning, profile.thinkingBudget ?? COMMON_BUDGETS, outputLimit, adjust);
+  return thinkingBudget === undefined ? undefined : { thinkingBudget };
+}
+
+export function thinkingConfig(
+  { reasoning, showsReasoning }: Pick<NeutralRequest, 'reasoning' | 'showsReasoning'>,
+  profile: ModelProfile,
+  outputLimit: number,
+  adjust: Adjust,
+): object | undefined {
+  if (profile.thinking === 'none') {
+    if (reasoning?.enabled) adjust('thinking');
     return undefined;
   }
-  if (!reasoning.enabled) return leastThinking(model, adjust);
-  if (reasoning.budgetTokens === undefined && !BUDGET_ONLY.test(model)) {
-    return { includeThoughts: true, thinkingLevel: thinkingLevel(reasoning, model) };
-  }
-  const budget = thinkingBudget(reasoning, outputLimit, MIN_BUDGET_TOKENS);
-  if (budget !== undefined) return { includeThoughts: true, thinkingBudget: Math.min(budget, MAX_BUDGET_TOKENS) };
+  if (reasoning === undefined) return showsReasoning && profile.thinksByDefault ? { includeThoughts: true } : undefined;
+  if (!reasoning.enabled) return leastThinking(profile, adjust);
+  const amount = amountOf(reasoning, profile, outputLimit, adjust);
+  if (amount) return { includeThoughts: showsReasoning ?? true, ...amount };
   adjust('thinking');
-  return leastThinking(model, adjust);
+  return leastThinking(profile, adjust);
 }

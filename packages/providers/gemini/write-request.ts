@@ -1,9 +1,18 @@
 import { embed, type RawJson, unlessEmpty } from '../../base/json/write.ts';
+import { hasCacheMarker } from '../../dialects/neutral/cache-markers.ts';
+import {
+  fitForcedTool,
+  fitPrefill,
+  fitSampling,
+  refuses,
+  withFormatInWords,
+} from '../../dialects/neutral/fit-request.ts';
 import type { NeutralRequest, Tool, ToolChoice } from '../../dialects/neutral/request.ts';
 import type { Adjust } from '../../dialects/provider.ts';
 import { UnsupportedError, type WireTarget } from '../../dialects/wire.ts';
+import type { ModelProfile } from '../../profiles/schema.ts';
 import type { WrittenRequest } from '../written-request.ts';
-import { needsSignatures, thinkingConfig } from './thinking.ts';
+import { thinkingConfig } from './thinking.ts';
 import { contentParts, writeContents } from './write-contents.ts';
 
 const MAX_STOP_SEQUENCES = 5;
@@ -28,22 +37,16 @@ function toolFields({ tools, toolChoice, parallelToolCalls }: NeutralRequest, ad
   };
 }
 
-function hasCacheMarker({ system, tools, messages }: NeutralRequest): boolean {
-  const lists: object[][] = [system, tools, ...messages.map(({ parts }) => parts)];
-  return lists.some((list) => list.some((item) => 'cache' in item && item.cache));
-}
-
-/** What the model reads, which is also what `countTokens` takes. */
-export function writePrompt(request: NeutralRequest, model: string, adjust: Adjust): object {
+function writePrompt(request: NeutralRequest, target: WireTarget, adjust: Adjust): object {
   if (request.stop.length > MAX_STOP_SEQUENCES) {
     throw new UnsupportedError(`Gemini takes at most ${MAX_STOP_SEQUENCES} stop sequences`);
   }
   // Gemini caches repeated prefixes by itself.
   if (hasCacheMarker(request)) adjust('cache_control');
-  const system = unlessEmpty(contentParts(request.system));
+  const system = unlessEmpty(contentParts(request.system, target));
   return {
     systemInstruction: system && { parts: system },
-    contents: writeContents(request.messages, needsSignatures(model)),
+    contents: writeContents(request.messages, target),
     ...toolFields(request, adjust),
   };
 }
@@ -56,27 +59,42 @@ function seedOf(seed: RawJson | undefined, adjust: Adjust): number | undefined {
   return fitsInt32 ? value : undefined;
 }
 
-export function generationConfig(request: NeutralRequest, model: string, outputLimit: number, adjust: Adjust): object {
-  const { format, reasoning } = request;
+function penalties(
+  { presencePenalty, frequencyPenalty }: NeutralRequest,
+  profile: ModelProfile,
+  adjust: Adjust,
+): object {
+  if (!refuses(profile, 'penalties')) return { presencePenalty, frequencyPenalty };
+  if (presencePenalty) adjust('presence_penalty');
+  if (frequencyPenalty) adjust('frequency_penalty');
+  return {};
+}
+
+function generationConfig(request: NeutralRequest, profile: ModelProfile, outputLimit: number, adjust: Adjust): object {
+  const { format } = request;
+  const { temperature, top_p, top_k } = fitSampling(request, profile, adjust);
   return {
     maxOutputTokens: outputLimit,
-    temperature: request.temperature,
-    topP: request.topP,
-    topK: request.topK,
-    presencePenalty: request.presencePenalty,
-    frequencyPenalty: request.frequencyPenalty,
+    temperature,
+    topP: top_p,
+    topK: top_k,
+    ...penalties(request, profile, adjust),
     seed: seedOf(request.seed, adjust),
     stopSequences: unlessEmpty(request.stop),
     responseMimeType: format && 'application/json',
     responseJsonSchema: format?.type === 'schema' ? embed(format.schema) : undefined,
-    thinkingConfig: reasoning && thinkingConfig(reasoning, model, outputLimit, adjust),
+    thinkingConfig: thinkingConfig(request, profile, outputLimit, adjust),
   };
 }
 
-export function writeGeminiRequest(request: NeutralRequest, { target }: WireTarget, adjust: Adjust): WrittenRequest {
-  const model = target.model.replace(/^.*\//, '');
+export function writeGeminiRequest(asked: NeutralRequest, target: WireTarget, adjust: Adjust): WrittenRequest {
+  const { profile } = target;
+  const takesFormat =
+    profile.enforcesSchemas !== false && !(asked.tools.length > 0 && refuses(profile, 'schemaWithTools'));
+  const formatted = takesFormat ? asked : withFormatInWords(asked, adjust);
+  const request = fitPrefill(fitForcedTool(formatted, profile, adjust), refuses(profile, 'prefill'), adjust);
   return {
-    prompt: writePrompt(request, model, adjust),
-    settings: (outputLimit) => ({ generationConfig: generationConfig(request, model, outputLimit, adjust) }),
+    prompt: writePrompt(request, target, adjust),
+    settings: (outputLimit) => ({ generationConfig: generationConfig(request, profile, outputLimit, adjust) }),
   };
 }

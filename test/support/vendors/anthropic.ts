@@ -1,5 +1,15 @@
 import { z } from 'zod';
-import { checkThinking, checkTurns, signReasoning, type Turn } from './claude-rules.ts';
+import { messagesPrompt } from './claude-prompt.ts';
+import {
+  checkMarkers,
+  checkSettings,
+  checkSignatures,
+  checkTurns,
+  claudeOf,
+  signReasoning,
+  type Turn,
+} from './claude-rules.ts';
+import { checkSchemas } from './claude-schemas.ts';
 import {
   type ChatApi,
   demand,
@@ -18,7 +28,7 @@ import {
   verbatim,
 } from './vendor.ts';
 
-const VERSION_WITHOUT_SAMPLING = '2026-10-21';
+const SECOND_VERSION = '2026-10-21';
 const cache = {
   cache_control: z.strictObject({ type: z.literal('ephemeral'), ttl: z.enum(['5m', '1h']).optional() }).nullish(),
 };
@@ -36,6 +46,7 @@ const source = z.discriminatedUnion('type', [
 ]);
 const text = z.strictObject({ type: z.literal('text'), text: filled, citations: z.array(object).nullish(), ...cache });
 const media = z.strictObject({ type: z.enum(['image', 'document']), source, title: z.string().nullish(), ...cache });
+const reference = z.strictObject({ type: z.literal('tool_reference'), tool_name: id, ...cache });
 const block = z.discriminatedUnion('type', [
   text,
   media,
@@ -45,7 +56,7 @@ const block = z.discriminatedUnion('type', [
   z.strictObject({
     type: z.literal('tool_result'),
     tool_use_id: id,
-    content: z.union([z.string(), z.array(z.union([text, media]))]).optional(),
+    content: z.union([z.string(), z.array(z.union([text, media])), z.array(reference)]).optional(),
     is_error: z.boolean().optional(),
     ...cache,
   }),
@@ -57,6 +68,8 @@ const tool = z.strictObject({
   input_schema: z.looseObject({ type: z.literal('object') }),
   strict: z.boolean().optional(),
   defer_loading: z.boolean().optional(),
+  eager_input_streaming: z.boolean().nullish(),
+  input_examples: z.array(object).optional(),
   ...cache,
 });
 const effort = z.enum(['low', 'medium', 'high', 'xhigh', 'max']).optional();
@@ -68,16 +81,29 @@ const message = z.discriminatedUnion('role', [
     output_config: z.strictObject({ effort }).optional(),
   }),
 ]);
+const thinkingOn = {
+  display: z.enum(['summarized', 'omitted', 'updates', 'titles']).nullish(),
+  block_binding: z.strictObject({ prefix_mismatch_behavior: z.enum(['error', 'drop_block']) }).optional(),
+};
+export const thinkingSchema = z.discriminatedUnion('type', [
+  z.strictObject({ type: z.literal('enabled'), budget_tokens: z.int(), ...thinkingOn }),
+  z.strictObject({ type: z.literal('adaptive'), ...thinkingOn }),
+  z.strictObject({ type: z.enum(['disabled', 'between_tools']) }),
+]);
+const serial = { disable_parallel_tool_use: z.boolean().optional() };
+const toolChoice = z.discriminatedUnion('type', [
+  z.strictObject({ type: z.enum(['auto', 'any']), ...serial }),
+  z.strictObject({ type: z.literal('tool'), name: id, ...serial }),
+  z.strictObject({ type: z.literal('none') }),
+]);
 const countSchema = z.strictObject({
   model: z.string(),
   system: z.union([z.string(), z.array(text)]).optional(),
   messages: z.array(message).min(1),
   context_management: z.strictObject({ edits: z.array(z.looseObject({ type: z.string() })) }).optional(),
   tools: z.array(tool).optional(),
-  tool_choice: z.looseObject({ type: z.enum(['auto', 'any', 'tool', 'none']) }).optional(),
-  thinking: z
-    .object({ type: z.enum(['enabled', 'adaptive', 'disabled']), budget_tokens: z.int().optional() })
-    .optional(),
+  tool_choice: toolChoice.optional(),
+  thinking: thinkingSchema.optional(),
   output_config: z
     .strictObject({
       effort,
@@ -95,9 +121,11 @@ const requestSchema = countSchema.extend({
   stop_sequences: z.array(filled).optional(),
   metadata: z.strictObject({ user_id: z.string().nullish() }).optional(),
   service_tier: z.enum(['auto', 'standard_only']).optional(),
+  safeguards: z.array(z.looseObject({ type: z.string() })).optional(),
 });
 
-type Block = z.infer<typeof block>;
+type Block = z.infer<typeof block> | z.infer<typeof reference>;
+type Body = z.infer<typeof requestSchema>;
 
 const blocksOf = (content: string | Block[] = []): Block[] =>
   typeof content === 'string' ? [{ type: 'text', text: content }] : content;
@@ -106,8 +134,9 @@ const textsOf = (blocks: Block[]) => blocks.flatMap((each) => (each.type === 'te
 function readBlock(each: Block, turn: Turn, prompt: Prompt) {
   turn.order.push(each.type.endsWith('thinking') ? 'reasoning' : each.type === 'tool_result' ? 'result' : 'other');
   if (each.type === 'text' && turn.role === 'user') prompt.texts.push(each.text);
-  if (each.type === 'thinking') turn.reasoning.push({ text: each.thinking, signature: each.signature });
-  if (each.type === 'redacted_thinking') turn.reasoning.push({ redacted: each.data });
+  for (const { encrypted_index: index } of (each.type === 'text' && each.citations) || []) {
+    demand(!String(index).startsWith('tgsig1_'), 'Invalid `encrypted_index` in `text` block');
+  }
   if (each.type === 'tool_use') turn.calls.push(each.id);
   if (each.type === 'tool_result') {
     turn.results.push(each.tool_use_id);
@@ -119,31 +148,79 @@ function readBlock(each: Block, turn: Turn, prompt: Prompt) {
   }
 }
 
+function checkHeaders(body: Body, { headers }: Received) {
+  const betas = String(headers['anthropic-beta']);
+  demand(!body.context_management || betas.includes('context-management-'), 'context_management: Extra inputs');
+  demand(!body.safeguards || betas.includes('dangerous-tool-use-'), 'safeguards: Extra inputs are not permitted');
+  const binds = body.thinking && 'block_binding' in body.thinking;
+  demand(
+    !binds || betas.includes('thinking-binding-controls-'),
+    'thinking.block_binding: Extra inputs are not permitted',
+  );
+  if (headers['anthropic-version'] !== SECOND_VERSION) return;
+  demand((body.temperature ?? body.top_p ?? body.top_k) === undefined, 'Sampling is not supported');
+  for (const { role, content } of body.messages) {
+    for (const each of blocksOf(content)) {
+      demand(role !== 'assistant' || each.type !== 'document', 'An assistant message cannot hold a document');
+      demand(role !== 'user' || each.type !== 'text' || !each.citations?.length, "A user's text cannot have citations");
+    }
+  }
+}
+
+function checkSystemTurns({ model, messages }: Body) {
+  const roles = messages.map(({ role }) => role).join(' ');
+  const { line, version = Number.POSITIVE_INFINITY } = claudeOf(model) ?? {};
+  const takesThem = version >= 4.8 && !(line === 'sonnet' && version === 5);
+  demand(takesThem || !roles.includes('system'), "role 'system' is not supported on this model");
+  demand(!roles.startsWith('system'), 'messages.0: use the top-level `system` parameter');
+  demand(
+    !/assistant system|system user/.test(roles),
+    "role 'system' must follow a user turn, and be last or precede an assistant turn",
+  );
+}
+
+function checkTools({ tools = [], messages, output_config }: Body) {
+  const deferred = tools.filter((each) => each.defer_loading);
+  demand(deferred.length === 0 || deferred.length < tools.length, 'At least one tool must have defer_loading=false');
+  demand(!deferred.some((each) => each.cache_control), 'A tool cannot have both defer_loading=true and cache_control');
+  const results = messages.flatMap(({ content }) => blocksOf(content)).filter((each) => each.type === 'tool_result');
+  for (const each of results.flatMap(({ content }) => blocksOf(content))) {
+    const isKnown = each.type !== 'tool_reference' || tools.some(({ name }) => name === each.tool_name);
+    demand(isKnown, 'Tool reference not found in available tools');
+  }
+  checkSchemas(
+    output_config?.format?.schema,
+    tools.map(({ input_schema, strict }) => ({ schema: input_schema, strict })),
+  );
+}
+
+function checkModelSettings(body: Body) {
+  const { model, thinking, temperature, output_config: output } = body;
+  const last = body.messages.at(-1);
+  const prefill = last?.role === 'assistant' ? (textsOf(blocksOf(last.content)).at(-1) ?? '') : undefined;
+  demand(prefill === undefined || !output?.format, 'An output format cannot be used with a prefill');
+  const forced = ['any', 'tool'].includes(body.tool_choice?.type ?? '');
+  const sampling = { temperature, topP: body.top_p, topK: body.top_k };
+  checkSettings({ model, thinking, effort: output?.effort, limit: body.max_tokens, forced, prefill, ...sampling });
+}
+
 function read(request: Received): Prompt {
   const body = shaped(requestSchema, request.body);
-  const samples = (body.temperature ?? body.top_p ?? body.top_k) !== undefined;
-  demand(!samples || request.headers['anthropic-version'] !== VERSION_WITHOUT_SAMPLING, 'Sampling is not supported');
-  demand(request.text.split('"cache_control":{').length <= 5, 'A maximum of 4 blocks with cache_control is allowed');
-  const betas = String(request.headers['anthropic-beta']);
-  demand(!body.context_management || betas.includes('context-management-'), 'context_management: Extra inputs');
-  demand(body.messages[0].role !== 'system', 'messages.0: use the top-level `system` parameter');
+  checkHeaders(body, request);
+  checkSystemTurns(body);
+  checkTools(body);
+  checkModelSettings(body);
+  const blocks = messagesPrompt(request.body);
+  checkMarkers(blocks);
+  checkSignatures(blocks, body.model, request.body.thinking?.block_binding?.prefix_mismatch_behavior === 'drop_block');
   const prompt = emptyPrompt(body.model, body.stream, body.max_tokens);
   const turns: Turn[] = [];
   for (const { role, content } of body.messages) {
     if (role === 'system') continue;
-    if (turns.at(-1)?.role !== role) turns.push({ role, calls: [], results: [], reasoning: [], order: [] });
+    if (turns.at(-1)?.role !== role) turns.push({ role, calls: [], results: [], order: [] });
     for (const each of blocksOf(content)) readBlock(each, turns.at(-1) as Turn, prompt);
   }
   checkTurns(turns, body.thinking?.type === 'enabled');
-  if (body.thinking?.type === 'enabled') {
-    const forced = ['any', 'tool'].includes(body.tool_choice?.type ?? '');
-    checkThinking({
-      budget: body.thinking.budget_tokens ?? 0,
-      limit: body.max_tokens,
-      temperature: body.temperature,
-      forced,
-    });
-  }
   prompt.system = textsOf(blocksOf(body.system));
   prompt.tools = body.tools?.map((each) => each.name) ?? [];
   prompt.schema = body.output_config?.format?.schema;
@@ -151,8 +228,8 @@ function read(request: Received): Prompt {
 }
 
 /** Each block whole, as it opens a stream, and the deltas that fill it. */
-function* contentOf(reply: Reply) {
-  for (const each of signReasoning(reply)) {
+function* contentOf(reply: Reply, { body }: Received) {
+  for (const each of signReasoning(reply, body.model, () => messagesPrompt(body))) {
     if ('redacted' in each) yield { whole: { type: 'redacted_thinking', data: each.redacted }, deltas: [] };
     else {
       const { text: thinking, signature } = each;
@@ -184,6 +261,16 @@ const headOf = (reply: Reply, request: Received) => ({
   usage: { input_tokens: 1000, output_tokens: 100, ...reply.usage },
 });
 
+/** The verdicts on an answer's tool calls, if the request asked for them. */
+function safeguardsOf(content: { whole: { type: string; id?: string } }[], { body }: Received) {
+  if (!body.safeguards) return {};
+  const verdicts = content.flatMap(({ whole }) =>
+    whole.id ? [[whole.id, { type: 'evaluated', outcome: 'not_flagged' }]] : [],
+  );
+  const status = { type: 'available', tool_uses: Object.fromEntries(verdicts) };
+  return { safeguard_results: [{ type: 'dangerous_tool_use', status }] };
+}
+
 function* eventsOf(reply: Reply, request: Received) {
   const { stop_reason, usage, ...head } = headOf(reply, request);
   yield {
@@ -191,7 +278,8 @@ function* eventsOf(reply: Reply, request: Received) {
     message: { ...head, content: [], stop_reason: null, usage: { ...usage, output_tokens: 1 } },
   };
   yield { type: 'ping' };
-  for (const [index, { whole, empty, deltas }] of [...contentOf(reply)].entries()) {
+  const content = [...contentOf(reply, request)];
+  for (const [index, { whole, empty, deltas }] of content.entries()) {
     yield { type: 'content_block_start', index, content_block: { ...whole, ...empty } };
     for (const delta of deltas) yield { type: 'content_block_delta', index, delta };
     yield { type: 'content_block_stop', index };
@@ -199,7 +287,7 @@ function* eventsOf(reply: Reply, request: Received) {
   // The split by lifetime comes only at the start.
   yield {
     type: 'message_delta',
-    delta: { stop_reason, stop_sequence: null },
+    delta: { stop_reason, stop_sequence: null, ...safeguardsOf(content, request) },
     usage: { ...usage, cache_creation: undefined },
   };
   yield { type: 'message_stop' };
@@ -207,7 +295,10 @@ function* eventsOf(reply: Reply, request: Received) {
 
 const messagesApi: ChatApi = {
   read,
-  answer: (reply, request) => ({ ...headOf(reply, request), content: [...contentOf(reply)].map(({ whole }) => whole) }),
+  answer(reply, request) {
+    const content = [...contentOf(reply, request)];
+    return { ...headOf(reply, request), content: content.map(({ whole }) => whole), ...safeguardsOf(content, request) };
+  },
   stream: (reply, request) => eventWire([...eventsOf(reply, request)].map(namedEvent)),
 };
 

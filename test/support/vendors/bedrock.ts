@@ -1,6 +1,17 @@
 import { z } from 'zod';
+import { thinkingSchema } from './anthropic.ts';
 import { authenticateAws, eventFrame } from './aws.ts';
-import { checkThinking, checkTurns, signReasoning, type Turn } from './claude-rules.ts';
+import { conversePrompt } from './claude-prompt.ts';
+import {
+  checkMarkers,
+  checkSettings,
+  checkSignatures,
+  checkTurns,
+  claudeOf,
+  signReasoning,
+  type Turn,
+} from './claude-rules.ts';
+import { checkSchemas } from './claude-schemas.ts';
 import {
   type ChatApi,
   demand,
@@ -63,9 +74,9 @@ const countSchema = only({
   }).optional(),
   additionalModelRequestFields: only({
     anthropic_beta: z.array(z.literal('known-1', 'invalid beta flag')).optional(),
-    thinking: z
-      .object({ type: z.enum(['enabled', 'adaptive', 'disabled']), budget_tokens: z.int().optional() })
-      .optional(),
+    thinking: thinkingSchema.optional(),
+    reasoning_effort: z.enum(['low', 'medium', 'high']).optional(),
+    reasoning: only({ effort: z.enum(['none', 'low', 'medium', 'high', 'xhigh', 'max']) }).optional(),
     output_config: only({ effort: z.enum(['low', 'medium', 'high', 'xhigh', 'max']) }).optional(),
     top_k: z.int().optional(),
     reasoningConfig: only({ type: z.literal('enabled'), maxReasoningEffort: z.enum(['low', 'medium']) }).optional(),
@@ -86,11 +97,14 @@ const requestSchema = countSchema.extend({
 });
 
 type Block = z.infer<typeof block>;
+type Body = z.infer<typeof requestSchema>;
+
+const modelOf = ({ path }: Received) => decodeURIComponent(path.split('/')[2] ?? '');
 
 const textsOf = (blocks: Block[] = []) => blocks.flatMap((each) => ('text' in each ? [each.text] : []));
 
 function readTurn(role: string, content: Block[], prompt: Prompt): Turn {
-  const turn: Turn = { role, calls: [], results: [], reasoning: [], order: [] };
+  const turn: Turn = { role, calls: [], results: [], order: [] };
   demand(!('cachePoint' in (content[0] ?? {})), 'There is nothing available to cache');
   demand(textsOf(content).length > 0 || !content.some((each) => 'document' in each), 'A document needs a text block');
   if (role === 'user') prompt.texts.push(...textsOf(content));
@@ -101,10 +115,6 @@ function readTurn(role: string, content: Block[], prompt: Prompt): Turn {
       turn.results.push(each.toolResult.toolUseId);
       prompt.results.push(textsOf(each.toolResult.content).join(''));
     }
-    if ('reasoningContent' in each) {
-      const found = each.reasoningContent;
-      turn.reasoning.push('reasoningText' in found ? found.reasoningText : { redacted: found.redactedContent });
-    }
     for (const part of 'toolResult' in each ? each.toolResult.content : [each]) {
       if ('image' in part) prompt.media.push(`image/${part.image.format}:${part.image.source.bytes}`);
       if ('document' in part) prompt.media.push(`application/${part.document.format}:${part.document.source.bytes}`);
@@ -113,10 +123,52 @@ function readTurn(role: string, content: Block[], prompt: Prompt): Turn {
   return turn;
 }
 
+/** Each model takes only its own vendor's fields. */
+function ownFields(model: string): string[] {
+  if (model.includes('amazon.nova-2')) return ['reasoningConfig'];
+  if (model.includes('openai.')) return [model.includes('gpt-oss') ? 'reasoning_effort' : 'reasoning'];
+  return /(?:amazon|meta)\./.test(model) ? [] : ['anthropic_beta', 'thinking', 'output_config', 'top_k'];
+}
+
+function checkNova({ messages, toolConfig, outputConfig }: Body) {
+  const tools = toolConfig?.tools ?? [];
+  for (const blocks of [tools, ...messages.map(({ content }) => content)]) {
+    const isMisplaced = blocks.some((each, index) => 'cachePoint' in each && !('text' in (blocks[index - 1] ?? {})));
+    demand(!isMisplaced, 'Malformed input request: extraneous key [cachePoint] is not permitted');
+  }
+  demand(
+    !tools.some((each) => 'toolSpec' in each && each.toolSpec.strict),
+    "This model doesn't support the strict field",
+  );
+  demand(!outputConfig, "This model doesn't support the outputConfig field");
+}
+
+function checkModel(body: Body, model: string) {
+  const { inferenceConfig: config = {}, additionalModelRequestFields: own = {}, messages } = body;
+  for (const key of Object.keys(own))
+    demand(ownFields(model).includes(key), `extraneous key [${key}] is not permitted`);
+  if (model.includes('amazon.nova')) checkNova(body);
+  const forced = !('auto' in (body.toolConfig?.toolChoice ?? { auto: {} }));
+  demand(!forced || !model.includes('meta.'), "This model doesn't support the toolConfig.toolChoice field");
+  const { line, version } = claudeOf(model) ?? {};
+  const mustStop = forced && line === 'sonnet' && version === 5;
+  demand(
+    !mustStop || own.thinking?.type === 'disabled',
+    'Thinking may not be enabled when `tool_choice` forces tool use',
+  );
+  const last = messages.at(-1);
+  const prefill = last?.role === 'assistant' ? (textsOf(last.content).at(-1) ?? '') : undefined;
+  const sampling = { temperature: config.temperature, topP: config.topP, topK: own.top_k };
+  const effort = own.output_config?.effort;
+  checkSettings({ model, thinking: own.thinking, effort, limit: config.maxTokens, forced, prefill, ...sampling });
+}
+
 function read(request: Received): Prompt {
-  const { inferenceConfig: config = {}, toolConfig, ...body } = shaped(requestSchema, request.body);
-  const model = decodeURIComponent(request.path.split('/')[2] ?? '');
-  const prompt = emptyPrompt(model, request.path.endsWith('-stream'), config.maxTokens);
+  const body = shaped(requestSchema, request.body);
+  const { toolConfig } = body;
+  const model = modelOf(request);
+  checkModel(body, model);
+  const prompt = emptyPrompt(model, request.path.endsWith('-stream'), body.inferenceConfig?.maxTokens);
   const turns = body.messages.map(({ role, content }) => readTurn(role, content, prompt));
   const alternates = turns.every((turn, index) => turn.role === (index % 2 ? 'assistant' : 'user'));
   demand(alternates, 'A conversation must start with a user message, and alternate between user and assistant');
@@ -126,26 +178,24 @@ function read(request: Received): Prompt {
   );
   demand(new Set(names).size === names.length, "Messages can't contain duplicate document names");
   demand(!model.includes('meta.') || !request.text.includes('"cachePoint"'), 'The model does not support caching');
-  const thinking = body.additionalModelRequestFields?.thinking;
-  checkTurns(turns, thinking?.type === 'enabled');
-  if (thinking?.type === 'enabled') {
-    const forced = !('auto' in (toolConfig?.toolChoice ?? { auto: {} }));
-    checkThinking({
-      budget: thinking.budget_tokens ?? 0,
-      limit: config.maxTokens,
-      temperature: config.temperature,
-      forced,
-    });
-  }
+  checkTurns(turns, body.additionalModelRequestFields?.thinking?.type === 'enabled');
+  const blocks = conversePrompt(request.body);
+  checkMarkers(blocks);
+  checkSignatures(blocks, model);
+  const tools = toolConfig?.tools.flatMap((each) => ('toolSpec' in each ? [each.toolSpec] : [])) ?? [];
   prompt.system = textsOf(body.system);
-  prompt.tools = toolConfig?.tools.flatMap((each) => ('toolSpec' in each ? [each.toolSpec.name] : [])) ?? [];
+  prompt.tools = tools.map((each) => each.name);
   if (body.outputConfig) prompt.schema = JSON.parse(body.outputConfig.textFormat.structure.jsonSchema.schema);
+  checkSchemas(
+    prompt.schema,
+    tools.map(({ inputSchema, strict }) => ({ schema: inputSchema.json, strict })),
+  );
   return prompt;
 }
 
 /** Each block whole, and as a stream gives it. Only a tool call has a start event. */
-function* contentOf(reply: Reply) {
-  for (const each of signReasoning(reply)) {
+function* contentOf(reply: Reply, request: Received) {
+  for (const each of signReasoning(reply, modelOf(request), () => conversePrompt(request.body))) {
     const whole = 'redacted' in each ? { redactedContent: each.redacted } : { reasoningText: each };
     const deltas = 'redacted' in each ? [whole] : [{ text: each.text }, { signature: each.signature }];
     yield { whole: { reasoningContent: whole }, deltas: deltas.map((reasoningContent) => ({ reasoningContent })) };
@@ -167,9 +217,9 @@ const metadataOf = (reply: Reply) => ({
   ...reply.extra,
 });
 
-function* framesOf(reply: Reply) {
+function* framesOf(reply: Reply, request: Received) {
   yield eventFrame('messageStart', { role: 'assistant', p: 'abc' });
-  for (const [contentBlockIndex, { start, deltas }] of [...contentOf(reply)].entries()) {
+  for (const [contentBlockIndex, { start, deltas }] of [...contentOf(reply, request)].entries()) {
     if (start) yield eventFrame('contentBlockStart', { contentBlockIndex, start });
     for (const delta of deltas) yield eventFrame('contentBlockDelta', { contentBlockIndex, delta });
     yield eventFrame('contentBlockStop', { contentBlockIndex });
@@ -180,11 +230,14 @@ function* framesOf(reply: Reply) {
 
 const converseApi: ChatApi = {
   read,
-  answer(reply) {
-    const content = [...contentOf(reply)].map(({ whole }) => whole);
+  answer(reply, request) {
+    const content = [...contentOf(reply, request)].map(({ whole }) => whole);
     return { output: { message: { role: 'assistant', content } }, ...stopOf(reply), ...metadataOf(reply) };
   },
-  stream: (reply) => ({ contentType: 'application/vnd.amazon.eventstream', frames: [...framesOf(reply)] }),
+  stream: (reply, request) => ({
+    contentType: 'application/vnd.amazon.eventstream',
+    frames: [...framesOf(reply, request)],
+  }),
 };
 
 function count(request: Received) {

@@ -68,7 +68,7 @@ const generationConfig = z.strictObject({
     .strictObject({
       includeThoughts: z.boolean().optional(),
       thinkingBudget: z.int().min(-1).max(32_768).optional(),
-      thinkingLevel: z.enum(['MINIMAL', 'LOW', 'MEDIUM', 'HIGH']).optional(),
+      thinkingLevel: z.enum(['MINIMAL', 'LOW', 'MEDIUM', 'HIGH', 'XHIGH']).optional(),
     })
     .optional(),
 });
@@ -81,10 +81,13 @@ const requestSchema = z.strictObject({
   serviceTier: z.enum(['standard', 'flex', 'priority']).optional(),
 });
 
+type Config = z.infer<typeof generationConfig>;
 type Content = z.infer<typeof content>;
 
 const signatures = new Set(['skip_thought_signature_validator']);
 const modelOf = (request: Received) => /models\/([^:]+)/.exec(request.path)?.[1] ?? '';
+/** An alias stands for a recent model. A name that the mock cannot read is held only to the rules for every model. */
+const versionOf = (model: string) => (model.endsWith('-latest') ? 3.8 : Number(/^gemini-([\d.]+)/.exec(model)?.[1]));
 const callsOf = (turn?: Content) => turn?.parts.filter((each) => 'functionCall' in each) ?? [];
 const responsesOf = (turn?: Content) => turn?.parts.filter((each) => 'functionResponse' in each) ?? [];
 
@@ -95,7 +98,7 @@ function checkTurns(contents: Content[], model: string) {
     const answered = responsesOf(turn).map((each) => each.functionResponse.name);
     demand(sameMembers(asked, answered), 'Function response parts must match the function call parts before them');
     const [first] = callsOf(turn);
-    const needsSignature = first && index > question && model.startsWith('gemini-3');
+    const needsSignature = first && index > question && versionOf(model) >= 3;
     demand(!needsSignature || first.thoughtSignature, 'Function call is missing a thought_signature');
     for (const each of turn.parts) {
       if ('thoughtSignature' in each)
@@ -104,16 +107,60 @@ function checkTurns(contents: Content[], model: string) {
   }
 }
 
+function levelsOf(model: string): string[] {
+  if (versionOf(model) < 3) return [];
+  if (model.startsWith('gemini-3-pro')) return ['LOW', 'HIGH'];
+  const takesMinimal = model.includes('flash-lite') || (model.includes('flash') && versionOf(model) < 3.7);
+  return [
+    'LOW',
+    'MEDIUM',
+    'HIGH',
+    ...(takesMinimal ? ['MINIMAL'] : []),
+    ...(/hydrogen|neon/.test(model) ? ['XHIGH'] : []),
+  ];
+}
+
+function checkThinking(
+  { thinkingLevel: level, thinkingBudget: budget }: NonNullable<Config['thinkingConfig']>,
+  model: string,
+) {
+  demand(level === undefined || budget === undefined, 'You can only set one of thinking budget and thinking level');
+  demand(!(versionOf(model) < 2.5), 'Thinking is not supported by this model');
+  demand(!level || levelsOf(model).includes(level), `Thinking level ${level} is not supported for this model`);
+  if (budget === undefined || budget === -1) return;
+  const isPro = model.includes('-pro');
+  demand(budget !== 0 || !isPro, 'Budget 0 is invalid. This model only works in thinking mode.');
+  const least = isPro ? 128 : model.includes('2.5-flash-lite') ? 512 : 1;
+  demand(budget === 0 || (budget >= least && (isPro || budget <= 24_576)), `The thinking budget ${budget} is invalid`);
+}
+
+function checkModel(
+  { contents, tools, generationConfig: config = {} }: z.infer<typeof requestSchema>,
+  request: Received,
+) {
+  const model = modelOf(request);
+  const version = versionOf(model);
+  if (config.thinkingConfig) checkThinking(config.thinkingConfig, model);
+  const penalises = config.presencePenalty || config.frequencyPenalty;
+  demand(!(penalises && version >= 2.5 && request.kind === 'gemini'), 'Penalty is not enabled for this model');
+  const mixes = tools && config.responseMimeType === 'application/json';
+  demand(!(mixes && version < 3), "Function calling with a response mime type: 'application/json' is unsupported");
+  const last = contents.at(-1);
+  const followsResponse = responsesOf(last).length > 0 && responsesOf(last).length !== last?.parts.length;
+  demand(
+    !(version >= 3.6 && (last?.role === 'model' || followsResponse)),
+    'Requests ending with a model turn are not supported.',
+  );
+}
+
 function read(request: Received): Prompt {
-  const { contents, generationConfig: config = {}, ...body } = shaped(requestSchema, request.body);
+  const body = shaped(requestSchema, request.body);
+  const { contents, generationConfig: config = {} } = body;
+  checkModel(body, request);
   const prompt = emptyPrompt(modelOf(request), request.path.includes(':stream'), config.maxOutputTokens);
   checkTurns(contents, prompt.model);
   demand(body.tools || !body.toolConfig, 'Function calling config is set without function_declarations');
   demand(!config.responseJsonSchema || config.responseMimeType === 'application/json', 'A schema needs a JSON type');
-  demand(
-    !config.thinkingConfig?.thinkingLevel || !prompt.model.startsWith('gemini-2'),
-    'Thinking level is not supported',
-  );
   for (const each of contents.filter((turn) => turn.role === 'user').flatMap((turn) => turn.parts)) {
     if ('text' in each) prompt.texts.push(each.text);
     if ('inlineData' in each) prompt.media.push(`${each.inlineData.mimeType}:${each.inlineData.data}`);
@@ -138,7 +185,7 @@ function partsOf(reply: Reply, texts: string[]): object[] {
   return [...thoughts, ...texts.map((text) => ({ text })), ...calls];
 }
 
-function chunkOf(parts: object[], request: Received, ending?: Reply) {
+function chunkOf(parts: object[], request: Received, responseId: string, ending?: Reply) {
   const finishReason = ending && (ending.truncated ? 'MAX_TOKENS' : 'STOP');
   const usage = {
     promptTokenCount: 1000,
@@ -149,16 +196,18 @@ function chunkOf(parts: object[], request: Received, ending?: Reply) {
     candidates: [{ content: { role: 'model', parts }, finishReason, index: 0 }],
     usageMetadata: ending?.usage ?? usage,
     modelVersion: modelOf(request),
-    responseId: 'gemini-response',
+    responseId,
   };
 }
 
 const generateApi: ChatApi = {
   read,
-  answer: (reply, request) => chunkOf(partsOf(reply, reply.text ? [reply.text.join('')] : []), request, reply),
+  answer: (reply, request) =>
+    chunkOf(partsOf(reply, reply.text ? [reply.text.join('')] : []), request, freshId('gemini-'), reply),
   stream(reply, request) {
-    const chunks = partsOf(reply, reply.text ?? []).map((each) => chunkOf([each], request));
-    chunks.push(chunkOf([{ text: '' }], request, reply));
+    const responseId = freshId('gemini-');
+    const chunks = partsOf(reply, reply.text ?? []).map((each) => chunkOf([each], request, responseId));
+    chunks.push(chunkOf([{ text: '' }], request, responseId, reply));
     if (!request.url.includes('alt=sse')) return jsonWire(chunks);
     return eventWire(chunks.map((chunk) => `data: ${json(chunk)}\r\n\r\n`));
   },
