@@ -40,13 +40,17 @@ function closingOf(data: string): Closing {
   return blocks.length > 0 ? { signedReasoning: blocks.map(readThinkingBlock) } : {};
 }
 
-async function* readStream(request: CallerRequest, stream: AnswerStream): AsyncGenerator<TurnUpdate, ServedTurn> {
+async function* readStream(
+  request: CallerRequest,
+  stream: AnswerStream,
+  showsSignatures: boolean,
+): AsyncGenerator<TurnUpdate, ServedTurn> {
   const parts: AssistantPart[] = [];
   const events: StreamEvent[] = [];
   const collector = partCollector(parts);
   const decoder = streamDecoder(request.dialect, (event) => {
     collector.write(event);
-    if (!('index' in event)) events.push(event);
+    if (!('index' in event) && (showsSignatures || event.type !== 'signature')) events.push(event);
   });
   const closing: Closing = {};
   const closingReader = new SseReader(({ data }) => void Object.assign(closing, closingOf(data)));
@@ -81,15 +85,16 @@ export function wholeTurn({ dialect }: CallerRequest, body: Bytes, target: Targe
   }
 }
 
-/** Throws the outcome's error, if it has one. */
+/** Throws the outcome's error, if it has one. Without `showsSignatures`, only the whole turn has its signatures. */
 export async function* readTurn(
   request: CallerRequest,
   { answer, servedBy }: Outcome,
+  { showsSignatures = true } = {},
 ): AsyncGenerator<TurnUpdate, ServedTurn> {
   if ('error' in answer) throw answer.error;
   if ('body' in answer) return wholeTurn(request, answer.body, servedBy?.target);
   try {
-    return { ...(yield* readStream(request, answer.stream)), target: servedBy?.target };
+    return { ...(yield* readStream(request, answer.stream, showsSignatures)), target: servedBy?.target };
   } catch (error) {
     throw blamingProvider(error);
   }

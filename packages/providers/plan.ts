@@ -1,4 +1,6 @@
 import { neutralRequest, streamWriter, writeAnswer } from '../dialects/callers.ts';
+import { taggingSignatures, untagOwnSignatures } from '../dialects/neutral/accounts.ts';
+import { addCacheMarkers } from '../dialects/neutral/cache-markers.ts';
 import { TranslatingRelay } from '../dialects/neutral/relay.ts';
 import type { Provider } from '../dialects/provider.ts';
 import { shownModel } from '../dialects/shared/account-details.ts';
@@ -10,9 +12,11 @@ function translatedExchange(request: CallerRequest, target: WireTarget, provider
   const adjustments = new Adjustments();
   const neutral = neutralRequest(request, adjustments.add);
   if (request.outputLimit === 0) throw new UnsupportedError('only Anthropic takes an output limit of 0');
-  const call = provider.prepare(neutral, target, adjustments.add);
+  untagOwnSignatures(neutral.messages, target);
+  const marked = addCacheMarkers(neutral, target);
+  const call = taggingSignatures(provider.prepare(marked ?? neutral, target, adjustments.add), target);
   const model = shownModel(target.target.model);
-  return assembleExchange(request, target, {
+  const exchange = assembleExchange(request, target, {
     // A caller's own lower limit is the provider's to refuse.
     minOutputTokens: Math.min(call.minOutputTokens ?? 1, request.outputLimit ?? Number.POSITIVE_INFINITY),
     adjustments,
@@ -23,8 +27,9 @@ function translatedExchange(request: CallerRequest, target: WireTarget, provider
       return { body: writeAnswer(request, answer, model), facts: answer.facts };
     },
     relay: () => new TranslatingRelay(request.dialect, target, call, streamWriter(request, model)),
-    readFailure: provider.readFailure,
+    readFailure: call.readFailure ?? provider.readFailure,
   });
+  return marked ? { ...exchange, addsCacheMarkers: true } : exchange;
 }
 
 /** Throws `UnsupportedError`, and `CallError` if translation finds the request malformed. */

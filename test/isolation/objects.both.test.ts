@@ -48,6 +48,22 @@ describeBothWays("A vendor's objects", (newCluster) => {
   for (const stream of [false, true]) {
     const how = stream ? 'a stream' : 'a whole answer';
 
+    scene.it(
+      `V20: a thread that ${how} of Anthropic began passes through, for its tenant alone`,
+      CLAUDE,
+      async (owner) => {
+        const id = newId('msg');
+        owner.script(messageWith([{ type: 'text', text: 'Done' }], undefined, id));
+        expect(outcomeOf(await message(owner, { stream, thread: { type: 'create' } }))).toBe('ok');
+        const thread = { type: 'continue', previous_message_id: id };
+        expect(outcomeOf(await message(elsewhere(owner), { thread }))).toBe('ok');
+        expect(owner.seen.at(-1)?.body.thread).toEqual(thread);
+        // A refusal waits 3 s for the ledger, so it is tried once, and only in the slow tier.
+        if (stream || byTier({ quick: true, slow: false })) return;
+        expect(outcomeOf(await message(elsewhere(claudeStranger()), { thread }))).toBe('400 invalid_request');
+      },
+    );
+
     scene.it(`I9: the items, container and files in ${how} of OpenAI are its tenant's`, {}, async (owner) => {
       const [id, container, file] = [newId('msg'), newId('cntr'), newId('cfile')];
       const citation = { type: 'container_file_citation', container_id: container, file_id: file };

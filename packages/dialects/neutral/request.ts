@@ -3,7 +3,10 @@ import type { RawJson } from '../../base/json/write.ts';
 /** Asks for the prompt up to and including this part to be cached for that long. */
 export type CacheMarker = '5m' | '1h';
 
-/** An opaque proof that goes back only to its issuer. Claude's issuer is `anthropic`, wherever it runs. */
+/**
+ * An opaque proof that goes back only to its issuer. Claude's issuer is `anthropic`, wherever it runs. A writer never sees
+ * the plain name of an issuer on what another account made: see accounts.ts.
+ */
 export interface Signature {
   issuer: string;
   value: string;
@@ -15,9 +18,11 @@ export interface Citation {
   title?: string;
   /** The words of the source that are cited. */
   quote?: string;
-  /** Where it applies in the part's text, in UTF-16 units. Default: the whole part. */
+  /** Where it applies in the part's text, in characters (code points, as OpenAI counts). Default: the whole part. */
   start?: number;
   end?: number;
+  /** The citation as its vendor wrote it, for a caller of the same dialect. */
+  original?: { dialect: 'messages' | 'responses'; json: RawJson };
 }
 
 export interface TextPart {
@@ -31,6 +36,8 @@ export interface TextPart {
   loadsTools?: string[];
   /** The sources of an answer's text. */
   citations?: Citation[];
+  /** The model declined, and this is its explanation. */
+  isRefusal?: boolean;
 }
 
 export type MediaSource =

@@ -2,7 +2,7 @@ import { portableToolId } from '../shared/tools.ts';
 import type { Signature, ToolCallPart } from './request.ts';
 
 /*
- * The gateway stores no conversations, so a signature travels with the caller, in a field that it sends back.
+ * By default the gateway stores no conversations, so a signature travels with the caller, in a field that it sends back.
  * The mark tells a wrapped signature from one that the dialect's own vendor made.
  */
 const MARK = 'tgsig1_';

@@ -45,6 +45,8 @@ export class RequestBody {
   readonly isAscii: boolean;
   readonly counts: JsonCounts;
   readonly contentSummary = new ContentSummary();
+  /** The providers that can read an item of the history, by its index. The ownership feature fills in those it knows. */
+  readonly readersOfItems = new Map<number, ReadonlySet<string>>();
   /** Asks for a token count, not an answer. */
   readonly counting: boolean;
   #decoded: JsonNode | undefined;

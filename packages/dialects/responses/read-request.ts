@@ -20,7 +20,9 @@ import {
 import type { ContentPart, NeutralRequest } from '../neutral/request.ts';
 import { splitToolId } from '../neutral/signatures.ts';
 import type { Adjust } from '../provider.ts';
+import { UnsupportedError } from '../wire.ts';
 import { readCallItem, readReasoningItem } from './items.ts';
+import { HOW_TO_CONTINUE, referencesOf } from './references.ts';
 import { readOfferedTools, readToolChoice, readTools, TOOL_SEARCH } from './tools.ts';
 
 /** Translated, or without effect on the answer. */
@@ -29,7 +31,7 @@ const KNOWN_FIELDS = new Set(
   parallel_tool_calls text reasoning user service_tier metadata client_metadata include safety_identifier
   prompt_cache_key prompt_cache_retention prompt_cache_options cache_control truncation max_tool_calls`.split(/\s+/),
 );
-const REFUSED_FIELDS = new Set(['previous_response_id', 'conversation', 'prompt', 'top_logprobs', 'moderation']);
+const REFUSED_FIELDS = new Set(['conversation', 'prompt', 'top_logprobs', 'moderation']);
 
 function readBarePart(part: JsonNode): ContentPart {
   switch (part.get('type').string()) {
@@ -122,6 +124,11 @@ function readReasoning(fields: JsonNode, adjust: Adjust): Pick<NeutralRequest, '
 }
 
 export function readResponsesRequest(fields: JsonNode, adjust: Adjust): NeutralRequest {
+  const [reference] = referencesOf(fields);
+  if (reference !== undefined) {
+    const what = reference.param === 'input' ? 'item_reference' : reference.param;
+    throw new UnsupportedError(`this provider cannot look up \`${what}\`. ${HOW_TO_CONTINUE}`);
+  }
   checkFields(fields, KNOWN_FIELDS, REFUSED_FIELDS, adjust);
   for (const extra of fields.get('include').asArray())
     if (extra.asString()?.endsWith('logprobs')) untranslatable(extra);

@@ -4,6 +4,7 @@ import type { VendorObject } from '../../contracts/objects.ts';
 import { containerIdOf } from '../../dialects/responses/facts.ts';
 import { GATEWAY_ITEM_ID } from '../../dialects/responses/items.ts';
 import type { DialectName } from '../../dialects/wire.ts';
+import { encryptedContentOf } from './encrypted.ts';
 import { isAlwaysLookedUp } from './items.ts';
 
 export interface ShownObject extends VendorObject {
@@ -54,6 +55,10 @@ function objectsOfItem(item: JsonNode, isStored: boolean): ShownObject[] {
   ];
 }
 
+function itemsIn(json: JsonNode): JsonNode[] {
+  return [json.get('item'), ...(json.get('response').optional() ?? json).get('output').asArray()];
+}
+
 function responsesReader(fields: JsonNode): AnswerReader | undefined {
   const isStored = fields.get('store').value !== false;
   const mayUseHostedTool = (): boolean =>
@@ -64,9 +69,34 @@ function responsesReader(fields: JsonNode): AnswerReader | undefined {
   return {
     notable: STORED_ITEM,
     objectsIn(json) {
-      const items = [json.get('item'), ...(json.get('response').optional() ?? json).get('output').asArray()];
-      return [...items.flatMap((item) => objectsOfItem(item, isStored)), ...filesOfAnnotation(json.get('annotation'))];
+      return [
+        ...itemsIn(json).flatMap((item) => objectsOfItem(item, isStored)),
+        ...filesOfAnnotation(json.get('annotation')),
+      ];
     },
+  };
+}
+
+/** An item's encrypted content is not whole until the item is done. */
+export const ENCRYPTED_READER: AnswerReader = {
+  notable: /"encrypted_content"/,
+  objectsIn(json) {
+    if (json.get('type').value === 'response.output_item.added') return [];
+    return itemsIn(json).flatMap((item) => encryptedContentOf(item) ?? []);
+  },
+};
+
+/** A conversation is made at the vendor, and becomes the first tenant's that adds to it. */
+export function conversationReader(id: string): AnswerReader {
+  return { notable: /"output"/, objectsIn: () => shown('conversation', id) };
+}
+
+/** One reader that finds what any of these does. */
+export function combined(readers: AnswerReader[]): AnswerReader | undefined {
+  if (readers.length <= 1) return readers[0];
+  return {
+    notable: new RegExp(readers.map(({ notable }) => notable.source).join('|')),
+    objectsIn: (json) => readers.flatMap((reader) => reader.objectsIn(json)),
   };
 }
 

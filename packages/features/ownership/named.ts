@@ -59,7 +59,7 @@ function mentionOf(...otherKeys: string[]): RegExp {
 const MENTIONS: Record<DialectName, RegExp | undefined> = {
   chat: mentionOf(),
   messages: mentionOf('previous_message_id'),
-  responses: mentionOf('id'),
+  responses: mentionOf('id', 'conversation'),
   embeddings: undefined,
 };
 
@@ -80,6 +80,7 @@ class Search {
       this.#field = field;
       if (field === 'input') this.#readItems(value, fields.store !== false);
       else if (field === 'prompt') this.#readPrompt(value);
+      else if (field === 'conversation') this.#add(field, isRecord(value) ? value.id : value, 'required');
       else if (field === 'diagnostics' && isRecord(value)) this.#add('message', value.previous_message_id, 'quoted');
       else this.#readMember(fields, field, 'required');
     }

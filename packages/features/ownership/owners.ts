@@ -1,7 +1,7 @@
 // Knows whose each object is, from this process's memory where that is enough, and otherwise from the ledger.
 import { LRUCache } from 'lru-cache';
 import { gatewayError } from '../../base/errors.ts';
-import { within } from '../../base/waiting.ts';
+import { succeedsWithin, within } from '../../base/waiting.ts';
 import { type Claim, findClaims } from '../../ledger/objects.ts';
 import { readFresh } from '../../ledger/reports/freshness.ts';
 import type { Services } from '../../pipeline/call.ts';
@@ -78,6 +78,18 @@ export class Owners {
     if (!isNeeded) await within(lookUp, QUOTED_WAIT_MS).catch(() => {});
     else if (!(await within(lookUp, LOOK_UP_WAIT_MS))) throw ledgerIsBehind();
     return claims;
+  }
+
+  /** For objects that a request can do without knowing: it waits only briefly, and never throws. */
+  async tryToFind(tenant: string, objects: NamedObject[]): Promise<void> {
+    const unknown = objects.filter(({ name }) => this.#memory.get(name) === undefined);
+    if (unknown.length === 0 || !this.#services.ledger.ready) return;
+    await succeedsWithin(this.#lookUp(tenant, unknown, new Map()), QUOTED_WAIT_MS);
+  }
+
+  /** The providers that made the object, as far as this process knows. */
+  knownMakers(name: string): string[] {
+    return ownersAmong(this.#memory.get(name)).map(({ provider }) => provider);
   }
 
   /** Another replica may have made an object a moment ago, so only a ledger that has caught up can say no. */

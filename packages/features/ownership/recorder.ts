@@ -3,6 +3,7 @@ import { JsonNode } from '../../base/json/node.ts';
 import type { Logger } from '../../base/logger.ts';
 import { detailsOfObjects, type NotedObject, nameOfObject, OBJECTS_NOTE } from '../../contracts/objects.ts';
 import { errorEvent } from '../../dialects/errors.ts';
+import { SentEvents } from '../../dialects/shared/sent-events.ts';
 import { parseEvent } from '../../dialects/shared/sse.ts';
 import type { Bytes } from '../../dialects/wire.ts';
 import type { ModelCall } from '../../pipeline/call.ts';
@@ -54,13 +55,14 @@ export class Recorder {
     };
     const recorder = this;
     return derivedStream(result, async function* () {
+      const sent = new SentEvents();
       for await (const chunk of source) {
         const objects = recorder.#newObjectsInEvents(chunk);
         wasWithheld = objects.length > 0 && !(await recorder.#record(objects));
         if (wasWithheld) break;
-        yield chunk;
+        yield sent.note(chunk);
       }
-      if (wasWithheld) yield errorEvent(recorder.#recording.call.request.dialect, logUnavailable());
+      if (wasWithheld) yield errorEvent(recorder.#recording.call.request.dialect, logUnavailable(), sent);
     });
   }
 

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type CallError, gatewayError } from '../../base/errors.ts';
 import { cleanLabel } from '../../base/text.ts';
 import { baseUrlOf, type ProviderConfig } from '../../config/schema/providers.ts';
+import { HOW_TO_CONTINUE } from '../../dialects/responses/references.ts';
 import type { ModelCall } from '../../pipeline/call.ts';
 import type { Target } from '../../pipeline/resolve/routes.ts';
 import type { NamedObject } from './named.ts';
@@ -16,19 +17,23 @@ function notFound({ kind, id, field }: NamedObject): CallError {
 
 function keptElsewhere({ kind, id, field }: NamedObject, provider: string | undefined): CallError {
   const message = `The ${kind} "${cleanLabel(id)}" is kept by the provider "${provider}", which cannot serve this request.`;
-  return gatewayError('invalid_request', message, { param: cleanLabel(field) });
+  const remedy = kind === 'item' ? ` ${HOW_TO_CONTINUE}` : '';
+  return gatewayError('invalid_request', message + remedy, { param: cleanLabel(field) });
 }
 
 function accountOf(provider: ProviderConfig | undefined): unknown[] | undefined {
   return provider && [baseUrlOf(provider), provider.apiKey, provider.headers];
 }
 
+/** Whether the target is at one of these providers, or at another that is the same account. */
+export function isAtAccountOf({ routes }: ModelCall, { provider }: Target, providers: string[]): boolean {
+  return providers.some((name) => isDeepStrictEqual(accountOf(routes.config.providers[name]), accountOf(provider)));
+}
+
 /** The targets at one of these providers or, failing that, at another that is the same account. */
-function holdersAmong({ routes }: ModelCall, targets: Target[], providers: string[]): Target[] {
+function holdersAmong(call: ModelCall, targets: Target[], providers: string[]): Target[] {
   const holders = targets.filter(({ providerName }) => providers.includes(providerName));
-  if (holders.length > 0) return holders;
-  const accounts = providers.map((name) => accountOf(routes.config.providers[name]));
-  return targets.filter(({ provider }) => accounts.some((account) => isDeepStrictEqual(account, accountOf(provider))));
+  return holders.length > 0 ? holders : targets.filter((target) => isAtAccountOf(call, target, providers));
 }
 
 /** Throws if an object is another tenant's, or if no target is left. */

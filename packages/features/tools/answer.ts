@@ -2,7 +2,9 @@ import { CallError } from '../../base/errors.ts';
 import { JsonNode } from '../../base/json/node.ts';
 import { Splice } from '../../base/json/splice.ts';
 import { errorEvent, eventsOf, streamWriter, writeAnswer } from '../../dialects/index.ts';
-import type { Finish, StreamEvent } from '../../dialects/neutral/answer.ts';
+import { type Finish, type StreamEvent, TEXT_BREAK } from '../../dialects/neutral/answer.ts';
+import { unsignedAnswer } from '../../dialects/opaque-state.ts';
+import { SentEvents } from '../../dialects/shared/sent-events.ts';
 import type { AnswerFacts, Bytes, CallerRequest } from '../../dialects/wire.ts';
 import type { Answer, AnswerStream } from '../../pipeline/outcome.ts';
 import type { TurnUpdate } from '../turn.ts';
@@ -34,7 +36,9 @@ function bodyOf(request: CallerRequest, last: Conclusion): Bytes {
 export async function wholeAnswer(request: CallerRequest, conversation: Conversation): Promise<Answer> {
   for (;;) {
     const step = await conversation.next();
-    if (step.done) return { body: bodyOf(request, step.value) };
+    if (!step.done) continue;
+    const body = bodyOf(request, step.value);
+    return { body: step.value.isBoundToHiddenTurns ? unsignedAnswer(request.dialect, body) : body };
   }
 }
 
@@ -58,7 +62,7 @@ async function* piecesOf(
       }
       const { events, facts } = step.value;
       const firstText = events.findIndex((event) => event.type === 'text' && event.text !== '');
-      if (firstText >= 0 && needsBreak) events.splice(firstText, 0, PARAGRAPH_BREAK);
+      if (firstText >= 0 && needsBreak) events.splice(firstText, 0, PARAGRAPH_BREAK, TEXT_BREAK);
       if (firstText >= 0) {
         hasText = true;
         needsBreak = false;
@@ -89,13 +93,14 @@ export async function streamedAnswer(request: CallerRequest, conversation: Conve
       return wasCut;
     },
     async *[Symbol.asyncIterator]() {
+      const sent = new SentEvents();
       try {
-        if (!first.done) yield first.value;
-        yield* pieces;
+        if (!first.done) yield sent.note(first.value);
+        for await (const piece of pieces) yield sent.note(piece);
         stream.failed = false;
       } catch (error) {
         if (!(error instanceof CallError)) throw error;
-        yield errorEvent(request.dialect, error);
+        yield errorEvent(request.dialect, error, sent);
       } finally {
         await pieces.return(undefined);
       }

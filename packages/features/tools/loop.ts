@@ -18,6 +18,8 @@ export interface Conclusion extends ServedTurn {
   callerCalls: ToolCallPart[];
   /** The turn also called the gateway's tools, which were not run and must not be shown. */
   hasDroppedCalls: boolean;
+  /** Its reasoning is bound to turns that the caller never sees, so the provider would refuse it in the caller's history. */
+  isBoundToHiddenTurns: boolean;
 }
 
 function sum(one: Usage | undefined, other: Usage | undefined): Usage | undefined {
@@ -52,8 +54,11 @@ export async function* converse(
   let call: ModelCall = { ...first, caps: capsOf(first), request: withTools(first.request, [...tools.values()]) };
   let usage: Usage | undefined;
   try {
-    for (;;) {
-      const turn = yield* readTurn(call.request, await next(call));
+    for (let hiddenTurns = 0; ; hiddenTurns++) {
+      const outcome = await next(call);
+      const isBoundToHiddenTurns =
+        hiddenTurns > 0 && Reflect.get(outcome.servedBy?.target.profile ?? {}, 'bindsThinking') === true;
+      const turn = yield* readTurn(call.request, outcome, { showsSignatures: !isBoundToHiddenTurns });
       const { parts, finish, facts } = turn.answer;
       usage = sum(usage, facts.usage);
       const calls = parts.filter((part) => part.type === 'toolCall');
@@ -61,7 +66,13 @@ export async function* converse(
       const isWhole = finish.reason === 'stop' || finish.reason === 'toolCalls';
       // The result of a tool that ran beside one of the caller's would have nowhere to be kept.
       if (calls.length === 0 || callerCalls.length > 0 || !isWhole)
-        return { ...turn, usage, callerCalls, hasDroppedCalls: callerCalls.length < calls.length };
+        return {
+          ...turn,
+          usage,
+          callerCalls,
+          hasDroppedCalls: callerCalls.length < calls.length,
+          isBoundToHiddenTurns,
+        };
       const results = await runner.runAll(calls.map((each) => ({ ...each, arguments: each.arguments.trim() || '{}' })));
       const labels = { step: 'tool-results', ...first.labels };
       call = { ...call, labels, request: withResults(call.request, turn, results) };

@@ -2,6 +2,7 @@ import type { Handler, ModelCall, Services, Stage } from '../../pipeline/call.ts
 import { headerText } from '../../pipeline/callers/labels.ts';
 import { newOutcome, type Outcome, type ServedBy } from '../../pipeline/outcome.ts';
 import { errorAnswer } from '../../pipeline/refusals.ts';
+import { TOOLS_RUN_HEADER } from '../outcomes.ts';
 import { streamedAnswer, wholeAnswer } from './answer.ts';
 import { converse } from './loop.ts';
 import type { McpServers } from './mcp.ts';
@@ -34,7 +35,7 @@ export function toolLoop(services: Services, servers: McpServers): Stage {
     const conversation = converse(services, takeTurn, call, runner);
     const answering = (call.request.stream ? streamedAnswer : wholeAnswer)(call.request, conversation);
     const answer = await answering.catch((thrown) => errorAnswer(services, call, thrown));
-    if (runner.ran.length > 0) notes['x-tollgate-tools-run'] = runner.ran.join(',');
+    if (runner.ran.length > 0) notes[TOOLS_RUN_HEADER] = runner.ran.join(',');
     return { ...newOutcome(call.meter, answer, trail, servedBy), notes };
   }
 

@@ -14,7 +14,7 @@ import { isErased } from './tables.ts';
 /** This many characters are stored of a request, and as many of its answer. */
 export const MAX_STORED_LENGTH = 1_000_000;
 
-const MEDIA_MASK = '[MEDIA]';
+export const MEDIA_MASK = '[MEDIA]';
 
 interface Facts {
   requestId: string;

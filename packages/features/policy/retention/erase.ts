@@ -47,6 +47,8 @@ export class Eraser {
         );
         return row?.count ?? 0;
       };
+      // These repeat the requests that `contents` counts.
+      await remove('policy_responses');
       return { contents: await remove('policy_content'), mappings: await remove('policy_users') };
     });
     this.#users.forget(digest);

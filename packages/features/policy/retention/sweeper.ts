@@ -3,6 +3,7 @@ import { Alarm } from '../../../base/waiting.ts';
 import { retentionMs } from '../../../config/schema/policy.ts';
 import { type Sql, timeOf } from '../../../database/sql.ts';
 import type { Services } from '../../../pipeline/call.ts';
+import { TABLES_WITH_CONTENT } from './tables.ts';
 
 const LONGEST_PAUSE_MS = 60_000;
 const SHORTEST_PAUSE_MS = 3_000;
@@ -19,8 +20,8 @@ function tenantTtls({ directory }: Services): [tenant: string, ttlMs: number][] 
 }
 
 /** It deletes in small statements, since the embedded ledger has one connection. */
-async function deleteContent(sql: Sql, selection: string, values: unknown[]): Promise<void> {
-  const statement = `DELETE FROM policy_content WHERE request_id IN (${selection} LIMIT ${ROWS_AT_ONCE}) RETURNING 1`;
+async function deleteRows(sql: Sql, table: string, selection: string, values: unknown[]): Promise<void> {
+  const statement = `DELETE FROM ${table} WHERE ctid = ANY (ARRAY(${selection} LIMIT ${ROWS_AT_ONCE})) RETURNING 1`;
   while ((await sql.query(statement, values)).length === ROWS_AT_ONCE);
 }
 
@@ -29,15 +30,15 @@ async function sweep({ ledger, clock }: Services, sql: Sql, ttls: [string, numbe
   const [tables] = await ledger.sql.query<{ exist: boolean }>(`SELECT to_regclass('policy_content') IS NOT NULL exist`);
   if (!tables?.exist) return;
   const now = clock();
-  await deleteContent(sql, `SELECT request_id FROM policy_content WHERE expires_at <= ${timeOf('$1')}`, [now]);
-  await deleteContent(
-    sql,
-    `SELECT request_id FROM json_to_recordset($1::text::json) bound (tenant text, oldest timestamptz)
-     JOIN policy_content USING (tenant) WHERE started_at <= oldest`,
-    [JSON.stringify(ttls.map(([tenant, ttlMs]) => ({ tenant, oldest: new Date(now - ttlMs) })))],
-  );
+  const bounds = JSON.stringify(ttls.map(([tenant, ttlMs]) => ({ tenant, oldest: new Date(now - ttlMs) })));
+  for (const table of TABLES_WITH_CONTENT) {
+    await deleteRows(sql, table, `SELECT ctid FROM ${table} WHERE expires_at <= ${timeOf('$1')}`, [now]);
+    const tooOld = `SELECT kept.ctid FROM json_to_recordset($1::text::json) bound (tenant text, oldest timestamptz)
+      JOIN ${table} kept USING (tenant) WHERE started_at <= oldest`;
+    await deleteRows(sql, table, tooOld, [bounds]);
+  }
   // A write that ran at the same moment as an erasure has seen nothing of it.
-  for (const table of ['policy_content', 'policy_users']) {
+  for (const table of [...TABLES_WITH_CONTENT, 'policy_users']) {
     await sql.query(`DELETE FROM ${table} kept USING policy_erasures erasure
       WHERE erasure.user_digest = kept.user_digest AND erasure.erased_at >= kept.started_at`);
   }

@@ -1,6 +1,6 @@
 import type { Migration } from '../../../database/sql.ts';
 
-export const POLICY_TABLES: Migration = {
+const CONTENT_TABLES: Migration = {
   name: 'policy-1',
   sql: `
       CREATE TABLE policy_content (
@@ -22,6 +22,33 @@ export const POLICY_TABLES: Migration = {
       );
       CREATE TABLE policy_erasures (user_digest text PRIMARY KEY, erased_at timestamptz NOT NULL)`,
 };
+
+const RESPONSE_TABLE: Migration = {
+  name: 'policy-2',
+  sql: `
+      CREATE TABLE policy_responses (
+        tenant text NOT NULL,
+        response_id text NOT NULL,
+        previous_id text,
+        item_ids text[] NOT NULL,
+        user_digest text,
+        started_at timestamptz NOT NULL,
+        expires_at timestamptz NOT NULL,
+        input text,
+        output text NOT NULL,
+        is_masked boolean NOT NULL,
+        PRIMARY KEY (tenant, response_id)
+      );
+      CREATE INDEX policy_responses_by_item ON policy_responses USING gin (item_ids);
+      CREATE INDEX policy_responses_by_expiry ON policy_responses (expires_at);
+      CREATE INDEX policy_responses_by_age ON policy_responses (tenant, started_at);
+      CREATE INDEX policy_responses_by_user ON policy_responses (user_digest)`,
+};
+
+export const POLICY_TABLES: Migration[] = [CONTENT_TABLES, RESPONSE_TABLE];
+
+/** The tables that hold prompts and answers. Each has a row's tenant, user, start and expiry. */
+export const TABLES_WITH_CONTENT = ['policy_content', 'policy_responses'];
 
 /** SQL that is true of a row whose call began before its user was erased, as one that was in flight at the time. */
 export function isErased(row: string): string {
