@@ -10,6 +10,10 @@ interface Edit extends Span {
 export class Splice {
   readonly #bytes: Buffer;
   readonly #edits: Edit[] = [];
+  /** By where each object starts. They become edits last, since a comma depends on all that an object loses. */
+  readonly #removals = new Map<number, { spans: Span[]; doomed: boolean[] }>();
+  /** The names of the members that were added, by where each object ends. */
+  readonly #added = new Map<number, string[]>();
 
   constructor(bytes: Buffer) {
     this.#bytes = bytes;
@@ -20,7 +24,10 @@ export class Splice {
     this.#edits.push({ text, start, end });
   }
 
-  /** Replaces a member or adds it last. An object that is added to must keep one of its members, if it has any. */
+  /**
+   * Replaces a member or adds it last. Of two values for one member, the first holds. An object that is added to must
+   * keep one of its members, if it has any.
+   */
   set(object: JsonNode, name: string, text: RawJson): void {
     const member = object.get(name);
     if (member.value !== undefined) {
@@ -28,7 +35,10 @@ export class Splice {
       return;
     }
     const end = object.span().end - 1;
-    const follows = object.members().length > 0 || this.#edits.some((edit) => edit.start === end);
+    const added = this.#added.get(end) ?? [];
+    if (added.includes(name)) return;
+    this.#added.set(end, [...added, name]);
+    const follows = object.members().length > 0 || added.length > 0;
     this.#edits.push({ text: `${follows ? ',' : ''}${JSON.stringify(name)}:${text}`, start: end, end });
   }
 
@@ -38,15 +48,16 @@ export class Splice {
     this.#edits.push({ text: array.get(0).value === undefined ? text : `,${text}`, start: end, end });
   }
 
-  /** Call this at most once for each object. */
   removeMembers(object: JsonNode, unwanted: (name: string) => boolean): void {
     const members = object.members();
     const doomed = members.map(({ name }) => unwanted(name));
     if (!doomed.includes(true)) return;
-    this.#remove(
-      members.map(({ key, value }) => ({ start: key.start, end: value.end })),
-      doomed,
-    );
+    const { start } = object.span();
+    const earlier = this.#removals.get(start)?.doomed;
+    this.#removals.set(start, {
+      spans: members.map(({ key, value }) => ({ start: key.start, end: value.end })),
+      doomed: doomed.map((isDoomed, index) => isDoomed || earlier?.[index] === true),
+    });
   }
 
   /** Call this at most once for each array. */
@@ -62,6 +73,8 @@ export class Splice {
 
   /** An edit is dropped if it lies inside something that was removed or replaced. */
   apply(): Buffer {
+    for (const { spans, doomed } of this.#removals.values()) this.#remove(spans, doomed);
+    this.#removals.clear();
     const edits = this.#outermostEdits();
     const growth = edits.reduce((sum, { start, end, text }) => sum + Buffer.byteLength(text) - (end - start), 0);
     const result = Buffer.allocUnsafe(this.#bytes.length + growth);

@@ -2,8 +2,8 @@
  * A caller writes for an alias, and cannot know which Claude will answer. So what that model would refuse is changed and
  * named, as in a translation. Everything else keeps its bytes.
  */
-import { isRecord, type JsonNode } from '../../base/json/node.ts';
-import type { RawJson } from '../../base/json/write.ts';
+import type { JsonNode } from '../../base/json/node.ts';
+import { embed, type RawJson, writeJson } from '../../base/json/write.ts';
 import {
   asReminder,
   CONTINUE_INSTRUCTION,
@@ -36,16 +36,37 @@ function addToSystem({ fields, splice }: Context, instructions: string[]): void 
   else splice.set(fields, 'system', `[${blocks}]`);
 }
 
+/** The older `output_format` means the same as `output_config.format`. */
+function formatOf(fields: JsonNode): JsonNode {
+  return fields.get('output_config').get('format').optional() ?? fields.get('output_format');
+}
+
+/** Writes `output_config` anew, with its other members as they are. */
+function setOutputConfig({ fields, splice }: Context, effort: string | undefined, schema: RawJson | undefined): void {
+  const config = fields.get('output_config');
+  const others = config.keys().filter((name) => name !== 'effort' && name !== 'format');
+  const written = writeJson({
+    ...Object.fromEntries(others.map((name) => [name, embed(decodedRaw(config.get(name)))])),
+    effort,
+    format: schema && { type: 'json_schema', schema: embed(schema) },
+  });
+  // Where it is absent, a cloud's edit would make it from `output_format`.
+  const isLeftOut = written === '{}' && !fields.get('output_format').present;
+  if (!isLeftOut) splice.set(fields, 'output_config', written);
+  splice.removeMembers(fields, (name) => name === 'output_format' || (isLeftOut && name === 'output_config'));
+}
+
 /** Gives the instruction that replaces a schema which cannot be enforced. */
-function fitSchema({ splice, adjust }: Context, schema: JsonNode, fitter: SchemaFitter): string | undefined {
-  if (!isRecord(schema.value)) return undefined;
-  const asked = decodedRaw(schema);
-  const fitted = fitter.fit(asked, 'format');
-  if (fitted === asked) return undefined;
-  adjust(fitted === undefined ? 'response_format' : 'response_format.schema');
-  if (fitted === undefined) return formatInstruction(asked);
-  splice.replace(schema, fitted);
-  return undefined;
+function fitOutput(context: Context, effort: string | undefined, fitter: SchemaFitter): string | undefined {
+  const { fields, adjust } = context;
+  const schema = formatOf(fields).get('schema');
+  const asked = schema.present ? decodedRaw(schema) : undefined;
+  const fitted = asked && fitter.fit(asked, 'format');
+  if (fitted !== asked) adjust(fitted === undefined ? 'response_format' : 'response_format.schema');
+  if (fitted !== asked || effort !== fields.get('output_config').get('effort').asString()) {
+    setOutputConfig(context, effort, fitted);
+  }
+  return asked !== undefined && fitted === undefined ? formatInstruction(asked) : undefined;
 }
 
 function fitStrictTools({ fields, splice, adjust }: Context, fitter: SchemaFitter): void {
@@ -101,40 +122,22 @@ function fitSystemTurns({ fields, splice, profile, adjust }: Context): void {
   }
 }
 
-/** Gives whether nothing is left of `output_config`. */
-function fitOutputConfig({ fields, splice }: Context, effort: string | undefined, dropsFormat: boolean): boolean {
-  const config = fields.get('output_config');
-  const isEffortChanged = effort !== config.get('effort').asString();
-  if (!isEffortChanged && !dropsFormat) return false;
-  const isDropped = (name: string): boolean => (name === 'format' ? dropsFormat : name === 'effort');
-  const members = config.keys().filter((name) => !isDropped(name));
-  if (members.length === 0 && effort === undefined) return true;
-  if (members.length === 0) splice.set(fields, 'output_config', JSON.stringify({ effort }));
-  else {
-    splice.removeMembers(config, (name) => isDropped(name) && (name !== 'effort' || effort === undefined));
-    if (effort !== undefined && isEffortChanged) splice.set(config, 'effort', JSON.stringify(effort));
-  }
-  return false;
-}
-
 /** Claude takes the default temperature even where it takes no other. */
-function refusedSampling({ fields, profile }: Context): string[] {
+function fitSampling({ fields, splice, profile, adjust }: Context): void {
   const isSet = (name: string): boolean =>
     fields.get(name).present && (name !== 'temperature' || fields.get(name).value !== 1);
-  return SAMPLING_SETTINGS.filter((name) => refuses(profile, name) && isSet(name));
+  const refused: string[] = SAMPLING_SETTINGS.filter((name) => refuses(profile, name) && isSet(name));
+  for (const name of refused) adjust(name);
+  if (refused.length > 0) splice.removeMembers(fields, (name) => refused.includes(name));
 }
 
-/** Gives the top-level members to take out, since a splice removes from an object only once. */
-export function fitPassthrough(context: Context): string[] {
-  const { fields, profile, adjust } = context;
-  if (profile.family !== 'claude') {
+export function fitPassthrough(context: Context): void {
+  if (context.profile.family !== 'claude') {
     fitThinking({ ...context, profile: {} });
-    return [];
+    return;
   }
-  const effort = fitThinking(context);
-  const fitter = new SchemaFitter(profile);
-  const format = fields.get('output_config').get('format').optional() ?? fields.get('output_format');
-  const formatInWords = fitSchema(context, format.get('schema'), fitter);
+  const fitter = new SchemaFitter(context.profile);
+  const formatInWords = fitOutput(context, fitThinking(context), fitter);
   fitStrictTools(context, fitter);
   addToSystem(
     context,
@@ -142,9 +145,5 @@ export function fitPassthrough(context: Context): string[] {
   );
   fitSystemTurns(context);
   fitPrefill(context);
-  const removed = refusedSampling(context);
-  for (const name of removed) adjust(name);
-  if (formatInWords !== undefined) removed.push('output_format');
-  if (fitOutputConfig(context, effort, formatInWords !== undefined)) removed.push('output_config');
-  return removed;
+  fitSampling(context);
 }
