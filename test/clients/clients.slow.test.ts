@@ -1,29 +1,14 @@
-import { dirname } from 'node:path';
-import { beforeAll, describe, expect, it } from 'vitest';
-import { cacheFolder } from '../../infra/local/host.ts';
-import { ROOT, textOf } from '../docs/pages.ts';
-import { ENGINE_ARGS } from '../support/engine.ts';
-import { startProcess } from '../support/processes.ts';
-import { describeSlow, type Need } from '../support/tiers.ts';
+import { describe, expect, it } from 'vitest';
+import { textOf } from '../docs/pages.ts';
 import { WORD } from './billing-vendor.ts';
-import { type ClientName, INSTALL_LIMIT_MS, installClients, VERSIONS } from './install.ts';
-import { canIsolate, isolated } from './namespace.ts';
+import { type ClientName, VERSIONS } from './install.ts';
+import { describeClients, playerOf } from './play.ts';
 import { NOTE } from './programs.ts';
 import { PAGE } from './recipe.ts';
 import type { SCENARIOS } from './scenarios.ts';
 import type { Books } from './site.ts';
 
-const NAMESPACES: Need = {
-  isMet: canIsolate,
-  advice: 'use Linux with util-linux and iproute2, as root or with unprivileged user namespaces allowed',
-};
-const LTS_NODE: Need = {
-  isMet: () => Boolean(process.env.TOLLGATE_TEST_LTS_NODE),
-  advice: "set TOLLGATE_TEST_LTS_NODE to the newest LTS Node's program",
-};
-
 const CLIENTS = Object.keys(VERSIONS) as ClientName[];
-const SCENARIO_LIMIT_MS = 170_000;
 const CAP_MICROS = 5_000_000;
 
 /** The default pace of 250 tokens a second, at $25 a million. */
@@ -39,24 +24,7 @@ const LEAD_INS: Record<ClientName, string> = {
   opencode: 'Error:',
 };
 
-type Scenarios = typeof SCENARIOS;
-
-/** The gateway, the vendors and the client all run in a namespace of their own. */
-async function play<Name extends keyof Scenarios>(
-  name: Name,
-  ...args: Parameters<Scenarios[Name]>
-): Promise<Awaited<ReturnType<Scenarios[Name]>>> {
-  const main = [process.execPath, ...ENGINE_ARGS, '--import', 'tsx', 'test/clients/main.ts'];
-  // In a user namespace everybody is root, whose cache folder is another.
-  const env = { XDG_CACHE_HOME: dirname(cacheFolder()), TOLLGATE_TEST_LTS_NODE: process.env.TOLLGATE_TEST_LTS_NODE };
-  const running = startProcess('unshare', isolated([...main, JSON.stringify([name, ...args])]), { cwd: ROOT, env });
-  const timer = setTimeout(() => running.child.kill('SIGKILL'), SCENARIO_LIMIT_MS);
-  const { code, stdout, stderr } = await running.finished.finally(() => clearTimeout(timer));
-  if (code !== 0) throw new Error(`The scenario ${code === null ? 'hung' : 'failed'}:\n${stderr}`);
-  const seen = JSON.parse(stdout);
-  expect(seen.rejected).toEqual([]);
-  return seen;
-}
+const play = playerOf<typeof SCENARIOS>('scenarios.ts');
 
 function outcomesOf({ rows }: Books): string[] {
   return [...new Set(rows.map(({ status, errorCode }) => (status === 'refused' ? errorCode : status)))].sort();
@@ -69,9 +37,7 @@ function expectExactLedger({ rows, ledgerMicros, billMicros }: Books): void {
   expect(ledgerMicros).toBeLessThan(billMicros + rows.length);
 }
 
-describeSlow(NAMESPACES, LTS_NODE)("The manual's coding agents", { timeout: SCENARIO_LIMIT_MS + 10_000 }, () => {
-  beforeAll(installClients, INSTALL_LIMIT_MS);
-
+describeClients("The manual's coding agents", () => {
   describe.each(CLIENTS)('%s', (client) => {
     it('does a task with a tool, and the ledger has its bill, its user and its name', async () => {
       const seen = await play('toolTask', client);

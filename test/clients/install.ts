@@ -1,45 +1,50 @@
-/** Installs the pinned coding agents into the cache folder. Copies that the machine already has are never used. */
-import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
+/** Installs the pinned clients into the cache folder. Copies that the machine already has are never used. */
 import { join } from 'node:path';
 import { cacheFolder, run } from '../../infra/local/host.ts';
+import { makeOnce } from './cached-folder.ts';
 
 export const VERSIONS = { 'claude-code': '2.1.358', codex: '0.177.3', opencode: '1.19.5' };
 export type ClientName = keyof typeof VERSIONS;
 
+/** The Vercel AI SDK, and what an application installs with it. */
+export const SDK_VERSIONS = { ai: '7.1.5', '@ai-sdk/openai': '4.0.133', zod: '4.6.7' };
+
 export const INSTALL_LIMIT_MS = 600_000;
 
-const PACKAGES = [
-  `@anthropic-ai/claude-code@${VERSIONS['claude-code']}`,
-  `@openai/codex@${VERSIONS.codex}`,
-  `opencode-ai@${VERSIONS.opencode}`,
-];
+const AGENT_PACKAGES = {
+  '@anthropic-ai/claude-code': VERSIONS['claude-code'],
+  '@openai/codex': VERSIONS.codex,
+  'opencode-ai': VERSIONS.opencode,
+};
 
-const FOLDER = join(cacheFolder(), `clients-${Object.values(VERSIONS).join('-')}`);
-const MODULES = join(FOLDER, 'node_modules');
+const AGENTS_FOLDER = join(cacheFolder(), `clients-${Object.values(VERSIONS).join('-')}`);
+const SDK_FOLDER = join(cacheFolder(), `ai-sdk-${Object.values(SDK_VERSIONS).join('-')}`);
+const MODULES = join(AGENTS_FOLDER, 'node_modules');
 
-/** Each client's program and first arguments. Only Codex starts through Node. */
+export const SDK_MODULES = join(SDK_FOLDER, 'node_modules');
+
+/** Codex and the AI SDK want a newer Node than the gateway does. */
+export const LTS_NODE = process.env.TOLLGATE_TEST_LTS_NODE as string;
+
+/** Each agent's program and first arguments. */
 export function commandOf(client: ClientName): string[] {
   return {
     'claude-code': [join(MODULES, `@anthropic-ai/claude-code-linux-${process.arch}/claude`)],
-    codex: [process.env.TOLLGATE_TEST_LTS_NODE as string, join(MODULES, '@openai/codex/bin/codex.js')],
+    codex: [LTS_NODE, join(MODULES, '@openai/codex/bin/codex.js')],
     opencode: [join(MODULES, `opencode-linux-${process.arch}/bin/opencode`)],
   }[client];
 }
 
-/** Only the first call downloads. Install scripts are off, so that no client's code runs where it has a network. */
-export async function installClients(): Promise<void> {
-  if (existsSync(FOLDER)) return;
-  await mkdir(cacheFolder(), { recursive: true });
-  const draft = await mkdtemp(`${FOLDER}-`);
-  try {
+/** Install scripts are off, so that no client's code runs where it has a network. */
+function install(folder: string, versions: Record<string, string>): Promise<void> {
+  const packages = Object.entries(versions).map(([name, version]) => `${name}@${version}`);
+  return makeOnce(folder, (draft) => {
     const options = ['--prefix', draft, '--ignore-scripts', '--no-audit', '--no-fund'];
-    await run('npm', ['install', ...options, ...PACKAGES], { cwd: draft, timeout: INSTALL_LIMIT_MS });
-    // The folder appears whole or not at all, and another process may have made it meanwhile.
-    await rename(draft, FOLDER).catch((error) => {
-      if (!existsSync(FOLDER)) throw error;
-    });
-  } finally {
-    await rm(draft, { recursive: true, force: true });
-  }
+    return run('npm', ['install', ...options, ...packages], { cwd: draft, timeout: INSTALL_LIMIT_MS });
+  });
+}
+
+/** Only the first call downloads. */
+export async function installClients(): Promise<void> {
+  await Promise.all([install(AGENTS_FOLDER, AGENT_PACKAGES), install(SDK_FOLDER, SDK_VERSIONS)]);
 }

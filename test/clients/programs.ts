@@ -1,29 +1,33 @@
 /** Starts the real clients, each with an empty environment and a new home folder. */
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { type Running, startProcess, tempFolder } from '../support/processes.ts';
-import { type ClientName, commandOf } from './install.ts';
+import { type ClientName, commandOf, LTS_NODE, SDK_MODULES } from './install.ts';
 import { assertIsolated } from './namespace.ts';
 import { KEYS, settings } from './recipe.ts';
 
 /** A file in the client's working folder. */
 export const NOTE = { name: 'note.txt', text: 'The gate opens at nine.' };
 
+export type Program = ClientName | 'ai-sdk';
+
 interface Setup {
-  args: string[];
+  command: string[];
   /** Variables that are set to 1, to switch off updates and telemetry. */
   switches?: string[];
   /** Shell commands that run first. */
   profile?: string;
   /** By their paths in the home folder. */
   files?: Record<string, string>;
+  /** The project's `node_modules`. */
+  modules?: string;
 }
 
 const QUIET_CODEX = 'check_for_update_on_startup = false\nanalytics.enabled = false\nfeedback.enabled = false\n';
 
-const SETUPS: Record<ClientName, (gatewayUrl: string) => Setup> = {
+const SETUPS: Record<Program, (gatewayUrl: string) => Setup> = {
   'claude-code': (url) => ({
-    args: ['--allowedTools', 'Bash,Agent,Read', '-p'],
+    command: [...commandOf('claude-code'), '--allowedTools', 'Bash,Agent,Read', '-p'],
     switches: [
       'CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC',
       'DISABLE_TELEMETRY',
@@ -34,15 +38,21 @@ const SETUPS: Record<ClientName, (gatewayUrl: string) => Setup> = {
   }),
   codex: (url) => ({
     // Its sandbox needs a folder in /tmp named for the user's id, which is 0 for everybody in a user namespace.
-    args: ['exec', '--skip-git-repo-check', '--sandbox', 'danger-full-access'],
+    command: [...commandOf('codex'), 'exec', '--skip-git-repo-check', '--sandbox', 'danger-full-access'],
     files: { '.codex/config.toml': QUIET_CODEX + settings('toml', url) },
   }),
   opencode: (url) => ({
-    args: ['run', '--pure'],
+    command: [...commandOf('opencode'), 'run', '--pure'],
     switches: ['AUTOUPDATE', 'MODELS_FETCH', 'LSP_DOWNLOAD', 'DEFAULT_PLUGINS'].map(
       (name) => `OPENCODE_DISABLE_${name}`,
     ),
     files: { '.config/opencode/opencode.json': settings('json', url) },
+  }),
+  'ai-sdk': (url) => ({
+    command: [LTS_NODE, 'app.mjs'],
+    profile: settings('sh', url, 1),
+    files: { 'project/app.mjs': readFileSync(new URL('ai-sdk-app.mjs', import.meta.url), 'utf8') },
+    modules: SDK_MODULES,
   }),
 };
 
@@ -55,19 +65,41 @@ function newHome(files: Record<string, string>): string {
   return home;
 }
 
-/** Runs a client as Ada. */
-export function startClient(client: ClientName, gatewayUrl: string, moreArgs: string[], keepsInput = false): Running {
-  assertIsolated();
-  const { args, switches = [], profile = '', files } = SETUPS[client](gatewayUrl);
-  const home = newHome({ ...files, [`project/${NOTE.name}`]: NOTE.text });
-  const env = {
-    PATH: '/usr/bin:/bin',
-    HOME: home,
-    TMPDIR: tempFolder(),
-    NO_COLOR: '1',
-    TOLLGATE_API_KEY: KEYS.ADA_KEY,
-    ...Object.fromEntries(switches.map((name) => [name, '1'])),
-  };
-  const command = ['-c', `${profile}\nexec "$@"`, 'sh', ...commandOf(client), ...args, ...moreArgs];
-  return startProcess('sh', command, { cwd: join(home, 'project'), env, ownGroup: true, keepsInput });
+export interface Login {
+  /** Of the gateway, or of a vendor. */
+  url: string;
+  /** Ada's by default. */
+  key?: string;
+  /** Further variables. */
+  env?: Record<string, string>;
+}
+
+/** One person's installation of a client. What a run leaves in the home folder is there for the next. */
+export class Installation {
+  readonly project: string;
+  readonly #command: string[];
+  readonly #env: Record<string, string>;
+
+  constructor(program: Program, { url, key = KEYS.ADA_KEY, env }: Login) {
+    const { command, switches = [], profile = '', files, modules } = SETUPS[program](url);
+    const home = newHome({ ...files, [`project/${NOTE.name}`]: NOTE.text });
+    this.project = join(home, 'project');
+    if (modules) symlinkSync(modules, join(this.project, 'node_modules'));
+    this.#command = ['-c', `${profile}\nexec "$@"`, 'sh', ...command];
+    this.#env = {
+      PATH: '/usr/bin:/bin',
+      HOME: home,
+      TMPDIR: tempFolder(),
+      NO_COLOR: '1',
+      TOLLGATE_API_KEY: key,
+      ...Object.fromEntries(switches.map((name) => [name, '1'])),
+      ...env,
+    };
+  }
+
+  run(args: string[], keepsInput = false): Running {
+    assertIsolated();
+    const options = { cwd: this.project, env: this.#env, ownGroup: true, keepsInput };
+    return startProcess('sh', [...this.#command, ...args], options);
+  }
 }

@@ -23,7 +23,7 @@ export function configuration(mocks: Record<string, object>, changes: object): J
   return config;
 }
 
-/** Each client's settings are the page's first block of their language. */
-export function settings(language: 'sh' | 'toml' | 'json', gatewayUrl: string): string {
-  return blocksOf(PAGE, language)[0].replaceAll(SHOWN_URL, gatewayUrl);
+/** Each client's settings are one of the page's blocks of their language. */
+export function settings(language: 'sh' | 'toml' | 'json', gatewayUrl: string, index = 0): string {
+  return blocksOf(PAGE, language)[index].replaceAll(SHOWN_URL, gatewayUrl);
 }

@@ -5,29 +5,16 @@ import type { Running } from '../support/processes.ts';
 import { until } from '../support/waiting.ts';
 import { type Answer, type Model, WORD } from './billing-vendor.ts';
 import type { ClientName } from './install.ts';
-import { NOTE } from './programs.ts';
 import { KEYS } from './recipe.ts';
 import { Site } from './site.ts';
-
-/** Each client's tool for shell commands, and that tool's field for the command. */
-const SHELL_TOOLS = { Bash: 'command', exec_command: 'cmd', bash: 'command' };
+import { calling, readsNote, TASK } from './task.ts';
 
 const JSON_OUTPUT = ['--output-format', 'stream-json', '--verbose', '--include-partial-messages'];
-const TASK = `What does ${NOTE.name} say?`;
 
 /** This is over 80 s of output, which no scenario lets run. */
 const ENDLESS_TOKENS = 20_000;
 
 const words = (count: number): Answer => ({ text: Array(count).fill(WORD) });
-const calling = (name: string, input: object) => ({ name, arguments: JSON.stringify(input) });
-
-/** Reads the note with the client's shell tool, and repeats what that gave. A request without tools asks for a title. */
-const readsNote: Model = ({ tools, results }) => {
-  const [name, field] = Object.entries(SHELL_TOOLS).find(([tool]) => tools.includes(tool)) ?? [];
-  if (name === undefined) return words(3);
-  if (results.length === 0) return { calls: [calling(name, { [field]: `cat ${NOTE.name}` })] };
-  return { text: ['It says: ', results[0].trim().split('\n').at(-1)] };
-};
 
 function eventsOf({ stdout }: Running): Json[] {
   const wholeLines = stdout().split('\n').slice(0, -1);

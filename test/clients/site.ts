@@ -6,7 +6,7 @@ import { Vendors } from '../support/vendors/server.ts';
 import { until } from '../support/waiting.ts';
 import { BillingVendor, type Model } from './billing-vendor.ts';
 import type { ClientName } from './install.ts';
-import { startClient } from './programs.ts';
+import { Installation } from './programs.ts';
 import { configuration, KEYS, TENANT } from './recipe.ts';
 
 export interface Books {
@@ -36,7 +36,7 @@ export class Site {
   }
 
   run(client: ClientName, args: string[], keepsInput = false): Running {
-    return startClient(client, this.gateway.url, args, keepsInput);
+    return new Installation(client, { url: this.gateway.url }).run(args, keepsInput);
   }
 
   /** Books what Ada spent earlier in the day. */

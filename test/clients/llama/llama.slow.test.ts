@@ -1,0 +1,101 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import OpenAI from 'openai';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import type { Answer, Ask } from '../../dialects/callers/caller.ts';
+import { KEY, Rig, routes } from '../../dialects/rig.ts';
+import { STANDARD_PRICE } from '../../support/cases.ts';
+import { runCommand } from '../../support/command.ts';
+import { tempFolder } from '../../support/processes.ts';
+import { PYTHON } from '../../support/python.ts';
+import { describeSlow } from '../../support/tiers.ts';
+import { INSTALL_LIMIT_MS } from '../install.ts';
+import { installModel } from './install.ts';
+import { LLAMA, LlamaServer } from './server.ts';
+
+const CITY = { type: 'object', properties: { city: { type: 'string' } }, required: ['city'] };
+const WEATHER = { name: 'weather', schema: CITY };
+const ABOUT_WEATHER = { text: 'What is the weather in Paris?', tools: [WEATHER] };
+const ABOUT_FRANCE = { text: 'What is the capital of France?' };
+
+/** A tool call takes about 30. */
+const OUTPUT_TOKENS = 40;
+
+const target = (model: string) => ({ provider: 'local', model, price: STANDARD_PRICE, maxOutputTokens: OUTPUT_TOKENS });
+const TARGETS = { smol: target('smollm2'), vectors: target('smollm2-embeddings') };
+
+describeSlow(LLAMA, PYTHON)('A real llama.cpp server', () => {
+  let llama: LlamaServer;
+  beforeAll(async () => {
+    await installModel();
+    llama = await LlamaServer.start();
+  }, INSTALL_LIMIT_MS);
+  afterAll(() => llama?.stop());
+
+  const providers = () => ({ local: { api: 'openai-compatible', preset: 'llama.cpp', baseUrl: `${llama.url}/v1` } });
+  const rig = new Rig({ providers, aliases: TARGETS });
+
+  /** Makes a call, whose tokens must be the same for the server, the ledger and the caller. */
+  async function counted<Result extends Answer>(call: () => Promise<Result>): Promise<Result> {
+    const [answer, { evaluated, generated }] = await llama.measure(call);
+    const { cached } = answer.usage;
+    expect(Math.min(evaluated, generated)).toBeGreaterThan(0);
+    expect(answer.usage).toMatchObject({ input: evaluated + cached, output: generated });
+    const tokens = { inputTokens: evaluated + cached, cacheReadTokens: cached, outputTokens: generated };
+    expect(await rig.rows()).toMatchObject([{ status: 'ok', estimated: false, ...tokens }]);
+    return answer;
+  }
+
+  describe.each(routes(['smol']))('through $dialect, stream: $stream', ({ dialect, model, stream }) => {
+    const ask = (question: Partial<Ask>) => counted(() => rig.ask(dialect, { model, stream, ...question }));
+
+    it("answers, and the ledger's tokens equal the server's", async () => {
+      expect((await ask(ABOUT_FRANCE)).text).toContain('Paris');
+    });
+
+    it('calls a tool, and reads its result with the earlier prompt from its cache', async () => {
+      const first = await ask(ABOUT_WEATHER);
+      expect(first.finish).toBe('tools');
+      expect(first.calls.map((call) => [call.name, JSON.parse(call.arguments)])).toEqual([
+        ['weather', { city: 'Paris' }],
+      ]);
+      const result = 'It is sunny in Paris.';
+      const { usage } = await counted(() => first.follow(result));
+      expect(usage.cached).toBeGreaterThanOrEqual(first.usage.input);
+      expect(usage.input).toBeGreaterThan(first.usage.input + first.usage.output + (await tokensIn(result)));
+    });
+  });
+
+  async function tokensIn(content: string): Promise<number> {
+    return (await (await llama.post('/tokenize', { content })).json()).tokens.length;
+  }
+
+  // Its metrics leave embeddings out, so its tokenizer is the judge.
+  it.each([undefined, 'float'] as const)('gives its own embeddings, with encoding_format: %s', async (format) => {
+    const input = ['A cat sleeps.', 'The gate opens at nine.'];
+    const { embeddings } = new OpenAI({ baseURL: `${rig.gateway.url}/v1`, apiKey: KEY, maxRetries: 0 });
+    const { data, response } = await embeddings
+      .create({ model: 'vectors', input, encoding_format: format })
+      .withResponse();
+    rig.headers = response.headers;
+    const own = await (await llama.post('/v1/embeddings', { input })).json();
+    const near = ({ embedding }) => ({ embedding: embedding.map((value: number) => expect.closeTo(value, 2)) });
+    expect(data.data).toMatchObject(own.data.map(near));
+    const inputTokens = (await tokensIn(input[0])) + (await tokensIn(input[1]));
+    expect(await rig.rows()).toMatchObject([{ status: 'ok', estimated: false, inputTokens, outputTokens: 0 }]);
+  });
+
+  it('passes `tollgate doctor --live`, whose total covers the tokens that it counted', async () => {
+    const cwd = tempFolder();
+    const models = Object.fromEntries(Object.entries(TARGETS).map(([name, each]) => [name, { targets: [each] }]));
+    writeFileSync(join(cwd, 'tollgate.yaml'), JSON.stringify({ providers: providers(), models }));
+    const [{ code, stdout }, tokens] = await llama.measure(() => runCommand(['doctor', '--live'], { cwd }));
+    const passed = [...stdout.matchAll(/^ok .*: ([\w ]+): works/gm)].map(([, trial]) => trial);
+    expect([code, passed], stdout).toEqual([0, ['text', 'stream', 'tool loop', 'schema', 'embeddings']]);
+    const totalMicros = Number(/live calls: \$([\d.]+)/.exec(stdout)[1]) * 1_000_000;
+    const uncachedMicros = tokens.evaluated * STANDARD_PRICE.input + tokens.generated * STANDARD_PRICE.output;
+    // The rest is for cached tokens and embeddings, which the metrics leave out.
+    expect(totalMicros).toBeGreaterThan(uncachedMicros);
+    expect(totalMicros).toBeLessThan(1.1 * uncachedMicros);
+  });
+});

@@ -1,0 +1,32 @@
+/** The task that every client is given, and a mock model that does it with whichever tools it is offered. */
+import type { Prompt, Reply } from '../support/vendors/vendor.ts';
+import { NOTE } from './programs.ts';
+
+export const TASK = `What does ${NOTE.name} say?`;
+
+const COMMAND = `cat ${NOTE.name}`;
+
+/** Codex offers its own models only a tool that runs JavaScript. */
+const SCRIPT = { input: `text((await tools.exec_command({ cmd: '${COMMAND}' })).output)` };
+
+/** The input with which each client's tool reads the note. A translation puts a tool's namespace before its name. */
+const INPUTS: Record<string, object> = {
+  Bash: { command: COMMAND },
+  bash: { command: COMMAND },
+  exec_command: { cmd: COMMAND },
+  exec: SCRIPT,
+  functions__exec: SCRIPT,
+  read_file: { path: NOTE.name },
+};
+
+export function calling(name: string, input: object): { name: string; arguments: string } {
+  return { name, arguments: JSON.stringify(input) };
+}
+
+/** Reads the note, and repeats the last line that the tool gave. A request without tools asks for a title. */
+export function readsNote({ tools, results }: Prompt): Reply {
+  const name = tools.find((tool) => tool in INPUTS);
+  if (name === undefined) return { text: ['A title'] };
+  if (results.length === 0) return { calls: [calling(name, INPUTS[name])] };
+  return { text: ['It says: ', results.join('\n').trim().split('\n').at(-1)] };
+}
