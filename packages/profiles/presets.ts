@@ -16,6 +16,14 @@ const OPEN_HOST: ModelProfile = { refuses: [], takesOutputSchema: true, namedToo
 
 const SELF_HOSTED: ModelProfile = { ...OPEN_HOST, forcesToolsWhileThinking: true };
 
+/** These makers' chat templates have another name for the switch. */
+const TEMPLATE_ROWS: ProfileRule[] = [
+  { match: /^(?:deepseek|kimi)/, profile: { thinkingSwitches: ['chat_template_kwargs.thinking'] } },
+];
+
+/** It holds even where the provider's `api` says `openai`. */
+const NOT_OPENAI: ModelProfile = { takesCacheKey: false, instructionRole: 'user' };
+
 export const PRESETS: Record<string, Preset> = {
   deepseek: {
     baseUrl: 'https://api.deepseek.com/v1',
@@ -32,6 +40,7 @@ export const PRESETS: Record<string, Preset> = {
       efforts: ['low', 'medium', 'high'],
       reasoningField: 'reasoning',
       needsAllReasoning: false,
+      refusesExtraMembers: true,
       errors: [
         // The flex tier has no capacity.
         { status: 498, cause: 'rate_limit' },
@@ -49,6 +58,7 @@ export const PRESETS: Record<string, Preset> = {
       thinkingSwitches: [],
       reasoningField: 'content',
       needsAllReasoning: false,
+      refusesExtraMembers: true,
       toolIdLength: 9,
       seedField: 'random_seed',
       marksPrefill: true,
@@ -78,6 +88,8 @@ export const PRESETS: Record<string, Preset> = {
         { status: 403, match: 'requires moderation', cause: 'request' },
       ],
     },
+    // It would drop the reasoning without a word.
+    models: [{ match: /^claude/, profile: { cacheLifetimes: ['5m', '1h'], forcesToolsWhileThinking: false } }],
   },
   together: {
     baseUrl: 'https://api.together.xyz/v1',
@@ -127,12 +139,16 @@ export const PRESETS: Record<string, Preset> = {
         { match: 'engine_overloaded_error', cause: 'outage' },
       ],
     },
+    models: [
+      { match: /^kimi-k2\./, profile: { refuses: ['temperature', 'top_p', 'top_k', 'penalties', 'forcedTool'] } },
+    ],
   },
   google: {
     baseUrl: 'https://generativelanguage.googleapis.com/v1beta/openai',
     hosts: /^generativelanguage\.googleapis\.com$/,
     profile: {
       refuses: ['top_k', 'penalties'],
+      thoughtSignatures: true,
       errors: [
         { status: 400, match: 'API key not valid', cause: 'credentials' },
         { status: 400, match: 'pass a valid API key', cause: 'credentials' },
@@ -148,6 +164,7 @@ export const PRESETS: Record<string, Preset> = {
       thinkingSwitches: [],
       reasoningField: 'reasoning',
       needsAllReasoning: false,
+      refusesExtraMembers: true,
     },
     models: [{ match: /^qwen-3\.8/, profile: { efforts: ['low', 'medium', 'high'], canStopThinking: true } }],
   },
@@ -155,10 +172,11 @@ export const PRESETS: Record<string, Preset> = {
     baseUrl: 'http://localhost:8000/v1',
     profile: {
       ...SELF_HOSTED,
-      thinkingSwitches: ['chat_template_kwargs'],
+      thinkingSwitches: ['chat_template_kwargs.enable_thinking'],
       reasoningField: 'reasoning',
       errors: [{ status: 400, match: 'requires --enable-auto-tool-choice', cause: 'target' }],
     },
+    models: TEMPLATE_ROWS,
   },
   ollama: {
     baseUrl: 'http://localhost:11434/v1',
@@ -179,7 +197,7 @@ export const PRESETS: Record<string, Preset> = {
     profile: {
       ...SELF_HOSTED,
       outputLimitField: 'max_tokens',
-      thinkingSwitches: ['chat_template_kwargs'],
+      thinkingSwitches: ['chat_template_kwargs.enable_thinking'],
       namedToolChoice: false,
       usagePerChoice: true,
       errors: [
@@ -188,6 +206,7 @@ export const PRESETS: Record<string, Preset> = {
         { status: 500, match: 'input is not supported', cause: 'target' },
       ],
     },
+    models: TEMPLATE_ROWS,
   },
 };
 
@@ -211,6 +230,7 @@ export function presetOf({ api, preset, baseUrl }: PresetHolder): Preset | undef
 /** What a provider's preset says about the model with this bare name. */
 export function presetProfile(provider: PresetHolder, name: string): ModelProfile {
   const preset = presetOf(provider);
-  const rows = preset?.models?.filter(({ match }) => match.test(name)) ?? [];
-  return Object.assign({}, preset?.profile, ...rows.map(({ profile }) => profile));
+  if (preset === undefined) return {};
+  const rows = preset.models?.filter(({ match }) => match.test(name)) ?? [];
+  return Object.assign({}, NOT_OPENAI, preset.profile, ...rows.map(({ profile }) => profile));
 }

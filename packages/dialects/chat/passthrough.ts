@@ -1,27 +1,27 @@
 import type { Splice } from '../../base/json/splice.ts';
-import { isWrapped } from '../neutral/signatures.ts';
-import { type Endpoint, passthroughExchange, repairToolId } from '../passthrough/exchange.ts';
+import { type Endpoint, passthroughExchange } from '../passthrough/exchange.ts';
 import type { Adjust } from '../provider.ts';
 import type { RequestBody } from '../request/body.ts';
 import type { CallerRequest, Exchange, WireTarget } from '../wire.ts';
 import { ChatEnding } from './ending.ts';
 import { asksForUsage, OUTPUT_LIMIT_FIELDS } from './inspect.ts';
+import { isFromLlamaCpp, type Watch, watchToolChoice, withEveryChoice } from './llama-cpp.ts';
+import { repairHistory } from './repair-history.ts';
+import { repairSettings, toolChoiceOf } from './repair-settings.ts';
 import { ChatStreamTracker, readChatFacts } from './stream-tracker.ts';
-import { isCompatibleServer, outputLimitField } from './targets.ts';
+import { outputLimitField } from './targets.ts';
 
 /** Compatible servers let these override the output limit. */
 const RIVAL_LIMIT_FIELDS = ['n_predict', 'num_predict', 'max_new_tokens', 'max_output_tokens'];
-const OPENAI_TOOL_ID = /^.{1,40}$/s;
-/** Compatible servers make longer ids of their own. */
-const COMPATIBLE_TOOL_ID = /^.{1,64}$/s;
 
+/** Returns the names of the members to remove. */
 function setOutputLimit(
   { latin1View }: RequestBody,
   splice: Splice,
   target: WireTarget,
   limit: number,
   adjust: Adjust,
-): void {
+): string[] {
   const field = outputLimitField(
     target,
     OUTPUT_LIMIT_FIELDS.find((name) => latin1View.get(name).present),
@@ -34,8 +34,7 @@ function setOutputLimit(
   }
   // OpenRouter's `models` would let another model answer, at another price.
   if (latin1View.get('models').present) adjust('models');
-  const otherField = OUTPUT_LIMIT_FIELDS.find((name) => name !== field);
-  splice.removeMembers(latin1View, (name) => name === otherField || name === 'models');
+  return [...OUTPUT_LIMIT_FIELDS.filter((name) => name !== field), 'models'];
 }
 
 /** Written afresh, so that no second spelling of the flag can switch usage off again. */
@@ -48,33 +47,38 @@ function askForUsage({ latin1View }: RequestBody, splice: Splice): void {
   splice.set(latin1View, 'stream_options', `{${kept}"include_usage":true}`);
 }
 
-/** Takes out what other providers' turns left in the history. */
-function repairHistory(body: RequestBody, splice: Splice, target: WireTarget): void {
-  const accepted = isCompatibleServer(target) ? COMPATIBLE_TOOL_ID : OPENAI_TOOL_ID;
-  for (const message of body.latin1View.get('messages').asArray()) {
-    repairToolId(body, splice, message.get('tool_call_id'), accepted);
-    for (const call of message.get('tool_calls').asArray()) repairToolId(body, splice, call.get('id'), accepted);
-    const block = message.get('thinking_blocks').get(0);
-    if (isWrapped(block.get('signature').asString() ?? block.get('data').asString())) {
-      splice.removeMembers(message, (name) => name === 'thinking_blocks' || name === 'reasoning_content');
-    }
-  }
-}
-
 export function chatPassthrough(request: CallerRequest, target: WireTarget, endpoint: Endpoint): Exchange {
   const { body } = request;
   const choices = body.latin1View.get('n').asNumber() ?? 1;
+  const { usagePerChoice } = target.profile;
+  let sentLimit = 0;
+  let watch: Watch | undefined;
   return passthroughExchange(request, target, {
     endpoint,
     minOutputTokens: 1,
     edit(splice, outputLimit, adjust) {
-      setOutputLimit(body, splice, target, outputLimit, adjust);
+      const fields = body.latin1View;
+      const unwanted = setOutputLimit(body, splice, target, outputLimit, adjust);
       if (request.stream) askForUsage(body, splice);
+      unwanted.push(...repairSettings(fields, splice, target, adjust));
+      splice.removeMembers(fields, (name) => unwanted.includes(name));
       repairHistory(body, splice, target);
+      sentLimit = outputLimit;
+      watch = watchToolChoice(toolChoiceOf(fields), target, adjust);
     },
-    readFacts: readChatFacts,
+    readFacts(answer) {
+      watch?.(answer);
+      const facts = readChatFacts(answer);
+      const isShort = request.choices > 1 && (usagePerChoice ?? isFromLlamaCpp(answer));
+      return isShort && facts.usage ? { ...facts, usage: withEveryChoice(facts.usage, answer, sentLimit) } : facts;
+    },
     stream: {
-      tracker: () => new ChatStreamTracker(choices, asksForUsage(body.latin1View)),
+      tracker: () =>
+        new ChatStreamTracker(choices, asksForUsage(body.latin1View), {
+          usagePerChoice,
+          usages: request.choices,
+          watch,
+        }),
       ending: () => new ChatEnding(choices, asksForUsage(body.latin1View), target.target.model),
     },
   });

@@ -1,4 +1,5 @@
 import type { JsonNode } from '../../base/json/node.ts';
+import { MAX_TOKENS, type Usage } from '../../contracts/usage.ts';
 import { type Finish, type FinishReason, StreamProgress } from '../neutral/answer.ts';
 import { asksForSomething } from '../neutral/reading.ts';
 import { reportedError, throwIfReported, unreadable } from '../shared/failures.ts';
@@ -6,6 +7,7 @@ import { noteOpenAiFacts } from '../shared/openai-usage.ts';
 import type { EventRole, StreamTracker } from '../shared/stream-tracker.ts';
 import type { AnswerFacts } from '../wire.ts';
 import { countDelta } from './count-output.ts';
+import { isFromLlamaCpp, type Watch } from './llama-cpp.ts';
 
 const ENDS_OR_FAILS = /"(?:usage|error|finish_reason)"(?!: ?null)|\[DONE\]|event: ?error/;
 /** These fields repeat output, or hold text that is none, so that `OUTPUT` would miscount them. */
@@ -20,18 +22,32 @@ const OUTPUT = /"(?:content|arguments|input|refusal|reasoning|reasoning_content)
 const FINISH_REASONS = new Map<string, FinishReason>([
   ['length', 'length'],
   ['model_length', 'length'],
+  ['model_context_window_exceeded', 'length'],
   ['tool_calls', 'toolCalls'],
   ['function_call', 'toolCalls'],
   ['content_filter', 'filtered'],
+  ['sensitive', 'filtered'],
+  ['refusal', 'filtered'],
+  ['safety', 'filtered'],
+  ['recitation', 'filtered'],
+]);
+const FAILED_REASONS = new Set(['error', 'insufficient_system_resource', 'network_error', 'abort']);
+
+/** OpenRouter gives Claude's own stop reason apart, and may call these a plain stop. */
+const NATIVE_REASONS = new Map<string, FinishReason>([
+  ['schema_enforcement_failed', 'filtered'],
+  ['pause_turn', 'length'],
 ]);
 
 /** Throws where the choice ended in an error, as OpenRouter and DeepSeek report it. */
 export function finishOf(choice: JsonNode): Finish | undefined {
   const reason = choice.get('finish_reason').asString();
   if (!reason) return undefined;
-  if (reason === 'error' || reason === 'insufficient_system_resource')
+  if (FAILED_REASONS.has(reason))
     throw reportedError(choice.get('error').present ? choice : choice.get('finish_reason'));
-  return { reason: FINISH_REASONS.get(reason) ?? 'stop' };
+  const exactReason = choice.get('native_finish_reason').asString() ?? reason;
+  const native = NATIVE_REASONS.get(exactReason);
+  return native ? { reason: native, exactReason } : { reason: FINISH_REASONS.get(reason.toLowerCase()) ?? 'stop' };
 }
 
 export function readChatFacts(answer: JsonNode): AnswerFacts {
@@ -46,6 +62,14 @@ function holdsContent(choice: JsonNode): boolean {
   return delta.keys().some((name) => name !== 'role' && asksForSomething(delta.get(name)));
 }
 
+interface TrackerOptions {
+  /** Each choice ends with a usage of its own. Default: if the stream is llama.cpp's. */
+  usagePerChoice?: boolean;
+  /** How many of those to expect. Default: 1. */
+  usages?: number;
+  watch?: Watch;
+}
+
 export class ChatStreamTracker implements StreamTracker {
   readonly notable = NOTABLE;
   readonly output = OUTPUT;
@@ -57,8 +81,12 @@ export class ChatStreamTracker implements StreamTracker {
   readonly #wantsUsage: boolean;
   readonly #finished = new Set<number>();
   #lastFinish: Finish | undefined;
+  readonly #options: TrackerOptions;
+  #usageSum: Usage | undefined;
+  #usageCount = 0;
 
-  constructor(choices: number, wantsUsage: boolean) {
+  constructor(choices: number, wantsUsage: boolean, options: TrackerOptions = {}) {
+    this.#options = options;
     this.#choices = choices;
     this.#wantsUsage = wantsUsage;
     // A search leaves no trace in this format.
@@ -66,7 +94,9 @@ export class ChatStreamTracker implements StreamTracker {
   }
 
   observe(chunk: JsonNode): EventRole {
+    this.#options.watch?.(chunk);
     noteOpenAiFacts(this.facts, chunk);
+    if (chunk.get('usage').present) this.#addUsage(chunk);
     throwIfReported(chunk);
     const choices = chunk.get('choices').asArray();
     if (choices.length === 0) return chunk.get('usage').present && !this.#wantsUsage ? 'unwanted' : 'framing';
@@ -80,8 +110,20 @@ export class ChatStreamTracker implements StreamTracker {
 
   observeDone(): void {
     this.complete = true;
+    this.facts.usage ??= this.#usageSum;
     // Snowflake sends no finish reason. Its closing usage tells a whole answer from a cut one.
     this.finish ??= this.#lastFinish ?? (this.facts.usage ? { reason: 'stop' } : undefined);
+  }
+
+  /** The prompt counts once. Until every choice has reported, the stream has no usage. */
+  #addUsage(chunk: JsonNode): void {
+    const { usages = 1, usagePerChoice } = this.#options;
+    if (usages === 1 || !(usagePerChoice ?? isFromLlamaCpp(chunk))) return;
+    const { usage } = noteOpenAiFacts({}, chunk);
+    if (usage === undefined) return;
+    const outputTokens = Math.min((this.#usageSum?.outputTokens ?? 0) + usage.outputTokens, MAX_TOKENS);
+    this.#usageSum = { ...(this.#usageSum ?? usage), outputTokens };
+    this.facts.usage = ++this.#usageCount >= usages ? this.#usageSum : undefined;
   }
 
   #observeChoice(choice: JsonNode): void {

@@ -1,3 +1,4 @@
+import type { ModelProfile } from '../../profiles/schema.ts';
 import type { WireTarget } from '../wire.ts';
 
 /* What the servers that speak Chat Completions accept. */
@@ -11,24 +12,31 @@ export function isCompatibleServer({ provider }: WireTarget): boolean {
   return provider.api === 'openai-compatible';
 }
 
-/** These refuse `max_tokens` and sampling settings. */
-export function isOpenAiReasoningModel(target: WireTarget): boolean {
-  return !isCompatibleServer(target) && /^(?:o\d|gpt-[5-9])(?!.*chat)/.test(target.target.model);
-}
-
-/** These refuse `reasoning_effort`. */
-export function isOpenAiPlainModel({ target }: WireTarget): boolean {
-  return /^(?:gpt-[34]|chatgpt)/.test(target.model);
+export function refuses({ profile }: WireTarget, setting: NonNullable<ModelProfile['refuses']>[number]): boolean {
+  return profile.refuses?.includes(setting) === true;
 }
 
 /** The one field that the target will honour. */
 export function outputLimitField(target: WireTarget, callerField?: LimitField): LimitField {
-  if (target.target.outputLimitField) return target.target.outputLimitField;
+  const known = target.target.outputLimitField ?? target.profile.outputLimitField;
+  if (known) return known;
   // Ollama ignores `max_completion_tokens`, which would leave the output unbounded.
   if (isCompatibleServer(target)) return 'max_tokens';
-  if (isOpenAiReasoningModel(target)) return 'max_completion_tokens';
   const { apiVersion } = target.provider;
   return (
     callerField ?? (apiVersion && apiVersion < AZURE_COMPLETION_TOKENS_SINCE ? 'max_tokens' : 'max_completion_tokens')
   );
+}
+
+export function reasoningField(target: WireTarget): NonNullable<ModelProfile['reasoningField']> {
+  return target.profile.reasoningField ?? (isCompatibleServer(target) ? 'reasoning_content' : 'none');
+}
+
+export function instructionRole(target: WireTarget): 'system' | 'user' {
+  return target.profile.instructionRole ?? (isCompatibleServer(target) ? 'user' : 'system');
+}
+
+export function takesCacheKey(target: WireTarget): boolean {
+  // Azure's dated APIs refuse the fields that came after them.
+  return target.profile.takesCacheKey ?? (!isCompatibleServer(target) && target.provider.apiVersion === undefined);
 }

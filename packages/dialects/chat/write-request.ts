@@ -1,12 +1,13 @@
 import { REQUEST_LIMITS } from '../../base/json/limits.ts';
 import { isRecord } from '../../base/json/node.ts';
 import { embed, type RawJson, unlessEmpty } from '../../base/json/write.ts';
-import { reasoningEffort } from '../neutral/reasoning.ts';
 import type { NeutralRequest, OutputFormat, Tool } from '../neutral/request.ts';
 import type { Adjust } from '../provider.ts';
 import { opaqueUser } from '../shared/users.ts';
 import { UnsupportedError, type WireTarget } from '../wire.ts';
-import { isCompatibleServer, isOpenAiPlainModel, isOpenAiReasoningModel } from './targets.ts';
+import { type Controls, fitControls, onChat, thinkingFields } from './controls.ts';
+import { isCompatibleServer, refuses, takesCacheKey } from './targets.ts';
+import { cacheControl } from './write-content.ts';
 import { writeMessages } from './write-messages.ts';
 
 const MAX_OPENAI_STOP_SEQUENCES = 4;
@@ -42,13 +43,27 @@ export function writeFunction(
   return { name, description, parameters: embed(parameters), strict: strictness(strict, parameters, adjust) };
 }
 
-function writeTools({ tools, toolChoice, parallelToolCalls }: NeutralRequest, adjust: Adjust): object {
+export function offeredTools({ tools }: NeutralRequest, { onlyTools }: Controls): Tool[] {
+  if (onlyTools === undefined) return tools;
+  const offered = tools.filter(({ name }) => onlyTools.includes(name));
+  if (offered.length < onlyTools.length)
+    throw new UnsupportedError('`tool_choice` names a tool that is not in `tools`');
+  return offered;
+}
+
+function writeTools(request: NeutralRequest, controls: Controls, target: WireTarget, adjust: Adjust): object {
+  const tools = offeredTools(request, controls);
   if (tools.length === 0) return {};
+  const { toolChoice } = controls;
   return {
-    tools: tools.map((tool) => ({ type: 'function', function: writeFunction(tool, adjust) })),
+    tools: tools.map((tool) => ({
+      type: 'function',
+      function: writeFunction(tool, adjust),
+      cache_control: cacheControl(tool.cache, target),
+    })),
     tool_choice: typeof toolChoice === 'object' ? { type: 'function', function: toolChoice } : toolChoice,
     // True is the default, and the o-series refuses the field.
-    parallel_tool_calls: parallelToolCalls === false ? false : undefined,
+    parallel_tool_calls: request.parallelToolCalls === false ? false : undefined,
   };
 }
 
@@ -61,26 +76,31 @@ export function writeFormat(format: OutputFormat, adjust: Adjust): { type: strin
 }
 
 export function writeSampling(request: NeutralRequest, target: WireTarget, adjust: Adjust): object {
-  const fixed = isOpenAiReasoningModel(target);
   const unless = (refused: boolean, name: string, value: number | undefined): object => {
     if (refused && value !== undefined) adjust(name);
     return refused ? {} : { [name]: value };
   };
   return {
-    ...unless(fixed, 'temperature', request.temperature),
-    ...unless(fixed, 'top_p', request.topP),
-    ...unless(!isCompatibleServer(target), 'top_k', request.topK),
-    frequency_penalty: request.frequencyPenalty,
-    presence_penalty: request.presencePenalty,
-    seed: embed(request.seed),
+    ...unless(refuses(target, 'temperature'), 'temperature', request.temperature),
+    ...unless(refuses(target, 'top_p'), 'top_p', request.topP),
+    ...unless(refuses(target, 'top_k') || !isCompatibleServer(target), 'top_k', request.topK),
+    ...unless(refuses(target, 'penalties'), 'frequency_penalty', request.frequencyPenalty),
+    ...unless(refuses(target, 'penalties'), 'presence_penalty', request.presencePenalty),
+    [target.profile.seedField ?? 'seed']: embed(request.seed),
   };
 }
 
-export function writeEffort({ reasoning }: NeutralRequest, target: WireTarget, adjust: Adjust): string | undefined {
-  if (!reasoning?.enabled) return undefined;
-  if (!isOpenAiPlainModel(target)) return reasoningEffort(reasoning);
-  adjust('thinking');
-  return undefined;
+/** The key has the same bound as a user's id. */
+export function writeCacheKey({ promptCacheKey }: NeutralRequest, target: WireTarget): string | undefined {
+  return promptCacheKey && takesCacheKey(target) ? opaqueUser(promptCacheKey) : undefined;
+}
+
+export function checkPrefill({ messages }: NeutralRequest, target: WireTarget): void {
+  const last = messages.at(-1);
+  const isPrefill = last?.role === 'assistant' && last.parts.some((part) => part.type === 'text' && part.text !== '');
+  if (isPrefill && refuses(target, 'prefill')) {
+    throw new UnsupportedError("this model cannot continue an assistant's message: end with a user's message");
+  }
 }
 
 /** Fields that some compatible servers refuse. */
@@ -91,17 +111,32 @@ function writeOpenAiFields({ user, serviceTier, stop }: NeutralRequest): object 
   return { user: user && opaqueUser(user), service_tier: serviceTier };
 }
 
+/** A server with only JSON mode is told the schema in words, and does not enforce it. */
+function fitFormat(request: NeutralRequest, { profile }: WireTarget, adjust: Adjust): NeutralRequest {
+  if (request.format?.type !== 'schema' || profile.takesOutputSchema !== false) return request;
+  adjust('response_format');
+  const text = `Answer with one JSON object that is valid by this JSON Schema:\n${request.format.schema}`;
+  return { ...request, format: { type: 'json' }, system: [...request.system, { type: 'text', text }] };
+}
+
 /** Everything but the output limit, for `writeJson`. */
-export function writeChatRequest(request: NeutralRequest, target: WireTarget, adjust: Adjust): object {
+export function writeChatRequest(given: NeutralRequest, target: WireTarget, adjust: Adjust): object {
+  const request = fitFormat(given, target, adjust);
+  checkPrefill(request, target);
   if (isCompatibleServer(target) && request.serviceTier) adjust('service_tier');
+  const profile = onChat(target.profile);
+  const controls = fitControls(request, profile, adjust);
+  // OpenAI shows reasoning only on Responses.
+  if (request.showsReasoning && !isCompatibleServer(target) && profile.family === 'gpt') adjust('thinking.display');
   return {
     model: target.target.model,
     messages: writeMessages(request, target),
-    ...writeTools(request, adjust),
+    ...writeTools(request, controls, target, adjust),
     ...writeSampling(request, target, adjust),
     ...(isCompatibleServer(target) ? {} : writeOpenAiFields(request)),
     response_format: request.format && writeFormat(request.format, adjust),
-    reasoning_effort: writeEffort(request, target, adjust),
+    ...thinkingFields(controls.reasoning, profile),
+    prompt_cache_key: writeCacheKey(request, target),
     stop: unlessEmpty(request.stop),
     ...(request.stream ? { stream: true, stream_options: { include_usage: true } } : {}),
   };

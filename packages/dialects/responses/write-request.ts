@@ -1,90 +1,85 @@
-import { isCompatibleServer, isOpenAiPlainModel } from '../chat/targets.ts';
-import { textOf, urlOf } from '../chat/write-messages.ts';
-import { writeEffort, writeFormat, writeFunction, writeSampling } from '../chat/write-request.ts';
-import type { AssistantPart, ContentPart, NeutralRequest, UserPart } from '../neutral/request.ts';
+import { unlessEmpty } from '../../base/json/write.ts';
+import { mapKey } from '../../base/map-key.ts';
+import { type Controls, fitControls } from '../chat/controls.ts';
+import { isCompatibleServer } from '../chat/targets.ts';
+import { textOf } from '../chat/write-content.ts';
+import {
+  checkPrefill,
+  offeredTools,
+  writeCacheKey,
+  writeFormat,
+  writeFunction,
+  writeSampling,
+} from '../chat/write-request.ts';
+import type { NeutralRequest, Tool } from '../neutral/request.ts';
 import type { Adjust } from '../provider.ts';
-import { portableToolId } from '../shared/tools.ts';
 import { opaqueUser } from '../shared/users.ts';
-import { UnsupportedError, type WireTarget } from '../wire.ts';
-import { OPENAI } from './items.ts';
+import type { WireTarget } from '../wire.ts';
+import { developerMessage, writeInput } from './write-input.ts';
 
-function writePart(part: ContentPart): object {
-  if (part.type === 'text') return { type: 'input_text', text: part.text };
-  const url = urlOf(part.source);
-  if (part.type === 'image') return { type: 'input_image', image_url: url, detail: part.detail ?? 'auto' };
-  if (part.type === 'audio') throw new UnsupportedError('the Responses API takes no audio');
-  if (part.source.kind === 'url') return { type: 'input_file', file_url: url };
-  return { type: 'input_file', filename: part.name ?? 'document.pdf', file_data: url };
+/** Here a function is strict unless it says otherwise. */
+function writeTool(tool: Tool, adjust: Adjust): object {
+  const written = writeFunction(tool, adjust);
+  return { type: 'function', ...written, strict: written.strict ?? false };
 }
 
-function writeUser(parts: UserPart[]): object[] {
-  const results = parts.flatMap((part) => {
-    if (part.type !== 'toolResult') return [];
-    const plain = part.content.every(({ type }) => type === 'text');
-    const output = plain ? (part.isError ? 'Error: ' : '') + textOf(part.content, '\n') : part.content.map(writePart);
-    return { type: 'function_call_output', call_id: portableToolId(part.callId), output };
-  });
-  const content = parts.filter((part) => part.type !== 'toolResult').map(writePart);
-  return content.length === 0 ? results : [...results, { role: 'user', content }];
-}
-
-function writeAssistant(parts: AssistantPart[]): object[] {
-  // A reasoning item is refused unless what it led to follows it.
-  const lastOutput = parts.findLastIndex(
-    (part) => part.type === 'toolCall' || (part.type === 'text' && part.text !== ''),
-  );
-  return parts.slice(0, lastOutput + 1).flatMap((part): object[] => {
-    if (part.type === 'toolCall') {
-      return [
-        {
-          type: 'function_call',
-          call_id: portableToolId(part.id),
-          name: part.name,
-          arguments: part.arguments.trim() || '{}',
-        },
-      ];
-    }
-    if (part.type === 'text') return part.text === '' ? [] : [{ role: 'assistant', content: part.text }];
-    return part.signature?.issuer === OPENAI
-      ? [{ type: 'reasoning', summary: [], encrypted_content: part.signature.value }]
-      : [];
-  });
-}
-
-function writeTools({ tools, toolChoice, parallelToolCalls }: NeutralRequest, adjust: Adjust): object {
-  if (tools.length === 0) return {};
-  return {
-    // Here a function is strict unless it says otherwise.
-    tools: tools.map((tool) => {
-      const written = writeFunction(tool, adjust);
-      return { type: 'function', ...written, strict: written.strict ?? false };
+/** A deferred tool is written where the conversation loads it, so that what comes before stays cached. */
+function writeConversation(request: NeutralRequest, controls: Controls, target: WireTarget, adjust: Adjust): object {
+  const { toolChoice } = controls;
+  const { defersTools, instructionsAsInput } = target.profile;
+  const tools = offeredTools(request, controls);
+  const waits = ({ name, isDeferred }: Tool): boolean =>
+    defersTools === true && isDeferred === true && !(typeof toolChoice === 'object' && toolChoice.name === name);
+  const waiting = new Map(tools.filter(waits).map((tool) => [mapKey(tool.name), tool]));
+  const input = writeInput(request.messages, target, (names) =>
+    names.flatMap((name) => {
+      const tool = waiting.get(mapKey(name));
+      waiting.delete(mapKey(name));
+      return tool ? writeTool(tool, adjust) : [];
     }),
-    tool_choice: typeof toolChoice === 'object' ? { type: 'function', ...toolChoice } : toolChoice,
-    parallel_tool_calls: parallelToolCalls,
+  );
+  const text = textOf(request.system, '\n\n');
+  const leadsInput = instructionsAsInput && text !== '';
+  return {
+    instructions: leadsInput ? undefined : text || undefined,
+    input: leadsInput ? [developerMessage([{ type: 'text', text }]), ...input] : input,
+    tools: unlessEmpty(tools.filter((tool) => !waits(tool)).map((tool) => writeTool(tool, adjust))),
+    ...(tools.length > waiting.size && {
+      tool_choice: typeof toolChoice === 'object' ? { type: 'function', ...toolChoice } : toolChoice,
+      parallel_tool_calls: request.parallelToolCalls,
+    }),
   };
 }
 
-/** Everything but the output limit, for `writeJson`. */
+function writeReasoning({ reasoning }: Controls, request: NeutralRequest, { profile }: WireTarget): object | undefined {
+  if (reasoning.thinks === false) return { effort: 'none' };
+  const summary = request.showsReasoning && (reasoning.thinks ?? profile.thinksByDefault) ? 'auto' : undefined;
+  return reasoning.effort || summary ? { effort: reasoning.effort, summary } : undefined;
+}
+
+/** Everything but the output limit, for `writeJson`. The route has no stop sequences, penalties or seed. */
 export function writeResponsesRequest(request: NeutralRequest, target: WireTarget, adjust: Adjust): object {
-  if (request.stop.length > 0 || request.frequencyPenalty || request.presencePenalty) {
-    throw new UnsupportedError('the Responses API has no stop sequences or penalties');
-  }
+  checkPrefill(request, target);
+  if (request.frequencyPenalty) adjust('frequency_penalty');
+  if (request.presencePenalty) adjust('presence_penalty');
   if (request.seed !== undefined) adjust('seed');
   const format = request.format && writeFormat(request.format, adjust);
-  const effort = writeEffort(request, target, adjust);
+  const controls = fitControls(request, target.profile, adjust);
+  const encrypts = target.profile.thinking !== 'none' && !isCompatibleServer(target);
   return {
     model: target.target.model,
-    instructions: textOf(request.system, '\n\n') || undefined,
-    input: request.messages.flatMap((message) =>
-      message.role === 'user' ? writeUser(message.parts) : writeAssistant(message.parts),
+    ...writeConversation(request, controls, target, adjust),
+    ...writeSampling(
+      { ...request, seed: undefined, frequencyPenalty: undefined, presencePenalty: undefined },
+      target,
+      adjust,
     ),
-    ...writeTools(request, adjust),
-    ...writeSampling({ ...request, seed: undefined }, target, adjust),
     text: format && { format: { type: format.type, ...format.json_schema } },
-    reasoning: effort && { effort },
+    reasoning: writeReasoning(controls, request, target),
     store: false,
-    include: isOpenAiPlainModel(target) || isCompatibleServer(target) ? undefined : ['reasoning.encrypted_content'],
+    include: encrypts ? ['reasoning.encrypted_content'] : undefined,
     user: request.user && opaqueUser(request.user),
+    prompt_cache_key: writeCacheKey(request, target),
     service_tier: request.serviceTier,
     stream: request.stream || undefined,
   };

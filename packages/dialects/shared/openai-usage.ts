@@ -25,7 +25,7 @@ const COUNTERS = countersOf(
   multimodal_tokens accepted_prediction_tokens rejected_prediction_tokens draft_tokens draft_tokens_acceptance
   prompt_cache_hit_tokens prompt_cache_miss_tokens num_cached_tokens cache_read_input_tokens prompt_audio_seconds
   request_count context_details num_server_side_tools_used web_search_calls file_search_calls x_search_calls mcp_calls
-  image_generation_calls web_search_requests num_search_queries`,
+  image_generation_calls web_search_requests num_search_queries cache_creation cache_creation_input_tokens`,
   {
     code_interpreter_calls: 'codeExecution',
     document_search_calls: 'attachmentSearch',
@@ -64,8 +64,9 @@ function readOpenAiUsage(usage: JsonNode): Usage | undefined {
       tokensAt(usage.get('prompt_cache_hit_tokens')) ||
       tokensAt(usage.get('num_cached_tokens')) ||
       tokensAt(usage.get('cached_tokens')),
-    cacheWriteTokens: tokensAt(input.get('cache_write_tokens')),
-    reasoningTokens: tokensAt(output.get('reasoning_tokens')) || hiddenOutput,
+    cacheWriteTokens: tokensAt(input.get('cache_write_tokens')) || tokensAt(input.get('cache_creation_input_tokens')),
+    reasoningTokens:
+      tokensAt(output.get('reasoning_tokens')) || tokensAt(usage.get('reasoning_tokens')) || hiddenOutput,
     audioInputTokens,
     audioOutputTokens: tokensAt(output.get('audio_tokens')),
     imageOutputTokens: tokensAt(output.get('image_tokens')),

@@ -7,7 +7,8 @@ const THINKING_SWITCHES = [
   'reasoning_effort',
   'thinking',
   'enable_thinking',
-  'chat_template_kwargs',
+  'chat_template_kwargs.enable_thinking',
+  'chat_template_kwargs.thinking',
   'reasoning.enabled',
   'reasoning',
 ] as const;
@@ -28,6 +29,8 @@ export const openAiStyleFields = {
   endpoint: z.enum(['chat', 'responses']),
   /** When Chat Completions refuses function tools, so that they need Responses. */
   chatRefusesTools: z.enum(['never', 'withEffort', 'whileThinking']),
+  /** The effort `max` needs Responses. */
+  chatRefusesMaxEffort: z.boolean(),
   /** The one field that bounds its output on Chat Completions. */
   outputLimitField: z.enum(['max_tokens', 'max_completion_tokens']),
   /** Each of these is sent. With none, a model that `canStopThinking` is sent the effort `none`. */
@@ -46,8 +49,10 @@ export const openAiStyleFields = {
   instructionsAsInput: z.boolean(),
   /** The role of an instruction in mid-conversation. Many chat templates take a system message only at the start. */
   instructionRole: z.enum(['system', 'user']),
-  /** It caches only up to `cache_control` markers. */
-  cacheMarkers: z.boolean(),
+  /** It takes tools in mid-conversation, as an `additional_tools` item of a Responses request. */
+  defersTools: z.boolean(),
+  /** It refuses a message with a member that it does not know. */
+  refusesExtraMembers: z.boolean(),
   takesCacheKey: z.boolean(),
   /** Its tool ids are exactly this many letters and digits. */
   toolIdLength: z.int().min(6).max(40),

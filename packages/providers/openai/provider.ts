@@ -1,8 +1,9 @@
 import { writeJsonBytes } from '../../base/json/write.ts';
 import { baseUrlOf } from '../../config/schema/providers.ts';
+import { watchToolChoice } from '../../dialects/chat/llama-cpp.ts';
 import { chatPassthrough } from '../../dialects/chat/passthrough.ts';
 import { chatDecoder, readChatAnswer } from '../../dialects/chat/read-answer.ts';
-import { outputLimitField } from '../../dialects/chat/targets.ts';
+import { outputLimitField, refuses } from '../../dialects/chat/targets.ts';
 import { writeChatRequest } from '../../dialects/chat/write-request.ts';
 import { withLargeAnswers } from '../../dialects/embeddings/large-answer.ts';
 import { embeddingsPassthrough } from '../../dialects/embeddings/passthrough.ts';
@@ -14,6 +15,9 @@ import { readResponsesAnswer, responsesDecoder } from '../../dialects/responses/
 import { writeResponsesRequest } from '../../dialects/responses/write-request.ts';
 import { upstreamHeaders } from '../../dialects/shared/headers.ts';
 import type { WireTarget } from '../../dialects/wire.ts';
+import { profileOf } from '../../profiles/index.ts';
+import { onlyRoute, passesThrough, translatedRoute } from './routes.ts';
+import { withStopSequences } from './stop-sequences.ts';
 
 export type Route = 'chat/completions' | 'responses' | 'embeddings';
 
@@ -21,13 +25,17 @@ type EndpointOf = (target: WireTarget, route: Route) => Endpoint;
 
 function chatCall(request: NeutralRequest, target: WireTarget, adjust: Adjust, endpoint: Endpoint): ProviderCall {
   const fields = writeChatRequest(request, target, adjust);
+  const watch = watchToolChoice(request.toolChoice, target, adjust);
   return {
     request: (outputLimit) => ({
       ...endpoint,
       body: writeJsonBytes({ ...fields, [outputLimitField(target)]: outputLimit }),
     }),
-    readAnswer: readChatAnswer,
-    decoder: chatDecoder,
+    readAnswer(body) {
+      watch?.(body);
+      return readChatAnswer(body);
+    },
+    decoder: (emit) => chatDecoder(emit, watch),
   };
 }
 
@@ -48,15 +56,19 @@ export function openAiStyle(endpointOf: EndpointOf, offers: { responses: boolean
       const { dialect } = request;
       if (dialect === 'embeddings')
         return withLargeAnswers(request, embeddingsPassthrough(request, target, endpointOf(target, dialect)));
-      if (dialect !== (target.target.endpoint ?? (offers.responses ? dialect : 'chat'))) return undefined;
+      if (!passesThrough(request, target, offers.responses)) return undefined;
       if (dialect === 'chat') return chatPassthrough(request, target, endpointOf(target, 'chat/completions'));
       return dialect === 'responses' ? responsesPassthrough(request, target, endpointOf(target, dialect)) : undefined;
     },
 
     prepare(request, target, adjust) {
-      return target.target.endpoint === 'responses'
-        ? responsesCall(request, target, adjust, endpointOf(target, 'responses'))
-        : chatCall(request, target, adjust, endpointOf(target, 'chat/completions'));
+      const isResponses = translatedRoute(request, target) === 'responses';
+      const prepareCall = isResponses ? responsesCall : chatCall;
+      const endpoint = endpointOf(target, isResponses ? 'responses' : 'chat/completions');
+      const takesStop = !isResponses && !refuses(target, 'stop');
+      if (takesStop || request.stop.length === 0) return prepareCall(request, target, adjust, endpoint);
+      adjust('stop');
+      return withStopSequences(prepareCall({ ...request, stop: [] }, target, adjust, endpoint), request.stop);
     },
   };
 }
@@ -74,5 +86,6 @@ export const openaiCompatible = openAiStyle(bearerEndpoint, { responses: false }
 
 /** Only Chat Completions gives log-probabilities on every server that has them. */
 export function givesLogprobs(provider: WireTarget['provider'], target: WireTarget['target']): boolean {
-  return ['openai', 'openai-compatible', 'azure'].includes(provider.api) && target.endpoint !== 'responses';
+  if (!['openai', 'openai-compatible', 'azure'].includes(provider.api)) return false;
+  return onlyRoute({ target, profile: profileOf(provider, target) }) !== 'responses';
 }

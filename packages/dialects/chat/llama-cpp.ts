@@ -1,0 +1,61 @@
+/** llama.cpp ignores a named tool choice, and its usage counts one choice. Its answers show what it is. */
+import type { JsonNode } from '../../base/json/node.ts';
+import { MAX_TOKENS, type Usage } from '../../contracts/usage.ts';
+import { StreamProgress } from '../neutral/answer.ts';
+import type { ToolChoice } from '../neutral/request.ts';
+import type { Adjust } from '../provider.ts';
+import type { WireTarget } from '../wire.ts';
+import { countDelta } from './count-output.ts';
+
+/** A build's number and commit. */
+const FINGERPRINT = /^b\d+-\w+$/;
+
+function predictedTokens(answer: JsonNode): number | undefined {
+  return answer.get('timings').get('predicted_n').asNumber();
+}
+
+export function isFromLlamaCpp(answer: JsonNode): boolean {
+  return predictedTokens(answer) !== undefined || FINGERPRINT.test(answer.get('system_fingerprint').asString() ?? '');
+}
+
+/** Sees an answer or a chunk, before any of it goes to the caller. */
+export type Watch = (answer: JsonNode) => void;
+
+/** Names a tool choice that went to llama.cpp as it was, since no profile said what the server is. */
+export function watchToolChoice(
+  choice: ToolChoice | undefined,
+  { profile }: WireTarget,
+  adjust: Adjust,
+): Watch | undefined {
+  if (typeof choice !== 'object' || profile.namedToolChoice === false) return undefined;
+  return (answer) => {
+    if (isFromLlamaCpp(answer)) adjust('tool_choice');
+  };
+}
+
+function estimatedTokens(choice: JsonNode): number {
+  const progress = new StreamProgress();
+  countDelta(progress, choice.get('message'));
+  return progress.outputTokensSeen;
+}
+
+function wasCut(choice: JsonNode): boolean {
+  return choice.get('finish_reason').value === 'length';
+}
+
+/**
+ * Adds the other choices of a whole answer to the usage of its first. One that met the limit has that many tokens.
+ * Any other is measured against the first, whose count is known.
+ */
+export function withEveryChoice(usage: Usage, answer: JsonNode, outputLimit: number): Usage {
+  const [first, ...others] = answer.get('choices').asArray();
+  const counted = usage.outputTokens;
+  const countsAll = counted > (predictedTokens(answer) ?? outputLimit);
+  if (first === undefined || countsAll) return usage;
+  const scale = Math.max(1, counted) / Math.max(1, estimatedTokens(first));
+  const cutTokens = wasCut(first) ? counted : outputLimit;
+  const tokensOf = (choice: JsonNode): number =>
+    wasCut(choice) ? cutTokens : Math.min(outputLimit, Math.round(Math.max(1, estimatedTokens(choice)) * scale));
+  const total = others.reduce((sum, choice) => sum + tokensOf(choice), counted);
+  return { ...usage, outputTokens: Math.min(total, MAX_TOKENS) };
+}
