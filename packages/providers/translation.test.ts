@@ -225,7 +225,7 @@ it("Claude Code's request reaches OpenAI by either route", async () => {
   });
   expect(json.messages.map(({ role }) => role)).toEqual(['system', 'user', 'assistant', 'tool', 'user']);
   expect(json.messages[4].content[0].image_url.url).toBe('data:image/png;base64,AA');
-  expect(adjustments).toEqual(['context_management']);
+  expect(adjustments).toEqual(['context_management', 'reasoning_effort']);
   const responses = await sent('messages', fields, targetOf('openai', { endpoint: 'responses' }));
   expect(responses.json).toMatchObject({
     instructions: 'one\n\ntwo',

@@ -9,7 +9,7 @@ const REQUEST_ROOM = { tools: 20, optionalProperties: 24, unions: 16 };
 const MAX_TOTAL_LENGTH = 512 * 1024;
 const MAX_DEPTH = 32;
 
-const ANNOTATIONS = ['title', 'default', '$schema'];
+const ANNOTATIONS = ['title', 'default', '$schema', '$id'];
 const DEFINITIONS = ['$defs', 'definitions'];
 const COMBINATORS = ['anyOf', 'oneOf', 'allOf'];
 const FORMATS = new Set<unknown>('date-time time date duration email hostname uri ipv4 ipv6 uuid'.split(' '));
@@ -43,6 +43,11 @@ function namesOf(object: JsonNode): string[] {
 
 function isPrimitive(value: unknown): boolean {
   return value === null || typeof value !== 'object';
+}
+
+function isPlain(schema: JsonNode): boolean {
+  const isOpen = schema.get('properties').present && schema.get('additionalProperties').value !== false;
+  return !isOpen && !['$ref', ...COMBINATORS].some((name) => schema.get(name).present);
 }
 
 function keep(schema: JsonNode, names: string[]): Keyword[] {
@@ -135,14 +140,16 @@ class Fitting {
 
   #combination(schema: JsonNode, combinator: string, depth: number): Keyword {
     const variants = schema.get(combinator).asArray();
-    // Once each is closed, no object matches two lists of properties.
-    need(!schema.get('properties').present && (combinator === 'allOf' ? variants.length === 1 : variants.length > 0));
+    need(!schema.get('properties').present && variants.length > 0);
+    const fitted = variants.map((variant) => this.#schema(variant, depth));
+    if (combinator === 'allOf') {
+      // Claude joins only plain schemas, and no object matches two lists of properties once each is closed.
+      need(variants.length === 1 || variants.every(isPlain));
+      return ['allOf', `[${fitted.join(',')}]`];
+    }
     this.isChanged ||= combinator === 'oneOf';
-    this.unions += Number(combinator !== 'allOf');
-    return [
-      combinator === 'allOf' ? 'allOf' : 'anyOf',
-      `[${variants.map((each) => this.#schema(each, depth)).join(',')}]`,
-    ];
+    this.unions++;
+    return ['anyOf', `[${fitted.join(',')}]`];
   }
 
   #object(schema: JsonNode, depth: number): Keyword[] {
@@ -169,9 +176,10 @@ class Fitting {
 
   #array(schema: JsonNode, depth: number): Keyword[] {
     need(!schema.get('prefixItems').present);
+    const items = schema.get('items');
     const minItems = schema.get('minItems').value;
     return [
-      ['items', this.#schema(schema.get('items'), depth)],
+      ...(items.present ? [['items', this.#schema(items, depth)] satisfies Keyword] : []),
       ...(minItems === 0 || minItems === 1 ? keep(schema, ['minItems']) : []),
     ];
   }

@@ -100,8 +100,3 @@ export function fitBudget(
   if (effort !== undefined && !isEffortMet) adjust('reasoning_effort');
   return budget;
 }
-
-/** The nearest of the three levels that every provider with levels knows. */
-export function reasoningEffort(reasoning: Reasoning): Effort {
-  return fitEffort(reasoning, undefined, () => {}) ?? 'medium';
-}
