@@ -48,6 +48,24 @@ it('passes every kind of provider, with requests that are free', async () => {
   expect(vendors.requests.filter(({ path }) => !/count[_-]tokens$/.test(path))).toEqual([]);
 });
 
+it("passes the clouds' models, and names one that Vertex lacks", async () => {
+  const { vertex, foundry } = vendors.providers;
+  const targets = [
+    ['vertex', 'gemini-3.5-flash'],
+    ['vertex', 'claude-opus-5-5'],
+    ['vertex', 'gemini-missing'],
+    ['foundry', 'claude-opus-5-5'],
+    ['elsewhere', 'gemini-3.5-flash'],
+  ].map(([provider, model]) => ({ provider, model, price: STANDARD_PRICE, maxOutputTokens: 9 }));
+  const providers = { vertex, foundry, elsewhere: { ...vertex, project: 'another' } };
+  const { stdout } = await doctor({ providers, models: { clouds: { targets } } });
+  expect(stdout).toMatch(/^ok +provider vertex: .* accepts the key; it has gemini-3.5-flash, claude-opus-5-5$/m);
+  expect(stdout).toMatch(/^FAIL +provider vertex: It does not offer gemini-missing/m);
+  expect(stdout).toMatch(/^ok +provider foundry: .* accepts the key; it has claude-opus-5-5$/m);
+  expect(stdout).toMatch(/^FAIL +provider elsewhere: .*403.*project and location/m);
+  expect(vendors.requests.filter(({ path }) => !/count[_-]?tokens/i.test(path))).toEqual([]);
+});
+
 it('says what to fix at a provider, and shows no key', async () => {
   const { code, stdout } = await doctor(
     configOf(mock, {

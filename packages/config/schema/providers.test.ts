@@ -17,6 +17,16 @@ it.each([
   [{ api: 'bedrock', awsRegion: 'us-east-1', accessKeyId: 'id' }, 'secretAccessKey', 'is required'],
   [{ api: 'bedrock', awsRegion: 'us-east-1', apiKey: 'key', ...keys }, 'apiKey', 'cannot be combined'],
   [{ api: 'bedrock', baseUrl: local, region: 'eu', ...keys }, 'awsRegion', 'is required'],
+  [{ api: 'bedrock', awsRegion: 'us-east-1', auth: 'ambient', ...keys }, 'accessKeyId', 'cannot be combined'],
+  [{ api: 'bedrock', baseUrl: local, auth: 'ambient' }, 'awsRegion', 'is required'],
+  [{ api: 'azure', baseUrl: local, auth: 'ambient', headers: { Authorization: 'x' } }, 'headers', 'cannot be combined'],
+  [{ api: 'anthropic', auth: 'ambient' }, 'auth', 'applies only'],
+  [{ api: 'anthropic', baseUrl: 'https://r.services.ai.azure.com.example', auth: 'ambient' }, 'auth', 'applies only'],
+  [{ api: 'vertex', auth: 'ambient' }, 'project', 'is required'],
+  [{ api: 'vertex', project: 'p' }, 'auth', 'must be ambient'],
+  [{ api: 'vertex', project: 'p/../q', auth: 'ambient' }, 'project', "project's id"],
+  [{ api: 'vertex', project: 'p', location: 'example.com/', auth: 'ambient' }, 'location', 'must be a location'],
+  [{ api: 'gemini', project: 'p' }, 'project', 'only to api: vertex'],
 ])('refuses %j at %s', (settings, path, cause) => {
   const issues = providerSchema.safeParse(settings).error?.issues.map((issue) => [issue.path.join('.'), issue.message]);
   expect(issues).toEqual([[path, expect.stringContaining(cause)]]);
@@ -34,6 +44,13 @@ it.each([
   [{ api: 'anthropic' }, 'https://api.anthropic.com'],
   [{ api: 'bedrock', apiKey: 'key', region: 'eu-west-1' }, 'https://bedrock-runtime.eu-west-1.amazonaws.com'],
   [{ api: 'bedrock', apiKey: 'key', baseUrl: `${local}/` }, local],
+  [{ preset: 'groq' }, 'https://api.groq.com/openai/v1'],
+  [{ api: 'vertex', project: 1234, auth: 'ambient' }, 'https://aiplatform.googleapis.com'],
+  [{ api: 'vertex', project: 'p', location: 'eu', auth: 'ambient' }, 'https://aiplatform.eu.rep.googleapis.com'],
+  [
+    { api: 'vertex', project: 'p', location: 'us-east5', auth: 'ambient' },
+    'https://us-east5-aiplatform.googleapis.com',
+  ],
 ])('addresses %j at %s', (settings, url) => {
   expect(baseUrlOf(providerSchema.parse(settings))).toBe(url);
 });

@@ -85,8 +85,9 @@ export class CredentialKeeper {
   }
 
   async #fetch(): Promise<void> {
-    // This timer does not keep a stopping process alive.
-    const signal = AbortSignal.timeout(FETCH_LIMIT_MS);
+    const limit = new AbortController();
+    const { signal } = limit;
+    const timer = setTimeout(() => limit.abort(), FETCH_LIMIT_MS).unref();
     const givenUp = new Promise<never>((_, reject) => {
       signal.addEventListener('abort', () => reject(new Error(`it did not answer in ${FETCH_LIMIT_MS} ms`)));
     });
@@ -97,6 +98,8 @@ export class CredentialKeeper {
       this.#reason = undefined;
     } catch (error) {
       this.#reason = safeReason(error);
+    } finally {
+      clearTimeout(timer);
     }
   }
 }

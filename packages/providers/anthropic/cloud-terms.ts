@@ -7,8 +7,6 @@ import type { ClaudeCall } from './host.ts';
 export interface CloudTerms {
   name: string;
   betas: Set<string>;
-  /** The cloud's own names for some of Anthropic's flags. */
-  renamedBetas: Map<string, string>;
   /** The top-level fields. */
   fields: Set<string>;
   /** Matches the types of the tools that only Anthropic runs. */
@@ -21,6 +19,7 @@ const SAFEGUARDS_BETA = 'dangerous-tool-use-2026-09-03';
 
 export const COMMON_BETAS = [
   SAFEGUARDS_BETA,
+  'afk-mode-2026-01-31',
   'compact-2026-01-12',
   'computer-use-2025-01-24',
   'computer-use-2025-11-24',
@@ -32,13 +31,15 @@ export const COMMON_BETAS = [
   'interleaved-thinking-2025-05-14',
   'mid-conversation-output-config-2026-07-01',
   'mid-conversation-tool-changes-2026-07-01',
+  'per-turn-control-2026-07-01',
   'thinking-binding-controls-2026-08-01',
   'thinking-display-updates-2026-08-18',
   'tool-examples-2025-10-29',
   'tool-search-tool-2025-10-19',
 ];
 
-export const COMMON_RENAMED_BETAS = [['advanced-tool-use-2025-11-20', 'tool-search-tool-2025-10-19']] as const;
+/** The clouds' own names for some of Anthropic's flags. */
+const RENAMED_BETAS = new Map([['advanced-tool-use-2025-11-20', 'tool-search-tool-2025-10-19']]);
 
 export const COMMON_FIELDS =
   `model stream max_tokens messages system stop_sequences temperature top_p top_k tools tool_choice thinking metadata
@@ -63,7 +64,7 @@ function chooseBetas({ betas, target }: ClaudeCall, terms: CloudTerms, members: 
   // Bedrock refuses this flag without its field.
   const others = betas.filter((flag) => flag !== SAFEGUARDS_BETA);
   for (const flag of members.has('safeguards') ? [...others, SAFEGUARDS_BETA] : others) {
-    const name = terms.renamedBetas.get(flag) ?? flag;
+    const name = RENAMED_BETAS.get(flag) ?? flag;
     if (allowed ? allowed.includes(flag) || allowed.includes(name) : terms.betas.has(name)) chosen.add(name);
     else adjust('anthropic-beta');
   }

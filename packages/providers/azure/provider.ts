@@ -21,6 +21,8 @@ const azureOpenAi = openAiStyle(
 );
 
 /** A target that names an `endpoint` keeps OpenAI's format, which a proxy in front of the resource may translate. */
-export const azure = byTarget(({ profile, target }) =>
-  profile.family === 'claude' && target.endpoint === undefined ? foundry : azureOpenAi,
-);
+export function servesClaude({ profile, target }: WireTarget): boolean {
+  return profile.family === 'claude' && target.endpoint === undefined;
+}
+
+export const azure = byTarget((target) => (servesClaude(target) ? foundry : azureOpenAi));

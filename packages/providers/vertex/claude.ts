@@ -3,13 +3,7 @@ import type { Adjust } from '../../dialects/provider.ts';
 import { readInputTokens } from '../../dialects/shared/exchange.ts';
 import type { UpstreamRequest } from '../../dialects/wire.ts';
 import { cloudEdit } from '../anthropic/cloud-content.ts';
-import {
-  type CloudTerms,
-  COMMON_BETAS,
-  COMMON_FIELDS,
-  COMMON_RENAMED_BETAS,
-  fitToCloud,
-} from '../anthropic/cloud-terms.ts';
+import { type CloudTerms, COMMON_BETAS, COMMON_FIELDS, fitToCloud } from '../anthropic/cloud-terms.ts';
 import { type ClaudeCall, DEFAULT_VERSION } from '../anthropic/host.ts';
 import { claudeAt } from '../anthropic/provider.ts';
 import { readGeminiFailure } from '../gemini/failures.ts';
@@ -23,12 +17,10 @@ const TERMS: CloudTerms = {
   name: 'Vertex',
   betas: new Set([
     ...COMMON_BETAS,
-    'afk-mode-2026-01-31',
     'claude-code-20250219',
     'mid-conversation-system-clear-at-2026-08-21',
     'model-context-window-exceeded-2025-08-26',
     'output-128k-2025-02-19',
-    'per-turn-control-2026-07-01',
     'structured-outputs-2025-11-13',
     'structured-outputs-2025-12-15',
     'task-budgets-2026-03-13',
@@ -37,7 +29,6 @@ const TERMS: CloudTerms = {
     'token-efficient-tools-2025-02-19',
     'web-search-2025-03-05',
   ]),
-  renamedBetas: new Map(COMMON_RENAMED_BETAS),
   fields: new Set([...COMMON_FIELDS, 'cache_control']),
   missingTools: /^(?:web_fetch|code_execution|advisor|mcp_toolset)/,
   refusedToolFields: [],

@@ -3,6 +3,7 @@ import { boundedRequest } from '../../../packages/base/bounded-request.ts';
 import { JsonNode } from '../../../packages/base/json/node.ts';
 import { readRequest } from '../../../packages/dialects/index.ts';
 import type { Exchange, ProviderFailure, UpstreamRequest, WireTarget } from '../../../packages/dialects/wire.ts';
+import { authorize } from '../../../packages/providers/ambient/provider.ts';
 import { post as bedrockPost } from '../../../packages/providers/bedrock/endpoint.ts';
 import { foundationModel } from '../../../packages/providers/bedrock/families.ts';
 import { planExchange } from '../../../packages/providers/plan.ts';
@@ -22,10 +23,13 @@ export type Probed = { json: JsonNode | undefined } | { failure: ProviderFailure
 
 /** The gateway's own address and credentials for a call, turned into a request that runs no model. */
 async function freeRequest(target: WireTarget, exchange: Exchange): Promise<FreeRequest> {
-  const { api } = target.provider;
-  if (api === 'bedrock')
-    return bedrockPost(target, foundationModel(target.target.model), 'count-tokens', BEDROCK_SAMPLE);
-  const count = api === 'anthropic' ? exchange.countExchange() : undefined;
+  const { provider } = target;
+  const { api } = provider;
+  if (api === 'bedrock') {
+    const request = bedrockPost(target, foundationModel(target.target.model), 'count-tokens', BEDROCK_SAMPLE);
+    return provider.auth ? authorize(provider, request) : request;
+  }
+  const count = ['anthropic', 'azure', 'vertex'].includes(api) ? exchange.countExchange() : undefined;
   if (count !== undefined) return count.request();
   const { url, headers } = await exchange.request(exchange.minOutputTokens);
   return {

@@ -2,9 +2,10 @@ import type { Dispatcher } from 'undici';
 import { messageOf } from '../../../packages/base/errors.ts';
 import { cleanLabel } from '../../../packages/base/text.ts';
 import type { Config } from '../../../packages/config/schema/config.ts';
-import { baseUrlOf, type ProviderConfig } from '../../../packages/config/schema/providers.ts';
-import type { ProviderFailure, WireTarget } from '../../../packages/dialects/wire.ts';
+import { baseUrlOf, type ProviderApi, type ProviderConfig } from '../../../packages/config/schema/providers.ts';
+import { NoTokenError, type ProviderFailure, type WireTarget } from '../../../packages/dialects/wire.ts';
 import { profileOf } from '../../../packages/profiles/index.ts';
+import { servesClaude } from '../../../packages/providers/azure/provider.ts';
 import { type Finding, fail, ok, warn } from './findings.ts';
 import { type Probed, probe } from './probes.ts';
 
@@ -21,12 +22,20 @@ interface ProviderUnderCheck {
   provider: ProviderConfig;
   address: string;
   models: string[];
+  targetOf(model: string): WireTarget;
   ask(model?: string, changes?: Partial<ProviderConfig>): Promise<Probed>;
 }
 
 function reachedFinding({ provider, address }: ProviderUnderCheck, more: string): Finding {
-  const hasKey = provider.apiKey ?? provider.accessKeyId;
-  return ok(`${address} ${hasKey ? 'accepts the key' : 'answers'}${more && `; ${more}`}`);
+  const withKey = (provider.apiKey ?? provider.accessKeyId) ? 'accepts the key' : 'answers';
+  return ok(`${address} ${provider.auth ? 'accepts the ambient credentials' : withKey}${more && `; ${more}`}`);
+}
+
+/** What to look at when a provider refuses the gateway. */
+function credentialSettings({ api, auth, accessKeyId }: ProviderConfig): string {
+  const credential = auth ? "this process's cloud identity" : 'apiKey';
+  if (api === 'vertex') return `${credential}, project and location`;
+  return accessKeyId ? 'accessKeyId, secretAccessKey, sessionToken and awsRegion' : credential;
 }
 
 function describeModels(models: string[]): string {
@@ -42,7 +51,7 @@ function explainFailure(
   { status, message, badCredentials }: ProviderFailure,
 ): Finding {
   const answered = `${address} answered ${status} (${cleanLabel(message)})`;
-  const fields = provider.accessKeyId ? 'accessKeyId, secretAccessKey, sessionToken and awsRegion' : 'apiKey';
+  const fields = credentialSettings(provider);
   if (LACKS_PERMISSION.test(message))
     return warn(`${answered}. The key is known, but only a call can prove its rights`);
   if (badCredentials) return fail(`${answered}. Check ${fields}`);
@@ -99,7 +108,11 @@ async function askAbout(
   const { status, message, badCredentials } = answer.failure;
   if (!badCredentials && status === 400 && subject.provider.api === 'bedrock')
     return /identifier is invalid/i.test(message) ? 'unknown' : 'inconclusive';
-  const isAboutModel = (status === 404 || status === 403) && !badCredentials && /\bmodels?\b/i.test(message);
+  // Vertex need not count for a model that only embeds.
+  const mayLackCount = subject.provider.api === 'vertex' && subject.targetOf(model).profile.embeddingFormat;
+  if (mayLackCount && !badCredentials && (status === 400 || status === 404)) return 'inconclusive';
+  const isAboutModel =
+    (status === 404 || status === 403) && !badCredentials && /\b(?:model|deployment)s?\b/i.test(message);
   return isAboutModel ? 'unknown' : explainFailure(subject, answer.failure);
 }
 
@@ -120,7 +133,26 @@ async function checkEachModel(subject: ProviderUnderCheck): Promise<Finding[]> {
   ];
 }
 
+/** A resource lists no deployments, but Claude's answer a count. */
+async function checkAzure(subject: ProviderUnderCheck): Promise<Finding[]> {
+  const claude = subject.models.filter((model) => servesClaude(subject.targetOf(model)));
+  if (claude.length === 0) return checkList(subject);
+  const findings = await checkEachModel({ ...subject, models: claude });
+  const isDone = claude.length === subject.models.length || findings[0]?.level === 'FAIL';
+  return isDone ? findings : [...findings, ...(await checkList(subject))];
+}
+
+const CHECKS: Partial<Record<ProviderApi, typeof checkList>> = {
+  anthropic: checkEachModel,
+  azure: checkAzure,
+  bedrock: checkEachModel,
+  gemini: checkEachModel,
+  vertex: checkEachModel,
+};
+
 function unreachable(address: string, error: unknown): Finding {
+  if (error instanceof NoTokenError)
+    return fail(`${error.message}. Run this with the gateway's environment and identity, and see docs/clouds.md`);
   const cause = cleanLabel(messageOf(error).trim());
   const advice = /certificate/i.test(cause)
     ? "Name your authority's certificate in NODE_EXTRA_CA_CERTS"
@@ -131,16 +163,16 @@ function unreachable(address: string, error: unknown): Finding {
 export async function checkProvider(config: Config, providerName: string, dispatcher: Dispatcher): Promise<Finding[]> {
   const provider = config.providers[providerName] as ProviderConfig;
   if (provider.api === 'demo') return [ok('Built in')];
-  const targets = Object.values(config.models).flatMap((alias) => alias.targets);
-  const models = [...new Set(targets.flatMap((target) => (target.provider === providerName ? target.model : [])))];
-  const ask: ProviderUnderCheck['ask'] = (model = NO_MODEL, changes = {}) => {
-    const target = { provider: providerName, model } as WireTarget['target'];
-    return probe(
-      { providerName, provider: { ...provider, ...changes }, target, profile: profileOf(provider, target) },
-      dispatcher,
-    );
+  const targets = Object.values(config.models)
+    .flatMap((alias) => alias.targets)
+    .filter((target) => target.provider === providerName);
+  const models = [...new Set(targets.map(({ model }) => model))];
+  const targetOf = (model: string): WireTarget => {
+    const target = targets.find((each) => each.model === model) ?? { provider: providerName, model };
+    return { providerName, provider, target, profile: profileOf(provider, target) };
   };
-  const subject = { provider, address: baseUrlOf(provider), models, ask };
-  const check = ['anthropic', 'gemini', 'bedrock'].includes(provider.api) ? checkEachModel : checkList;
-  return check(subject).catch((error) => [unreachable(subject.address, error)]);
+  const ask: ProviderUnderCheck['ask'] = (model = NO_MODEL, changes = {}) =>
+    probe({ ...targetOf(model), provider: { ...provider, ...changes } }, dispatcher);
+  const subject = { provider, address: baseUrlOf(provider), models, targetOf, ask };
+  return (CHECKS[provider.api] ?? checkList)(subject).catch((error) => [unreachable(subject.address, error)]);
 }

@@ -17,6 +17,7 @@ function unwrap(request: Received, written: Json = request.body): Received {
   demand(body.safeguards || !flags.some((flag) => flag.startsWith('dangerous-tool-use')), 'invalid beta flag');
   refuseFields(body, 'model stream cache_control');
   for (const tool of body.tools ?? []) refuseFields(tool, 'eager_input_streaming');
+  demand(!JSON.stringify(body.context_management ?? {}).includes('clear_thinking'), 'context_management: Extra inputs');
   checkCloudBody(body, flags);
   const stream = request.path.endsWith('-stream');
   return asAnthropic(request, { ...body, model: modelOf(request), stream }, flags, VERSIONS[version]);

@@ -7,7 +7,8 @@ const SAFEGUARDS_FLAG = 'dangerous-tool-use-2026-09-03';
 
 /** Bedrock and Vertex both know these. */
 export const CLOUD_FLAGS =
-  `${SAFEGUARDS_FLAG} interleaved-thinking-2025-05-14 context-1m-2025-08-07 context-management-2025-06-27
+  `${SAFEGUARDS_FLAG} afk-mode-2026-01-31 per-turn-control-2026-07-01 thinking-token-count-2026-05-13
+  interleaved-thinking-2025-05-14 context-1m-2025-08-07 context-management-2025-06-27
   effort-2025-11-24 tool-search-tool-2025-10-19 fine-grained-tool-streaming-2025-05-14 compact-2026-01-12
   mid-conversation-output-config-2026-07-01 mid-conversation-tool-changes-2026-07-01
   thinking-binding-controls-2026-08-01 thinking-display-updates-2026-08-18`.split(/\s+/);

@@ -21,8 +21,9 @@ const ROUTE = /^\/v1(?:beta1)?\/projects\/([^/]+)\/locations\/([^/]+)\/publisher
 const VERSIONS = { 'vertex-2023-10-16': '2023-06-01', '2026-10-21': '2026-10-21' };
 const FLAGS = [
   ...CLOUD_FLAGS,
-  ...'claude-code-20250219 afk-mode-2026-01-31 per-turn-control-2026-07-01 thinking-token-count-2026-05-13'.split(' '),
-  ...'structured-outputs-2025-11-13 structured-outputs-2025-12-15 web-search-2025-03-05'.split(' '),
+  ...'claude-code-20250219 structured-outputs-2025-11-13 structured-outputs-2025-12-15 web-search-2025-03-05'.split(
+    ' ',
+  ),
 ];
 const STATUSES = { 401: 'UNAUTHENTICATED', 403: 'PERMISSION_DENIED', 404: 'NOT_FOUND' };
 
@@ -81,7 +82,10 @@ function predict({ body }: Received, model: string): object {
 
 function embedContent({ body }: Received, model: string): object {
   demand(model.startsWith('gemini-embedding-2'), 'The model does not support embedContent');
-  const content = z.strictObject({ parts: z.tuple([z.strictObject({ text: z.string().min(1) })]) });
+  const content = z.strictObject({
+    role: z.string().optional(),
+    parts: z.tuple([z.strictObject({ text: z.string().min(1) })]),
+  });
   const asked = shaped(z.strictObject({ content, embedContentConfig: size }), body);
   const [{ text }] = asked.content.parts;
   return {
