@@ -1,17 +1,17 @@
 import type { JsonNode } from '../../base/json/node.ts';
 import type { Splice } from '../../base/json/splice.ts';
-import { thinkingBudget } from '../neutral/reasoning.ts';
 import { isWrapped } from '../neutral/signatures.ts';
 import { passthroughExchange, repairToolId, spliceFor } from '../passthrough/exchange.ts';
 import type { Reframer } from '../passthrough/reframed-relay.ts';
 import type { Adjust } from '../provider.ts';
 import type { RequestBody } from '../request/body.ts';
 import type { CallerRequest, Exchange, UpstreamRequest, WireTarget } from '../wire.ts';
+import { removeBillingLine } from './billing-line.ts';
 import { removeForeignCitations } from './citations.ts';
 import { MessagesEnding } from './ending.ts';
 import { readMessagesFacts } from './facts.ts';
+import { fitPassthrough } from './fit-passthrough.ts';
 import { MessagesStreamTracker } from './stream-tracker.ts';
-import { MIN_THINKING_TOKENS } from './thinking.ts';
 
 /** Where one call in the Messages format goes, and how that place wraps it. */
 export interface MessagesEndpoint {
@@ -77,32 +77,6 @@ function inForeignTurn(fields: JsonNode): boolean {
   return blocksOf(opening, 'tool_use').some((call) => !call.get('id').asString()?.startsWith('toolu_'));
 }
 
-function turnThinkingOff(fields: JsonNode, splice: Splice, adjust: Adjust): void {
-  adjust('thinking');
-  splice.replace(fields.get('thinking'), '{"type":"disabled"}');
-  // This edit is refused unless thinking is on.
-  const clearsThinking = (edit: JsonNode): boolean =>
-    edit.get('type').asString()?.startsWith('clear_thinking') === true;
-  splice.removeItems(fields.get('context_management').get('edits'), clearsThinking);
-}
-
-function fitThinking(request: CallerRequest, splice: Splice, outputLimit: number, adjust: Adjust): void {
-  const fields = request.body.latin1View;
-  const budget = fields.get('thinking').get('budget_tokens');
-  const budgetTokens = budget.asNumber();
-  if (budgetTokens === undefined) return;
-  const squeezed = outputLimit !== request.outputLimit && budgetTokens >= outputLimit;
-  const fitted = squeezed
-    ? thinkingBudget({ enabled: true, budgetTokens }, outputLimit, MIN_THINKING_TOKENS)
-    : budgetTokens;
-  if (inForeignTurn(fields) || fitted === undefined) {
-    turnThinkingOff(fields, splice, adjust);
-  } else if (squeezed) {
-    adjust('thinking.budget_tokens');
-    splice.replace(budget, String(fitted));
-  }
-}
-
 function countRequest(request: CallerRequest, target: WireTarget, endpoint: MessagesEndpoint): UpstreamRequest {
   const { body } = request;
   const splice = spliceFor(request, target);
@@ -119,14 +93,17 @@ export function messagesPassthrough(request: CallerRequest, target: WireTarget, 
     // A limit of 0 warms the cache.
     minOutputTokens: Math.min(1, request.outputLimit ?? 1),
     edit(splice, outputLimit, adjust) {
-      splice.set(body.latin1View, 'max_tokens', String(outputLimit));
+      const fields = body.latin1View;
+      const { profile } = target;
+      splice.set(fields, 'max_tokens', String(outputLimit));
       repairHistory(body, splice);
-      fitThinking(request, splice, outputLimit, adjust);
+      if (profile.family !== 'claude') removeBillingLine(body, splice);
+      fitPassthrough({ fields, splice, profile, outputLimit, adjust, inForeignTurn: () => inForeignTurn(fields) });
       endpoint.edit?.(splice, adjust);
       // With `fallbacks` another model could answer, at another price.
-      if (!body.latin1View.get('fallbacks').present) return;
+      if (!fields.get('fallbacks').present) return;
       adjust('fallbacks');
-      splice.removeMembers(body.latin1View, (name) => name === 'fallbacks');
+      splice.removeMembers(fields, (name) => name === 'fallbacks');
     },
     readFacts: readMessagesFacts,
     stream: {
