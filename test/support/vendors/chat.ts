@@ -1,5 +1,16 @@
 import { z } from 'zod';
 import {
+  afterThinking,
+  COMPATIBLE_FIELDS,
+  checkCompatible,
+  isGemini,
+  isLlamaCpp,
+  isOpenRouter,
+  reasoningDetailsOf,
+  remember,
+} from './compatible-rules.ts';
+import { checkGptChat } from './gpt-rules.ts';
+import {
   type ChatApi,
   demand,
   emptyPrompt,
@@ -84,7 +95,7 @@ const requestSchema = z.strictObject({
       }),
     ])
     .optional(),
-  reasoning_effort: z.enum(['none', 'minimal', 'low', 'medium', 'high', 'xhigh']).nullish(),
+  reasoning_effort: z.enum(['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max']).nullish(),
   service_tier: z.enum(['auto', 'default', 'flex', 'priority']).nullish(),
   seed: z.number().nullish(),
   n: z.int().min(1).nullish(),
@@ -93,6 +104,8 @@ const requestSchema = z.strictObject({
   verbosity: z.enum(['low', 'medium', 'high']).nullish(),
   ...SHARED_FIELDS,
 });
+
+const compatibleSchema = requestSchema.extend(COMPATIBLE_FIELDS);
 
 type Message = z.infer<typeof message>;
 
@@ -128,13 +141,31 @@ function readMessage(each: Message, prompt: Prompt) {
   }
 }
 
+/** OpenRouter takes cache markers, and Mistral its thinking among the parts. */
+function withoutExtensions(body: Received['body']) {
+  return JSON.parse(JSON.stringify(body), (name, value) => {
+    if (name === 'cache_control' && /claude/.test(body.model)) return undefined;
+    if (name !== 'content' || !/^mistral-/.test(body.model) || value?.[0]?.type !== 'thinking') return value;
+    return value[1]?.text ?? '';
+  });
+}
+
+function checkedBody({ kind, path, body: given }: Received) {
+  if (kind === 'compatible') {
+    const body = shaped(compatibleSchema, withoutExtensions(given));
+    checkCompatible(given);
+    return body;
+  }
+  const body = shaped(requestSchema, { ...given, model: /\/deployments\/([^/]+)/.exec(path)?.[1] ?? given.model });
+  checkGptChat(body);
+  return body;
+}
+
 function read(request: Received): Prompt {
-  const deployment = /\/deployments\/([^/]+)/.exec(request.path)?.[1];
-  const body = shaped(requestSchema, { ...request.body, model: deployment ?? request.body.model });
+  const body = checkedBody(request);
   demand(body.stream || !body.stream_options, "'stream_options' is only allowed when 'stream' is enabled");
   demand(body.tools || (body.tool_choice ?? body.parallel_tool_calls) === undefined, "Only allowed with 'tools'");
   demand(!(body.max_tokens && body.max_completion_tokens), "Set only one of 'max_tokens' and 'max_completion_tokens'");
-  demand(!(body.max_tokens && /^(o\d|gpt-5)/.test(body.model)), "Unsupported parameter: 'max_tokens'");
   demand(!(body.max_completion_tokens && body.model.includes('legacy')), "Unrecognized: 'max_completion_tokens'");
   checkToolOrder(body.messages);
   // Ollama ignores `max_completion_tokens`.
@@ -142,6 +173,9 @@ function read(request: Received): Prompt {
   const prompt = emptyPrompt(body.model, body.stream, newLimit ?? body.max_tokens);
   for (const each of body.messages) readMessage(each, prompt);
   prompt.tools = body.tools?.map((each) => each.function.name) ?? [];
+  // llama.cpp ignores a choice that names a tool.
+  const named = typeof body.tool_choice === 'object' && !isLlamaCpp(body) ? body.tool_choice.function.name : undefined;
+  if (named) prompt.tools.sort((one, other) => Number(other === named) - Number(one === named));
   if (body.response_format?.type === 'json_schema') prompt.schema = body.response_format.json_schema.schema;
   return prompt;
 }
@@ -154,51 +188,91 @@ const headOf = (object: string, reply: Reply, { body }: Received) => ({
   object,
   created: 1_800_000_000,
   model: body.model,
+  system_fingerprint: isLlamaCpp(body) ? 'b9222-9a532ae4b' : undefined,
   ...reply.extra,
-});
-const callOf = (name: string, text: string) => ({
-  id: freshId('call_'),
-  type: 'function',
-  function: { name, arguments: text },
 });
 const reasoningOf = (reply: Reply) => reply.reasoning?.map((each) => ('text' in each ? each.text : '')).join('');
 
-function* deltasOf(reply: Reply, callsComeWhole: boolean) {
-  yield { role: 'assistant', content: '' };
-  if (reply.reasoning) yield { reasoning_content: reasoningOf(reply) };
-  for (const content of reply.text ?? []) yield { content };
-  for (const [index, call] of (reply.calls ?? []).entries()) {
-    yield { tool_calls: [{ index, ...callOf(call.name, callsComeWhole ? call.arguments : '') }] };
-    if (callsComeWhole) continue;
-    for (const half of halves(call.arguments)) yield { tool_calls: [{ index, function: { arguments: half } }] };
+function callsOf(reply: Reply, { body }: Received) {
+  const calls = (reply.calls ?? []).map(({ name, arguments: text }) => ({
+    id: freshId('call_'),
+    type: 'function',
+    function: { name, arguments: text },
+  }));
+  if (isOpenRouter(body) && reply.reasoning) remember(calls, reasoningDetailsOf(reply));
+  const [first, ...others] = calls;
+  if (!first || !isGemini(body)) return calls;
+  const thought_signature = reply.calls?.[0]?.signature ?? freshId('signature-');
+  remember([first], thought_signature);
+  return [{ ...first, extra_content: { google: { thought_signature } } }, ...others];
+}
+
+/** OpenRouter streams a detail's text in pieces, and then its signature. */
+function* detailDeltas(reply: Reply) {
+  for (const detail of reasoningDetailsOf(reply)) {
+    if (!('text' in detail)) {
+      yield { reasoning_details: [detail] };
+      continue;
+    }
+    const { text, signature, ...rest } = detail;
+    for (const half of halves(text)) yield { reasoning: half, reasoning_details: [{ ...rest, text: half }] };
+    yield { reasoning_details: [{ ...rest, signature }] };
   }
 }
 
+function* deltasOf(reply: Reply, request: Received) {
+  yield { role: 'assistant', content: '' };
+  if (isOpenRouter(request.body)) yield* detailDeltas(reply);
+  else if (reply.reasoning) yield { reasoning_content: reasoningOf(reply) };
+  for (const content of reply.text ?? []) yield { content };
+  for (const [index, call] of callsOf(reply, request).entries()) {
+    if (request.kind === 'compatible') {
+      yield { tool_calls: [{ index, ...call }] };
+      continue;
+    }
+    yield { tool_calls: [{ index, ...call, function: { ...call.function, arguments: '' } }] };
+    for (const half of halves(call.function.arguments))
+      yield { tool_calls: [{ index, function: { arguments: half } }] };
+  }
+}
+
+/** llama.cpp makes every choice, and counts each one apart. */
+const choiceIndexes = ({ body }: Received) => [...Array(isLlamaCpp(body) ? (body.n ?? 1) : 1).keys()];
+
 export const chatApi: ChatApi = {
   read,
-  answer(reply, request) {
+  answer(given, request) {
+    const reply = afterThinking(given, request.body);
     const answer = {
       role: 'assistant',
       content: reply.text?.join('') ?? null,
       refusal: null,
-      reasoning_content: reasoningOf(reply),
-      tool_calls: reply.calls?.map((call) => callOf(call.name, call.arguments)),
+      ...(isOpenRouter(request.body) && reply.reasoning
+        ? { reasoning: reasoningOf(reply), reasoning_details: reasoningDetailsOf(reply) }
+        : { reasoning_content: reasoningOf(reply) }),
+      tool_calls: reply.calls && callsOf(reply, request),
     };
-    const choices = [{ index: 0, message: answer, logprobs: null, finish_reason: finishOf(reply) }];
+    const choices = choiceIndexes(request).map((index) => ({
+      index,
+      message: answer,
+      logprobs: null,
+      finish_reason: finishOf(reply),
+    }));
     return { ...headOf('chat.completion', reply, request), choices, usage: reply.usage ?? STANDARD_USAGE };
   },
-  stream(reply, request) {
+  stream(given, request) {
+    const reply = afterThinking(given, request.body);
     const head = headOf('chat.completion.chunk', reply, request);
-    const chunk = (delta: object, finish: string | null) => ({
-      ...head,
-      choices: [{ index: 0, delta, finish_reason: finish }],
+    const usage = { ...head, choices: [], usage: reply.usage ?? STANDARD_USAGE };
+    const chunks: object[] = choiceIndexes(request).flatMap((index) => {
+      const chunk = (delta: object, finish: string | null) => ({
+        ...head,
+        choices: [{ index, delta, finish_reason: finish }],
+      });
+      const deltas = [...deltasOf(reply, request)].map((delta) => chunk(delta, null));
+      return [...deltas, chunk({}, finishOf(reply)), ...(request.body.stream_options?.include_usage ? [usage] : [])];
     });
-    const chunks: object[] = [...deltasOf(reply, request.kind === 'compatible')].map((delta) => chunk(delta, null));
-    chunks.push(chunk({}, finishOf(reply)));
     if (request.kind === 'azure') chunks.unshift({ id: '', choices: [], prompt_filter_results: [] });
-    if (request.body.stream_options?.include_usage) {
-      chunks.push({ ...head, choices: [], usage: reply.usage ?? STANDARD_USAGE });
-    }
     return eventWire([...chunks.map(json), '[DONE]'].map((data) => `data: ${data}\n\n`));
   },
 };

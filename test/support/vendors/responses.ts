@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { jsonSchema, SHARED_FIELDS, toolName } from './chat.ts';
 import { demandCoded } from './coded-rejection.ts';
+import { checkGptResponses } from './gpt-rules.ts';
 import {
   type ChatApi,
   demand,
@@ -155,6 +156,7 @@ function resolved(each: z.infer<typeof item>, request: Received) {
 
 function read(request: Received): Prompt {
   const body = shaped(requestSchema, request.body);
+  checkGptResponses(body);
   const prompt = emptyPrompt(body.model, body.stream, body.max_output_tokens);
   if (body.instructions) prompt.system.push(body.instructions);
   const items =
@@ -232,8 +234,10 @@ function callItem({ name, arguments: text }: NonNullable<Reply['calls']>[number]
 function answer(reply: Reply, request: Received) {
   const status = 'completed';
   const content = [textPart(reply.text?.join('') ?? '')];
+  const hasPhases = /^gpt-(?:5\.[4-9]|6)/.test(request.body.model);
+  const phase = hasPhases ? (reply.calls ? 'commentary' : 'final_answer') : undefined;
   const messages = reply.text
-    ? [{ type: 'message' as const, id: freshId('msg_'), role: 'assistant', status, content }]
+    ? [{ type: 'message' as const, id: freshId('msg_'), role: 'assistant', status, phase, content }]
     : [];
   const calls = (reply.calls ?? []).map((call) => callItem(call, request));
   const reasoning = (reply.reasoning ?? []).map(({ text, signature }) => ({
