@@ -1,6 +1,7 @@
 import type { Config } from '../config/schema/config.ts';
 import type { SpendQuery, SpendReport } from '../ledger/reports/spend.ts';
 import { SpendAggregator } from '../ledger/reports/spend-aggregator.ts';
+import type { Catalogue } from '../pricing/catalogue.ts';
 import { type ProgressListener, walkExport } from './export-file.ts';
 import { type Difference, WhatIf } from './what-if.ts';
 
@@ -14,11 +15,15 @@ export interface ReplayedSpend {
 export async function replayExport(
   path: string,
   query: SpendQuery,
-  { whatIfConfig, onProgress }: { whatIfConfig?: Config; onProgress?: ProgressListener } = {},
+  {
+    whatIfConfig,
+    catalogue,
+    onProgress,
+  }: { whatIfConfig?: Config; catalogue?: Catalogue; onProgress?: ProgressListener } = {},
 ): Promise<ReplayedSpend> {
   const actualSpend = new SpendAggregator(query);
   const whatIfSpend = new SpendAggregator(query);
-  const whatIf = whatIfConfig && new WhatIf(whatIfConfig, (record) => whatIfSpend.add(record));
+  const whatIf = whatIfConfig && new WhatIf(whatIfConfig, (record) => whatIfSpend.add(record), catalogue);
   await walkExport(path, { onProgress }, (record) => {
     actualSpend.add(record);
     whatIf?.add(record);

@@ -1,3 +1,4 @@
+import { systemClock } from '../base/clock.ts';
 import { zoneFor } from '../cell-client/zones.ts';
 import { handleCommand } from '../cells/partition.ts';
 import { initialState } from '../cells/state.ts';
@@ -12,6 +13,7 @@ import type { Reply } from '../contracts/replies.ts';
 import { RULES_VERSION } from '../contracts/rules.ts';
 import { sliceAt } from '../pipeline/meter/stream-guard.ts';
 import { type Routes, routesOf, type Target } from '../pipeline/resolve/routes.ts';
+import type { Catalogue } from '../pricing/catalogue.ts';
 import { repriced } from './reprice.ts';
 
 type Reserve = CommandOf<'Reserve'>;
@@ -41,8 +43,8 @@ export class WhatIf {
   #now = 0;
   #offset = 0;
 
-  constructor(config: Config, onRecord: (record: EventRecord) => void) {
-    this.#routes = routesOf(config);
+  constructor(config: Config, onRecord: (record: EventRecord) => void, catalogue?: Catalogue) {
+    this.#routes = routesOf(config, systemClock, catalogue);
     this.#onRecord = onRecord;
   }
 

@@ -15,29 +15,34 @@ export function fileFault(path: string, error: unknown): OperatorError {
 }
 
 /** Reads one byte past the bound at most, since a pipe has no size to ask for. */
-function readBounded(path: string): Buffer {
+function readBounded(path: string, maxBytes: number): Buffer {
   const descriptor = openSync(path, 'r');
   try {
-    const bytes = Buffer.allocUnsafe(MAX_FILE_BYTES + 1);
+    const bytes = Buffer.allocUnsafe(maxBytes + 1);
     for (let length = 0; length < bytes.length; ) {
       const read = readSync(descriptor, bytes, length, bytes.length - length, null);
       if (read === 0) return bytes.subarray(0, length);
       length += read;
     }
-    throw new Error(`is larger than ${MAX_FILE_BYTES} bytes`);
+    throw new Error(`is larger than ${maxBytes} bytes`);
   } finally {
     closeSync(descriptor);
   }
 }
 
-/** Reads a small file of UTF-8 or UTF-16. An error names the file, and the line of the first invalid byte. */
-export function readTextFile(path: string): string {
+/** Reads a small file of UTF-8 or UTF-16. */
+export function readTextFile(path: string, maxBytes: number = MAX_FILE_BYTES): string {
   let bytes: Buffer;
   try {
-    bytes = readBounded(path);
+    bytes = readBounded(path, maxBytes);
   } catch (error) {
     throw fileFault(path, error);
   }
+  return decodeText(bytes, path);
+}
+
+/** An error names the file, and the line of the first invalid byte. */
+export function decodeText(bytes: Buffer, path: string): string {
   const decoder = unicodeDecoder(bytes);
   try {
     return decoder.decode(bytes);

@@ -5,6 +5,7 @@ import type {
   DirectoryEntry,
   KeyEntry,
   OrganisationEntry,
+  PricesEntry,
   RulesEntry,
   TenantEntry,
 } from '../contracts/directory.ts';
@@ -16,6 +17,7 @@ export interface DirectoryState {
   breakers: OrderedMap<string, BreakerEntry>;
   rules: OrderedMap<number, RulesEntry>;
   organisation: OrganisationEntry | undefined;
+  prices: PricesEntry | undefined;
 }
 
 export type DirectoryEvent = EventFromStore<ReturnType<typeof createDirectoryStore>>;
@@ -25,7 +27,7 @@ export function keyId(tenant: string, name: string): string {
 }
 
 export function selectEntries(state: DirectoryState, kind: DirectoryEntry['kind']): DirectoryEntry[] {
-  if (kind === 'organisation') return state.organisation ? [state.organisation] : [];
+  if (kind === 'organisation' || kind === 'prices') return [state[kind] ?? []].flat();
   return [...{ tenant: state.tenants, key: state.keys, breaker: state.breakers, rules: state.rules }[kind].values()];
 }
 
@@ -48,6 +50,7 @@ export function createDirectoryStore(onKeyChanged: (before: KeyEntry | undefined
     breakers: OrderedMap(),
     rules: OrderedMap(),
     organisation: undefined,
+    prices: undefined,
   };
   return createStore({
     context,
@@ -70,6 +73,9 @@ export function createDirectoryStore(onKeyChanged: (before: KeyEntry | undefined
       rulesChanged(state, { entry }: { entry: RulesEntry }) {
         if (!isNewer(entry, state.rules.get(entry.partition))) return state;
         return { ...state, rules: state.rules.set(entry.partition, entry) };
+      },
+      pricesChanged(state, { entry }: { entry: PricesEntry }) {
+        return isNewer(entry, state.prices) ? { ...state, prices: entry } : state;
       },
       organisationChanged(state, { entry }: { entry: OrganisationEntry }) {
         return isNewer(entry, state.organisation) ? { ...state, organisation: entry } : state;

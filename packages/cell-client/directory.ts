@@ -2,7 +2,14 @@ import type { Selection } from '@xstate/store';
 import { messageOf } from '../base/errors.ts';
 import type { Logger } from '../base/logger.ts';
 import { succeedsWithin } from '../base/waiting.ts';
-import type { BreakerEntry, DirectoryEntry, KeyEntry, OrganisationEntry, TenantEntry } from '../contracts/directory.ts';
+import type {
+  BreakerEntry,
+  DirectoryEntry,
+  KeyEntry,
+  OrganisationEntry,
+  PricesEntry,
+  TenantEntry,
+} from '../contracts/directory.ts';
 import { type Log, type LogRecord, readToEnd, type Tail } from '../log/log.ts';
 import {
   createDirectoryStore,
@@ -70,6 +77,10 @@ export class Directory {
 
   organisation(): OrganisationEntry | undefined {
     return this.#state.organisation;
+  }
+
+  prices(): PricesEntry | undefined {
+    return this.#state.prices;
   }
 
   /** The version of the rules that the partition is known to have switched to. */

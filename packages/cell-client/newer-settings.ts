@@ -19,6 +19,7 @@ const NEWER_SETTINGS = {
 };
 
 function newerSettingsIn(change: Change): string[] {
+  if (change.kind === 'prices') return ['a price table'];
   const settings = 'settings' in change ? change.settings : null;
   return Object.entries(NEWER_SETTINGS).flatMap(([field, name]) =>
     settings && field in settings ? `\`${name}\`` : [],

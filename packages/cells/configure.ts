@@ -73,6 +73,12 @@ function revokeKey(cell: Cell, { name }: ChangeOf<'revoke'>, command: Configure)
   return settings.revoked ? [] : [keyChanged(cell, name, { ...settings, revoked: true }, command)];
 }
 
+function changePrices(cell: Cell, { prices }: ChangeOf<'prices'>, { actor, ifVersion }: Configure): EventsOrRefusal {
+  if (ifVersion !== undefined && ifVersion !== (cell.prices?.version ?? 0)) return 'conflict';
+  if (prices.packed === cell.prices?.packed) return [];
+  return [{ type: 'PricesChanged', actor, before: cell.prices?.summary ?? null, after: prices.summary }];
+}
+
 function decideChange(cell: Cell, command: Configure): EventsOrRefusal {
   const { change, actor } = command;
   switch (change.kind) {
@@ -82,6 +88,8 @@ function decideChange(cell: Cell, command: Configure): EventsOrRefusal {
       return changeKey(cell, change, command);
     case 'revoke':
       return revokeKey(cell, change, command);
+    case 'prices':
+      return changePrices(cell, change, command);
     case 'zone':
       return change.zone.name === cell.zone?.name ? [] : 'conflict';
     case 'organisation': {

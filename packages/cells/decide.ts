@@ -20,6 +20,7 @@ export function isWellAddressed(command: Command): boolean {
   if (command.type === 'Configure') {
     const { kind } = command.change;
     if (kind === 'breaker') return isProviderCell(cell);
+    if (kind === 'prices') return cell === ORGANISATION_CELL;
     return cell === ORGANISATION_CELL
       ? kind === 'organisation' || kind === 'zone'
       : isTenantCell(cell) && kind !== 'organisation';

@@ -15,6 +15,7 @@ export function entriesConcerning(cell: Cell, command: Command, seq: number): Di
   const zoneUntil = cell.zone?.until ?? 0;
   if (cell.breaker !== undefined) return breakerEntries(cell);
   if (command.type !== 'Configure') return [];
+  if (command.change.kind === 'prices') return cell.prices === undefined ? [] : [{ kind: 'prices', ...cell.prices }];
   if (cell.organisation !== undefined) {
     return [
       { kind: 'organisation', version: cell.organisation.version, settings: cell.organisation.settings, zoneUntil },

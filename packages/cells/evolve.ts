@@ -65,7 +65,13 @@ function applySpend(
   moveBudgets(cell, budgetsNamed(cell, counters, now), { type: 'adjust', amounts: spend.amounts, now });
 }
 
-function applyChange(cell: Cell, event: ChangeEvent, context: EventContext): void {
+function applyPrices(cell: Cell, context: EventContext): void {
+  const { change } = commandOf(cell, context, 'Configure');
+  assertThat(change.kind === 'prices', cell, 'prices change only by a command that holds them');
+  cell.prices = { version: context.seq, ...change.prices };
+}
+
+function applyChange(cell: Cell, event: Exclude<ChangeEvent, { type: 'PricesChanged' }>, context: EventContext): void {
   const version = context.seq;
   if (event.type === 'KeyChanged') {
     if (event.after === null) cell.keys.delete(event.name);
@@ -131,6 +137,9 @@ function applyEvent(cell: Cell, event: Exclude<Event, BreakerEvent>, context: Ev
       break;
     case 'BreakerChanged':
       applyChange(cell, event, context);
+      break;
+    case 'PricesChanged':
+      applyPrices(cell, context);
       break;
     case 'ZoneExtended':
       cell.zone = event.zone;

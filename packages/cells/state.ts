@@ -3,6 +3,7 @@ import { GENESIS } from '../contracts/chain.ts';
 import type { CommandOf, Demand } from '../contracts/commands.ts';
 import type { Head } from '../contracts/events.ts';
 import type { BudgetState, Unit } from '../contracts/limits.ts';
+import type { RecordedPrices } from '../contracts/prices.ts';
 import type { Refusal } from '../contracts/replies.ts';
 import { FIRST_RULES } from '../contracts/rules.ts';
 import type { KeySettings, OrganisationSettings, Owner, TenantSettings, Zone } from '../contracts/settings.ts';
@@ -94,6 +95,7 @@ export interface Cell {
   /** When the file left the tenant out. The keys that the admin API made wait for it to return. */
   leftOutAt?: number;
   organisation?: Owned<OrganisationSettings>;
+  prices?: RecordedPrices & { version: number };
   breaker?: Breaker;
   zone?: Zone;
   gate: Gate;

@@ -1,5 +1,7 @@
 import { describe, expect, it } from 'vitest';
+import { BUNDLED_CATALOGUE } from '../pricing/catalogue.ts';
 import { pathText } from './problems.ts';
+import { checkAgainstTables } from './table-checks.ts';
 import { validate } from './validate.ts';
 
 const DAILY = { window: 'day', usd: 5 };
@@ -11,7 +13,8 @@ function warningsOf(tenant, settings = {}) {
     brief: { targets: [{ ...target, model: 'small', maxOutputTokens: 1_000 }] },
   };
   const written = { providers: { claude: { api: 'anthropic' } }, models, tenants: { acme: tenant }, ...settings };
-  const { problems, warnings } = validate(written, {}, [], []);
+  const { config, problems } = validate(written, {}, [], []);
+  const { warnings } = checkAgainstTables(config, BUNDLED_CATALOGUE, 0);
   expect(problems).toEqual([]);
   return warnings
     .filter(({ cause }) => cause.includes('worst case'))

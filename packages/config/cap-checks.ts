@@ -1,9 +1,11 @@
 /** Warns of a limit that a few worst-case holds would fill, since it then refuses calls while little is spent. */
+
+import { systemClock } from '../base/clock.ts';
 import type { Limit } from '../contracts/limits.ts';
+import type { Catalogue } from '../pricing/catalogue.ts';
 import { tokenCostMicros } from '../pricing/cost.ts';
-import { priceSheetFor } from '../pricing/index.ts';
-import { profileOf } from '../profiles/index.ts';
-import { type Checked, targetsOf } from './checks.ts';
+import { priceSheetFor, targetProfile } from '../pricing/index.ts';
+import { targetsOf } from './checks.ts';
 import type { Path, Problem } from './problems.ts';
 import type { Config } from './schema/config.ts';
 import type { KeyFields, TenantConfig } from './schema/tenants.ts';
@@ -22,10 +24,10 @@ interface WorstCase {
 /** What the keys under a limit may ask for. */
 type Access = Pick<KeyFields, 'models' | 'maxOutputTokens'>;
 
-function worstCasesOf(config: Config): WorstCase[] {
+function worstCasesOf(config: Config, catalogue: Catalogue): WorstCase[] {
   return [...targetsOf(config)].flatMap(({ path, target, provider }) => {
-    const tokens = provider && profileOf(provider, target).maxOutputTokens;
-    const outputRate = provider && priceSheetFor(provider, target)?.holdRates(0, {}).outputRate;
+    const tokens = provider && targetProfile(provider, target, catalogue).maxOutputTokens;
+    const outputRate = provider && priceSheetFor(provider, target, systemClock, catalogue)?.holdRates(0, {}).outputRate;
     if (tokens === undefined || outputRate === undefined) return [];
     return { alias: String(path[1]), provider: target.provider, tokens, outputRate };
   });
@@ -73,8 +75,8 @@ function* smallLimits(
   }
 }
 
-export function* capsFitWorstCases({ config }: Checked): Iterable<Problem> {
-  const cases = worstCasesOf(config);
+export function* capsFitWorstCases(config: Config, catalogue: Catalogue): Iterable<Problem> {
+  const cases = worstCasesOf(config, catalogue);
   const isWorstCase = ([, { reserve }]: [string, TenantConfig]): boolean => reserve === 'worst-case';
   const tenants = Object.entries(config.tenants).filter(isWorstCase);
   const accesses: Access[] = [];

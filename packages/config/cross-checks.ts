@@ -1,6 +1,5 @@
 import type { Limit } from '../contracts/limits.ts';
 import { isFloating } from '../pricing/model-ids.ts';
-import { capsFitWorstCases } from './cap-checks.ts';
 import { type Checked, type Checks, targetsOf, unknownName } from './checks.ts';
 import { intakesAreBound } from './intake-checks.ts';
 import {
@@ -8,7 +7,6 @@ import {
   pricesArePerMillion,
   pricesHaveCacheRates,
   searchesHaveOnePrice,
-  targetsHavePrices,
 } from './price-checks.ts';
 import { type Path, type Problem, pathText } from './problems.ts';
 import type { Config } from './schema/config.ts';
@@ -80,11 +78,10 @@ export const CORE_CHECKS: Checks = {
     targetsNameProviders,
     keysNameAliasesAndTools,
     limitsNameAliasesAndProviders,
-    targetsHavePrices,
     chatPricesHaveOutput,
     searchesHaveOnePrice,
     secretsAreDistinct,
     intakesAreBound,
   ],
-  warnings: [modelsArePinned, pricesHaveCacheRates, pricesArePerMillion, capsFitWorstCases],
+  warnings: [modelsArePinned, pricesHaveCacheRates, pricesArePerMillion],
 };

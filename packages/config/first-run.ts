@@ -33,7 +33,8 @@ const VENDORS: Vendor[] = [
   {
     api: 'gemini',
     keyVariables: ['GEMINI_API_KEY', 'GOOGLE_API_KEY'],
-    current: /^gemini-(?:(?:2\.5|[3-9](?:\.\d)?)-(?:pro|flash|flash-lite)(?:-preview)?|embedding-\d+)$/,
+    current:
+      /^gemini-(?:(?:2\.5|[3-9](?:\.\d)?)-(?:pro|flash|flash-lite|carbon|neon|hydrogen)(?:-preview)?|embedding-\d+)$/,
   },
 ];
 

@@ -65,7 +65,12 @@ describe('a file loads the same', () => {
     ['with a merge key', GOOD.replace('api: openai', '<<: { api: openai }')],
     ['as JSON indented with tabs', JSON.stringify({ $schema: 'schema.json', ...parse(GOOD) }, null, '\t')],
   ])('%s', async (_form, content) => {
-    expect(await loadConfig(saved('form.yaml', content), ENV)).toEqual(read(GOOD));
+    const { config, warnings } = read(GOOD);
+    expect(await loadConfig(saved('form.yaml', content), ENV)).toEqual({
+      config,
+      warnings,
+      notices: expect.any(Array),
+    });
   });
 });
 

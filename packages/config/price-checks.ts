@@ -1,12 +1,14 @@
-import { CATALOGUE_VERSION, priceSheetFor } from '../pricing/index.ts';
+import type { Catalogue } from '../pricing/catalogue.ts';
+import { CATALOGUE_VERSION, pricedEntry } from '../pricing/index.ts';
 import { isEmbeddingsModel } from '../pricing/model-ids.ts';
+import { LOWEST_LIKELY_RATE } from '../pricing/tariff.ts';
+import { profileOf } from '../profiles/index.ts';
 import { type Checked, targetsOf } from './checks.ts';
 import type { Path, Problem } from './problems.ts';
+import type { Config } from './schema/config.ts';
 import type { TargetConfig } from './schema/models.ts';
 import type { ProviderConfig } from './schema/providers.ts';
 
-/** No vendor asks less for a million tokens, and none asks this much for one. */
-const LOWEST_LIKELY_RATE = 0.001;
 const TOKENS_IN_A_RATE = 1_000_000;
 
 function isEmbedder(path: Path, target: TargetConfig): boolean {
@@ -14,18 +16,21 @@ function isEmbedder(path: Path, target: TargetConfig): boolean {
 }
 
 /** Claude bills every cache write above its input rate. Other models may not, so only their reads are certain. */
-function cacheRatesOf({ api }: ProviderConfig, { model }: TargetConfig): ('cacheRead' | 'cacheWrite')[] {
-  return api === 'anthropic' || /claude/i.test(model) ? ['cacheRead', 'cacheWrite'] : ['cacheRead'];
+function cacheRatesOf(provider: ProviderConfig, target: TargetConfig): ('cacheRead' | 'cacheWrite')[] {
+  return provider.api === 'anthropic' || profileOf(provider, target).family === 'claude'
+    ? ['cacheRead', 'cacheWrite']
+    : ['cacheRead'];
 }
 
-export function* targetsHavePrices({ config }: Checked): Iterable<Problem> {
+export function* targetsHavePrices(config: Config, catalogue: Catalogue): Iterable<Problem> {
   for (const { path, target, provider } of targetsOf(config)) {
-    if (provider === undefined || priceSheetFor(provider, target) !== undefined) continue;
+    if (provider === undefined || (target.price ?? pricedEntry(provider, target.model, catalogue))) continue;
     const fix = isEmbedder(path, target)
       ? 'add price: { input: N } in dollars per million tokens (0 if it is free)'
       : 'add price: { input: N, output: N, cacheRead: N, cacheWrite: N } in dollars per million tokens (0 if it is free); ' +
         'a cache rate that is left out is the input rate';
-    const cause = `no price for "${target.model}" at ${target.provider} in the catalogue (${CATALOGUE_VERSION}); ${fix}`;
+    const tables = [CATALOGUE_VERSION, ...catalogue.loaded.slice(0, 1).map(({ source }) => source)].join(', and ');
+    const cause = `no price for "${target.model}" at ${target.provider} in the catalogue (${tables}); ${fix}; or load a table that has it with "tollgate prices update"`;
     yield { path: [...path, 'model'], cause };
   }
 }

@@ -11,7 +11,7 @@ providers:
   demo:
     api: demo                     # built in; needs no network
   # openai:
-  #   api: openai                 # or openai-compatible, azure, anthropic, gemini, bedrock
+  #   api: openai                 # or openai-compatible, azure, anthropic, gemini, bedrock, vertex
   #   apiKey: \${OPENAI_API_KEY}
   # claude:
   #   api: anthropic
@@ -25,8 +25,8 @@ models:                           # the aliases that callers ask for
         price: { input: ${DEMO_PRICE.input}, output: ${DEMO_PRICE.output} }   # dollars per million tokens
   # smart:
   #   targets:                    # tried in order; with no price, the bundled catalogue's
-  #     - { provider: openai, model: gpt-4o-2024-08-06 }
-  #     - { provider: claude, model: claude-sonnet-4-5-20250929 }
+  #     - { provider: openai, model: gpt-6.2-sol }
+  #     - { provider: claude, model: claude-sonnet-5-6 }
 
 tenants:
   default:

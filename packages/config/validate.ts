@@ -6,7 +6,7 @@ import { schemaProblems } from './schema-problems.ts';
 import { USER_CHECKS } from './user-checks.ts';
 
 export interface Validation {
-  /** Present only when there are no problems. */
+  /** If there are problems, the entries that have none of their own. */
   config?: Config;
   problems: Problem[];
   warnings: Problem[];
@@ -47,5 +47,5 @@ export function validate(
       .flatMap((check) => [...check(checked)]);
   const all = [...problems, ...run('errors')];
   const warnings = run('warnings');
-  return { ...(all.length === 0 && { config }), problems: all, warnings };
+  return { config, problems: all, warnings };
 }

@@ -4,6 +4,7 @@ import { probeFieldsOf, reportFieldsOf } from './breakers.ts';
 import { callLabelsSchemaOf, endingSchemaOf, firstEnding, type MeteredUsage, meterSchemaOf } from './calls.ts';
 import { PARTITION_CELL } from './cell-ids.ts';
 import { idSchema, leaseMsSchema } from './fields.ts';
+import { recordedPricesSchema } from './prices.ts';
 import {
   breakerSettingsSchema,
   keySettingsSchemaOf,
@@ -152,6 +153,7 @@ const changeSchemaOf = (version: number) =>
     }),
     z.strictObject({ kind: z.literal('breaker'), settings: breakerSettingsSchema }),
     z.strictObject({ kind: z.literal('zone'), zone: zoneSchema }),
+    ...(version >= 2 ? [z.strictObject({ kind: z.literal('prices'), prices: recordedPricesSchema })] : []),
   ]);
 export type Change = z.infer<ReturnType<typeof changeSchemaOf>>;
 

@@ -1,4 +1,5 @@
 import type { PublishedBreaker } from './breakers.ts';
+import type { RecordedPrices } from './prices.ts';
 import type { KeySettings, OrganisationSettings, Owner, TenantSettings } from './settings.ts';
 
 interface Versioned<Kind extends string> {
@@ -39,7 +40,9 @@ export interface RulesEntry extends Versioned<'rules'> {
   rules: number;
 }
 
-export type DirectoryEntry = TenantEntry | KeyEntry | OrganisationEntry | BreakerEntry | RulesEntry;
+export interface PricesEntry extends Versioned<'prices'>, RecordedPrices {}
+
+export type DirectoryEntry = TenantEntry | KeyEntry | OrganisationEntry | BreakerEntry | RulesEntry | PricesEntry;
 
 export function entryId(entry: DirectoryEntry): string {
   switch (entry.kind) {
@@ -50,7 +53,8 @@ export function entryId(entry: DirectoryEntry): string {
     case 'breaker':
       return `breaker:${entry.provider}`;
     case 'organisation':
-      return 'organisation';
+    case 'prices':
+      return entry.kind;
     case 'rules':
       return `rules:${entry.partition}`;
   }

@@ -2,6 +2,7 @@ import type { BreakerEvent } from './breakers.ts';
 import type { EndedCall } from './calls.ts';
 import type { Malformed, StoredCommand } from './commands.ts';
 import type { BudgetRow } from './limits.ts';
+import type { PricesSummary } from './prices.ts';
 import type { Refusal } from './replies.ts';
 import type { BreakerSettings, KeySettings, OrganisationSettings, Owner, TenantSettings, Zone } from './settings.ts';
 
@@ -31,7 +32,9 @@ export type ChangeEvent =
   | (Changed<'TenantChanged', TenantSettings> & { owner: Owner })
   | (Changed<'KeyChanged', KeySettings> & { owner: Owner; name: string })
   | Changed<'OrganisationChanged', OrganisationSettings>
-  | Changed<'BreakerChanged', BreakerSettings>;
+  | Changed<'BreakerChanged', BreakerSettings>
+  /** The tables themselves are in the record's command. */
+  | Changed<'PricesChanged', PricesSummary>;
 
 /**
  * Events that carry `call` are whole ledger rows, in a tenant's cell. The others take their details from the

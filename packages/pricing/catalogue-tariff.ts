@@ -16,6 +16,9 @@ const CATALOGUE_KEYS: Record<keyof Rates, string> = {
   fileSearch: 'storage_searches_kcount',
 };
 
+/** The keys of a price that the gateway reads. */
+export const METERED_KEYS = new Set([...Object.values(CATALOGUE_KEYS), 'input_image_mtok']);
+
 /** Charges that usage does not meter. A model that has one would be priced too low, so it is not priced at all. */
 const UNMETERED_KEYS = [
   'requests_kcount',
@@ -61,12 +64,12 @@ function scheduleOf(prices: ModelPrice): Schedule {
   };
 }
 
-function pricesOverTime({ prices }: ModelInfo): ConditionalPrice[] {
+export function pricesOverTime({ prices }: Pick<ModelInfo, 'prices'>): ConditionalPrice[] {
   return Array.isArray(prices) ? prices : [{ prices }];
 }
 
 /** An entry without rates may mean free or unknown, so it counts as unknown. */
-export function isPriceable(model: ModelInfo): boolean {
+export function isPriceable(model: Pick<ModelInfo, 'prices'>): boolean {
   return pricesOverTime(model).every(
     ({ prices }) => prices.input_mtok !== undefined && UNMETERED_KEYS.every((key) => prices[key] === undefined),
   );

@@ -9,7 +9,7 @@ const NAMESPACE = /^(?:[a-z-]+\.){0,2}$/;
 
 /** Where a rule matches, as a start and an end. */
 function spanOf(
-  rule: Exclude<MatchLogic, { or: unknown } | { and: unknown }>,
+  rule: Exclude<MatchLogic, { or: unknown } | { and: unknown } | { equals: unknown }>,
   id: string,
 ): [number, number] | undefined {
   if ('regex' in rule) {
@@ -20,13 +20,15 @@ function spanOf(
   const start = id.indexOf(literal);
   const end = start + literal.length;
   if (start < 0) return undefined;
-  if (start > 0 && ('equals' in rule || 'starts_with' in rule)) return undefined;
-  if (end < id.length && ('equals' in rule || 'ends_with' in rule)) return undefined;
+  if (start > 0 && 'starts_with' in rule) return undefined;
+  if (end < id.length && 'ends_with' in rule) return undefined;
   return [start, end];
 }
 
 /** The catalogue's rules match by prefix. Strictly, a rule must account for all of the id but its snapshot. */
 function matches(rule: MatchLogic, id: string, strictly: boolean): boolean {
+  // Most rules are of this kind, and an update tries each of them on thousands of names.
+  if ('equals' in rule) return rule.equals.length === id.length && rule.equals.toLowerCase() === id;
   if ('or' in rule) return rule.or.some((part) => matches(part, id, strictly));
   if ('and' in rule) {
     return rule.and.every((part) => matches(part, id, false)) && rule.and.some((part) => matches(part, id, strictly));
@@ -36,10 +38,21 @@ function matches(rule: MatchLogic, id: string, strictly: boolean): boolean {
   return NAMESPACE.test(id.slice(0, span[0])) && span[1] >= id.search(SNAPSHOT);
 }
 
-export function findModel(models: ModelInfo[], modelId: string): ModelInfo | undefined {
+export function findModel<Model extends Pick<ModelInfo, 'match'>>(models: Model[], modelId: string): Model | undefined {
   if (modelId.length > MAX_LABEL_LENGTH) return undefined;
   const id = modelId.toLowerCase().replace(/^models\//, '');
   return models.find((model) => matches(model.match, id, true));
+}
+
+function literalsOf(rule: MatchLogic): string[] {
+  if ('or' in rule) return rule.or.flatMap(literalsOf);
+  if ('and' in rule) return rule.and.flatMap(literalsOf);
+  return 'regex' in rule ? [] : Object.values(rule);
+}
+
+/** A name that the model answers to. Its id in a table need not be one, as with `regional.anthropic.claude-opus-5`. */
+export function nameMatching(model: Pick<ModelInfo, 'id' | 'match'>): string {
+  return [model.id, ...literalsOf(model.match)].find((name) => findModel([model], name)) ?? model.id;
 }
 
 /** Whether two ids name one model, though one of them may leave out the snapshot. */
@@ -73,8 +86,9 @@ export function isEmbeddingsModel(name: string): boolean {
   return /embed|minilm|mpnet|voyage|\b(?:emb|bge|gte|e5)\b/i.test(name);
 }
 
-/** Families whose undated id is an alias for the newest snapshot. Later Claude and Gemini ids name one model. */
-const ALIASED_FAMILY = /\b(?:gpt-\d|o\d(?:$|-)|claude-(?:3|[a-z]+-4(?![.-][6-9]))|gemini-(?:pro|1\.|2\.0))/;
+/** Families whose undated id is an alias for the newest snapshot. Later Claude, GPT and Gemini ids name one model. */
+const ALIASED_FAMILY =
+  /\b(?:gpt-(?:[34]|5(?!\.[6-9]))|o\d(?:$|-)|claude-(?:3|[a-z]+-4(?![.-][6-9]))|gemini-(?:pro|1\.|2\.0))/;
 const PINNED = /[-@](?:\d{8}|\d{4}-\d\d-\d\d|\d{3,4}|v\d+)(?:$|[-:])/;
 
 /** The vendor can change which model answers to this id. */

@@ -82,6 +82,9 @@ const STANDARD_OR_CHEAPER = [
   'batch',
 ];
 
+/** No vendor asks less for a million tokens, and none asks this much for one. */
+export const LOWEST_LIKELY_RATE = 0.001;
+
 const MAX_RATE = 1_000_000;
 
 /** Drops floating-point noise, so that a derived rate is as exact as a written one. */

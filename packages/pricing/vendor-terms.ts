@@ -5,6 +5,8 @@ const RESIDENCY_FACTOR = 1.1;
 
 /** OpenAI charges for residency on the models that it has released since 5 March 2026. */
 const HAS_RESIDENCY_CHARGE = /^gpt-(?:5\.[4-9]|[6-9])/;
+/** Vertex charges the same premium outside its global endpoint, since Claude 4.5 and Gemini 3.1. */
+const HAS_LOCATION_CHARGE = /^claude-[a-z]+-(?:4[.-][5-9]|[5-9])|^gemini-(?:3\.[1-9]|[4-9])(?!.*preview)/;
 /** These do not reason, and pay more for the preview of web search. */
 const DEAR_PREVIEW_SEARCH = /^(?:chat)?gpt-4/;
 const DOUBLE_IN_FAST_MODE = /^claude-(?:opus-4-8|opus-5|(?:fable|mythos)-5-2)/;
@@ -49,4 +51,8 @@ export function prepaidTiers(api: string): Terms['tierFactors'] {
 /** The multiple of the token rates at a vendor's regional host, such as eu.api.openai.com. */
 export function regionalHostFactor(vendor: string, model: string): number {
   return vendor === 'openai' && !HAS_RESIDENCY_CHARGE.test(model) ? 1 : RESIDENCY_FACTOR;
+}
+
+export function vertexLocationFactor(location: string | undefined, model: string): number {
+  return (location ?? 'global') !== 'global' && HAS_LOCATION_CHARGE.test(model) ? RESIDENCY_FACTOR : 1;
 }

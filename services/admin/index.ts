@@ -15,6 +15,7 @@ import { budgetRoutes } from './routes/budgets.ts';
 import { clockRoutes } from './routes/clock.ts';
 import { keyRoutes } from './routes/keys.ts';
 import { ledgerRoutes } from './routes/ledger.ts';
+import { priceRoutes } from './routes/prices.ts';
 import { providerRoutes } from './routes/providers.ts';
 import { tenantRoutes } from './routes/tenants.ts';
 import { upgradeRoutes } from './routes/upgrade.ts';
@@ -67,6 +68,7 @@ export function adminRoutes(context: IngressContext, featureRoutes: AdminRoutes[
     budgetRoutes(services),
     adjustmentRoutes(services),
     providerRoutes(services),
+    priceRoutes(services),
     ledgerRoutes(services),
     auditRoutes(log, services.client),
     clockRoutes(services),

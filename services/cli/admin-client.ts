@@ -4,7 +4,7 @@ import type { Command } from 'commander';
 import { messageOf, OperatorError } from '../../packages/base/errors.ts';
 
 export const DEFAULT_URL = 'http://127.0.0.1:4000';
-const DEFAULT_DATA_DIR = '.tollgate';
+export const DEFAULT_DATA_DIR = '.tollgate';
 const ANSWER_WAIT_MS = 300_000;
 const MAX_QUOTED_CHARACTERS = 200;
 
@@ -20,6 +20,8 @@ export interface AdminRequest {
   body?: unknown;
   /** Replaces the gateway's message for a 404, for a route that older gateways do not have. */
   notFoundMessage?: string;
+  /** How long to wait for the answer's headers. */
+  waitMs?: number;
 }
 
 /** Adds `--data-dir`, and help on the two variables, to a command that talks to a gateway. */
@@ -48,14 +50,15 @@ export class AdminClient {
   }
 
   /** A successful response, with its body unread. `path` is whole: `/admin/spend`. */
-  async open(path: string, { method, query = {}, body, notFoundMessage }: AdminRequest = {}): Promise<Response> {
+  async open(path: string, request: AdminRequest = {}): Promise<Response> {
+    const { method, query = {}, body, notFoundMessage, waitMs = ANSWER_WAIT_MS } = request;
     const url = new URL(this.#url + path);
     for (const [name, values] of Object.entries(query)) {
       for (const value of [values ?? []].flat()) url.searchParams.append(name, value);
     }
     // Only the wait for the headers is bounded, so that a long export can stream.
     const abort = new AbortController();
-    const timer = setTimeout(() => abort.abort(new Error(`no answer in ${ANSWER_WAIT_MS} ms`)), ANSWER_WAIT_MS);
+    const timer = setTimeout(() => abort.abort(new Error(`no answer in ${waitMs} ms`)), waitMs);
     const response = await fetch(url, {
       method: method ?? (body === undefined ? 'GET' : 'POST'),
       headers: {

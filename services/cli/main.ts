@@ -17,6 +17,7 @@ import * as keys from './commands/keys.ts';
 import * as ledger from './commands/ledger.ts';
 import * as models from './commands/models.ts';
 import * as move from './commands/move.ts';
+import * as prices from './commands/prices.ts';
 import * as serve from './commands/serve.ts';
 import * as spend from './commands/spend.ts';
 import * as upgrade from './commands/upgrade.ts';
@@ -33,6 +34,7 @@ const COMMANDS = [
   audit,
   batch,
   models,
+  prices,
   evaluate,
   cache,
   erase,

@@ -1,14 +1,19 @@
 import { existsSync } from 'node:fs';
 import { messageOf } from '../../packages/base/errors.ts';
 import type { Logger } from '../../packages/base/logger.ts';
+import { readTextFile } from '../../packages/base/text-file.ts';
 import { sleep, succeedsWithin } from '../../packages/base/waiting.ts';
+import type { Cells } from '../../packages/cell-client/cells.ts';
 import { extendZones, publishConfig } from '../../packages/cell-client/publish-config.ts';
+import { catalogueOf } from '../../packages/cell-client/recorded-prices.ts';
+import type { OpenedConfig } from '../../packages/config/load.ts';
 import type { Config } from '../../packages/config/schema/config.ts';
 import { kafkaOptionsFromEnv } from '../../packages/log/kafka/index.ts';
 import { LogUnavailableError } from '../../packages/log/log.ts';
 import type { Services } from '../../packages/pipeline/call.ts';
 import { checkIntakesCanRun } from '../worker/index.ts';
-import { loadConfig, parseConfig } from './load-config.ts';
+import { openConfig } from './load-config.ts';
+import { copiedCatalogue } from './price-tables.ts';
 
 export const DEFAULT_CONFIG_FILE = 'tollgate.yaml';
 
@@ -19,25 +24,25 @@ const EXTEND_ZONES_EVERY_MS = 86_400_000;
 export type ConfigSource = string | object | undefined;
 
 /** Gives undefined if no file was named and the default does not exist. */
-export async function readConfig(
-  source: ConfigSource,
-  env: NodeJS.ProcessEnv,
-  logger: Logger,
-): Promise<Config | undefined> {
+export function readConfig(source: ConfigSource, env: NodeJS.ProcessEnv, dataDir: string): OpenedConfig | undefined {
   if (source === undefined && !existsSync(DEFAULT_CONFIG_FILE)) return undefined;
-  const { config, warnings } =
-    typeof source === 'object'
-      ? parseConfig(JSON.stringify(source, null, 2), 'config', env)
-      : await loadConfig(source ?? DEFAULT_CONFIG_FILE, env);
-  checkIntakesCanRun(config, kafkaOptionsFromEnv(env));
-  for (const warning of warnings) logger.warn({}, warning);
-  return config;
+  const name = typeof source === 'object' ? 'config' : (source ?? DEFAULT_CONFIG_FILE);
+  const text = typeof source === 'object' ? JSON.stringify(source, null, 2) : readTextFile(name);
+  const opened = openConfig(text, name, env, copiedCatalogue(dataDir));
+  checkIntakesCanRun(opened.config, kafkaOptionsFromEnv(env));
+  return opened;
+}
+
+/** Throws if the log's price tables leave a target without a price, and otherwise logs the file's warnings. */
+export function judgeConfig(opened: OpenedConfig, { directory, clock }: Cells, logger: Logger): void {
+  const { warnings, notices } = opened.priceWith(catalogueOf(directory.prices()?.packed), clock());
+  for (const warning of [...warnings, ...notices]) logger.warn({}, warning);
 }
 
 /** Keeps the cells and the pipeline in step with the configuration file. */
 export class Configuration {
   readonly #services: Services;
-  readonly #read: () => Promise<Config | undefined>;
+  readonly #read: () => OpenedConfig | undefined;
   readonly #publishes: boolean;
   readonly #zoneTimer: NodeJS.Timeout;
   #first: Promise<void> | undefined;
@@ -45,7 +50,7 @@ export class Configuration {
   #isStopped = false;
 
   /** Only a process that makes calls publishes: the others need not have the whole file. */
-  constructor(services: Services, read: () => Promise<Config | undefined>, publishes: boolean) {
+  constructor(services: Services, read: () => OpenedConfig | undefined, publishes: boolean) {
     this.#publishes = publishes;
     this.#services = services;
     this.#read = read;
@@ -76,13 +81,17 @@ export class Configuration {
 
   /** Reads the file again. A bad one leaves the old configuration running. */
   reload(onReloaded: (config: Config) => unknown): Promise<unknown> {
-    const { logger } = this.#services;
+    const { logger, directory, current } = this.#services;
     this.#latest = this.#latest
       .then(async () => {
-        const config = await this.#read();
-        if (config === undefined) throw new Error(`there is no ${DEFAULT_CONFIG_FILE}`);
+        const opened = this.#read();
+        if (opened === undefined) throw new Error(`there is no ${DEFAULT_CONFIG_FILE}`);
+        // The file may name a model whose price another replica has only just recorded.
+        await directory.catchUp();
+        judgeConfig(opened, this.#services, logger);
+        const { config } = opened;
         if (!(await this.#publish(config, true))) return;
-        this.#services.current.replace(config);
+        current.replace(config, catalogueOf(directory.prices()?.packed));
         await onReloaded(config);
         logger.info({ revision: config.revision }, 'the configuration was reloaded');
       })

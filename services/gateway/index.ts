@@ -4,7 +4,9 @@ import { newDispatcher } from '../../packages/base/dispatcher.ts';
 import { messageOf } from '../../packages/base/errors.ts';
 import type { Logger } from '../../packages/base/logger.ts';
 import { connectCells } from '../../packages/cell-client/cells.ts';
+import { catalogueOf } from '../../packages/cell-client/recorded-prices.ts';
 import { firstRunConfig } from '../../packages/config/first-run.ts';
+import type { OpenedConfig } from '../../packages/config/load.ts';
 import { type Config, configSchema } from '../../packages/config/schema/config.ts';
 import type { FeatureContext, StartedFeature } from '../../packages/features/feature.ts';
 import { type Ledger, openLedger } from '../../packages/ledger/index.ts';
@@ -19,11 +21,12 @@ import type { IngressContext } from '../ingress/context.ts';
 import { startAlerts } from '../projector/alerts/index.ts';
 import { startProjector } from '../projector/index.ts';
 import { startWorker, type Worker } from '../worker/index.ts';
-import { type ConfigSource, Configuration, readConfig } from './configuration.ts';
+import { type ConfigSource, Configuration, judgeConfig, readConfig } from './configuration.ts';
 import { FEATURES } from './features.ts';
 import { keptSecret } from './kept-secrets.ts';
 import { LogProbe } from './log-probe.ts';
 import { openLog } from './open-log.ts';
+import { followPrices } from './price-tables.ts';
 import { parseRoles, ROLES, type Role } from './roles.ts';
 import { Server } from './server.ts';
 
@@ -86,16 +89,17 @@ class Parts {
 
   async start(): Promise<Gateway> {
     const { dataDir, host, port, env, clock } = this.#options;
-    const read = (): Promise<Config | undefined> => readConfig(this.#options.config, env, this.#logger);
+    const read = (): OpenedConfig | undefined => readConfig(this.#options.config, env, dataDir);
     const makesCalls = this.#roles.has('ingress') || this.#roles.has('worker');
-    const written = await read();
+    const written = read();
     const log = await openLog(dataDir, env, this.#logger, clock);
     this.#stops.push(() => log.close());
     const firstKey =
       written === undefined && makesCalls ? await keptSecret(dataDir, 'first-run-key', 'tg-') : undefined;
     const config =
-      written ?? (firstKey === undefined ? configSchema.parse({}) : firstRunConfig(this.#options.env, firstKey));
-    const services = await this.#startServices(log, config);
+      written?.config ??
+      (firstKey === undefined ? configSchema.parse({}) : firstRunConfig(this.#options.env, firstKey));
+    const services = await this.#startServices(log, config, written);
     const features = await this.#startFeatures(services, log);
     const pipeline = new Pipeline(
       services,
@@ -133,11 +137,12 @@ class Parts {
     }
   }
 
-  async #startServices(log: Log, config: Config): Promise<Services> {
+  async #startServices(log: Log, config: Config, written: OpenedConfig | undefined): Promise<Services> {
     const logger = this.#logger;
     const ledger = await this.#startLedger(log);
     const cells = await connectCells(log, logger, config.logWait, this.#options.clock);
     this.#stops.push(() => Promise.all([cells.client.close(), cells.directory.close()]));
+    if (written !== undefined) judgeConfig(written, cells, logger);
     if (this.#roles.has('decider')) {
       const skipLostCommands = this.#options.env.TOLLGATE_SKIP_LOST_COMMANDS === 'true';
       const switchRules = kafkaOptionsFromEnv(this.#options.env) === undefined ? 'always' : 'if-new';
@@ -153,7 +158,8 @@ class Parts {
       this.#stops.push(() => decider.stop());
       this.#readiness.set('decider', () => decider.ready);
     }
-    const current = liveConfig(config, cells.clock);
+    const current = liveConfig(config, cells.clock, catalogueOf(cells.directory.prices()?.packed));
+    followPrices({ directory: cells.directory, current, logger }, this.#options.dataDir);
     current.watch(
       ({ logWait }) => logWait,
       (waitMs) => {

@@ -30,7 +30,12 @@ const headers = z.object(
 const alias = z.string().describe('An alias');
 
 // These objects are loose because the vendors own their formats.
-const modelSchema = z.looseObject({ id: alias });
+const modelSchema = z.looseObject({
+  id: alias,
+  ...each(['max_input_tokens', 'max_tokens'], z.int().nullable()),
+  lifecycle: z.enum(['active', 'deprecated', 'retired']),
+  retires_at: timestamp.nullable(),
+});
 const callSchema = z.looseObject({ model: alias });
 
 export const MODEL_LIST_SCHEMA: FastifySchema = {

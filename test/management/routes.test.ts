@@ -165,6 +165,9 @@ async function readReports(): Promise<void> {
   await send('POST /admin/adjustments', { tenant: 'acme', at: '2020-01-01', usd: 1, reason: 'a refund', key: 'app' });
   await send('POST /admin/upgrade');
   await send('POST /admin/clock/reset');
+  const entry = { litellm_provider: 'openai', input_cost_per_token: 1e-6, output_cost_per_token: 2e-6 };
+  await send('POST /admin/prices', { source: 'prices.json', table: { 'gpt-6.2-sol': entry, 'gpt-new': entry } });
+  await rowsOf('GET /admin/prices');
   await rowsOf('GET /admin/spend?by=tenant,day,user,charge,tag:team');
   for (const list of [
     'calls',

@@ -13,7 +13,7 @@ export const targetWireFields = {
   endpoint: z.enum(['chat', 'responses']).optional(),
   /** What the server puts before every prompt, such as a system prompt of its own. Holds allow for it. */
   preambleTokens: numeric(z.int().min(0).max(1_000_000)).optional(),
-  /** The `anthropic-beta` flags that may reach this target. Unset: all for Anthropic, none for Bedrock. */
+  /** The `anthropic-beta` flags that may reach this target. Unset: all for Anthropic, and those that a cloud is known to take. */
   betas: z
     .array(z.string().regex(/^[\w.-]{1,128}$/, 'must be one beta flag, such as context-1m-2025-08-07'))
     .max(64)

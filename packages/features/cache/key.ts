@@ -42,7 +42,8 @@ export function hashRequest({ body }: CallerRequest, leftOut: Span | undefined):
 /** What decides how a target answers. A new price, weight or credential does not. */
 export function identityOf({ providerName, provider, target }: Target): unknown[] {
   const { price, weight, retiresAt, ...settings } = target;
-  return [providerName, provider.api, provider.baseUrl, settings];
+  const place = provider.api === 'vertex' ? [provider.project, provider.location] : [];
+  return [providerName, provider.api, provider.baseUrl, settings, ...place];
 }
 
 /** Everything that the answer depends on. `leftOut` is a value of the request that may differ. */

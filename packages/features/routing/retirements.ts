@@ -3,7 +3,7 @@ import { timestamp } from '../../base/route-schemas.ts';
 import { Parameters, type Queryable } from '../../database/sql.ts';
 import { IS_CALL } from '../../ledger/reports/calls.ts';
 import { type Selection, selectionSql } from '../../ledger/reports/selection.ts';
-import type { Routes, Target } from '../../pipeline/resolve/routes.ts';
+import { type Routes, retirementOf, type Target } from '../../pipeline/resolve/routes.ts';
 import { PINNED_STEP } from './pinning.ts';
 
 const DAY_MS = 86_400_000;
@@ -17,6 +17,7 @@ export const retirementSchema = z.object({
   provider: z.string(),
   providerModel: z.string(),
   retiresAt: timestamp,
+  successor: z.string().optional().describe("The vendor's recommendation"),
   daysLeft: z.number().describe('0 or less once it has retired'),
   keys: z.array(callingKeySchema).describe('The busiest first'),
 });
@@ -43,7 +44,7 @@ function keysCalling(
   );
 }
 
-/** Every target with a `retiresAt`, the soonest first. */
+/** Every target with a `retiresAt` of its own or of its profile, the soonest first. */
 export async function queryRetirements(
   sql: Queryable,
   selection: Selection,
@@ -55,13 +56,15 @@ export async function queryRetirements(
   const rows: RetirementRow[] = [];
   for (const { name, targets } of routes.aliases.values()) {
     for (const each of models?.includes(name) === false ? [] : targets) {
-      const { retiresAt, provider, model } = each.target;
+      const { provider, model } = each.target;
+      const retiresAt = retirementOf(each);
       if (retiresAt === undefined) continue;
       rows.push({
         model: name,
         provider,
         providerModel: model,
         retiresAt: new Date(retiresAt).toISOString(),
+        successor: each.profile.successor,
         daysLeft: Math.ceil((retiresAt - now) / DAY_MS),
         keys: await keysCalling(sql, { ...selection, start }, name, each),
       });

@@ -22,6 +22,7 @@ const CHANGE_KINDS = {
   KeyChanged: 'key',
   OrganisationChanged: 'organisation',
   BreakerChanged: 'breaker',
+  PricesChanged: 'prices',
 } as const;
 
 /** Derives the changes, notes, adjustments and budget crossings of one record. */

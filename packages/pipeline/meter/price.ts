@@ -12,9 +12,11 @@ export interface PricedCall {
   exchange: Exchange;
 }
 
-/** A target does not charge for what was left out of the request to suit it. */
-export function priceFactorsAt({ request, exchange: { adjustments } }: PricedCall): PriceFactors {
+/** A target does not charge for what was left out of the request to suit it, and does for added cache markers. */
+export function priceFactorsAt({ request, exchange }: PricedCall): PriceFactors {
+  const { adjustments } = exchange;
   let factors = request.priceFactors;
+  if (exchange.addsCacheMarkers) factors = { ...factors, cacheWrite: factors.cacheWrite ?? '5m' };
   if (adjustments?.includes('service_tier') || adjustments?.includes('speed')) {
     factors = { ...factors, serviceTier: undefined };
   }

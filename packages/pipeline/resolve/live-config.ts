@@ -1,21 +1,22 @@
 import { createStore } from '@xstate/store';
 import type { Clock } from '../../base/clock.ts';
 import type { Config } from '../../config/schema/config.ts';
+import type { Catalogue } from '../../pricing/catalogue.ts';
 import { type Routes, routesOf } from './routes.ts';
 
-/** The configuration in force, which a reload replaces. */
+/** The configuration in force, which a reload or a new price table replaces. */
 export interface LiveConfig {
   readonly config: Config;
   readonly routes: Routes;
   /** Throws, and changes nothing, if a target cannot be priced. */
-  replace(config: Config): void;
+  replace(config: Config, catalogue: Catalogue): void;
   /** Calls `listener` whenever a reload changes the selected value. */
   watch<Value>(select: (config: Config) => Value, listener: (value: Value) => void): void;
 }
 
-export function liveConfig(first: Config, clock: Clock): LiveConfig {
+export function liveConfig(first: Config, clock: Clock, firstCatalogue?: Catalogue): LiveConfig {
   const store = createStore({
-    context: routesOf(first, clock),
+    context: routesOf(first, clock, firstCatalogue),
     on: { replaced: (_old, { routes }: { routes: Routes }) => routes },
   });
   return {
@@ -25,7 +26,7 @@ export function liveConfig(first: Config, clock: Clock): LiveConfig {
     get routes(): Routes {
       return store.getSnapshot().context;
     },
-    replace: (config) => store.trigger.replaced({ routes: routesOf(config, clock) }),
+    replace: (config, catalogue) => store.trigger.replaced({ routes: routesOf(config, clock, catalogue) }),
     watch: (select, listener) => void store.select(({ config }) => select(config)).subscribe(listener),
   };
 }

@@ -4,11 +4,12 @@ import { cleanLabel, MAX_LABEL_LENGTH } from '../../base/text.ts';
 import type { Config } from '../../config/schema/config.ts';
 import type { AliasConfig, TargetConfig } from '../../config/schema/models.ts';
 import type { DialectName, WireTarget } from '../../dialects/wire.ts';
-import { priceSheetFor } from '../../pricing/index.ts';
+import { BUNDLED_CATALOGUE, type Catalogue } from '../../pricing/catalogue.ts';
+import { priceSheetFor, targetProfile } from '../../pricing/index.ts';
 import { isAnsweredAs, isSameModel } from '../../pricing/model-ids.ts';
 import type { PriceSheet } from '../../pricing/price-sheet.ts';
 import type { Tokenizer } from '../../profiles/fields/sizes.ts';
-import { knownName, profileOf } from '../../profiles/index.ts';
+import { knownName } from '../../profiles/index.ts';
 import type { Caller } from '../callers/caller.ts';
 import { Pace } from '../meter/pace.ts';
 
@@ -44,13 +45,24 @@ export interface Routes {
   aliases: Map<string, Alias>;
 }
 
+/** What targets are made from. */
+interface Sources {
+  config: Config;
+  clock: Clock;
+  catalogue: Catalogue;
+}
+
 function idOf(target: TargetConfig, earlier: TargetConfig[]): string {
   const repeats = earlier.filter(({ provider, model }) => provider === target.provider && model === target.model);
   return `${target.provider}/${target.model}${repeats.length > 0 ? `#${repeats.length + 1}` : ''}`;
 }
 
 /** A target for the model at this provider decides, then the catalogue, then a target at a provider of the same API. */
-function pricesOfModel(config: Config, providerName: string, model: string, clock: Clock): PriceSheet | undefined {
+function pricesOfModel(
+  { config, clock, catalogue }: Sources,
+  providerName: string,
+  model: string,
+): PriceSheet | undefined {
   const provider = config.providers[providerName];
   if (provider === undefined) return undefined;
   const configured = Object.values(config.models)
@@ -58,18 +70,19 @@ function pricesOfModel(config: Config, providerName: string, model: string, cloc
     .filter((target) => config.providers[target.provider]?.api === provider.api && isSameModel(target.model, model));
   const here = configured.find((target) => target.provider === providerName);
   return (
-    priceSheetFor(provider, here ?? { model }, clock) ??
-    (configured[0] && priceSheetFor(provider, configured[0], clock))
+    priceSheetFor(provider, here ?? { model }, clock, catalogue) ??
+    (configured[0] && priceSheetFor(provider, configured[0], clock, catalogue))
   );
 }
 
-function targetOf(config: Config, target: TargetConfig, id: string, clock: Clock): Target {
+function targetOf(sources: Sources, target: TargetConfig, id: string): Target {
+  const { config, clock, catalogue } = sources;
   const provider = config.providers[target.provider];
-  const prices = provider && priceSheetFor(provider, target, clock);
+  const prices = provider && priceSheetFor(provider, target, clock, catalogue);
   if (provider === undefined || prices === undefined) {
     throw new OperatorError(`${target.provider}/${target.model} needs a known provider and a price`);
   }
-  const profile = profileOf(provider, target);
+  const profile = targetProfile(provider, target, catalogue);
   return {
     id,
     providerName: target.provider,
@@ -77,27 +90,34 @@ function targetOf(config: Config, target: TargetConfig, id: string, clock: Clock
     target,
     profile,
     prices,
-    pricesOfModel: (model) => pricesOfModel(config, target.provider, model, clock),
+    pricesOfModel: (model) => pricesOfModel(sources, target.provider, model),
     maxOutputTokens: profile.maxOutputTokens,
     tokenizer: profile.tokenizer ?? 'none',
     pace: new Pace(profile.tokensPerSecond),
   };
 }
 
-function aliasOf(config: Config, name: string, alias: AliasConfig, clock: Clock): Alias {
+function aliasOf(sources: Sources, name: string, alias: AliasConfig): Alias {
   const { targets } = alias;
   return {
     name,
     config: alias,
-    targets: targets.map((target, index) => targetOf(config, target, idOf(target, targets.slice(0, index)), clock)),
+    targets: targets.map((target, index) => targetOf(sources, target, idOf(target, targets.slice(0, index)))),
     isReordered: targets.some(({ weight, retiresAt }) => (weight ?? retiresAt) !== undefined),
     hasRequirements: targets.some(({ supports, contextTokens }) => (supports ?? contextTokens) !== undefined),
   };
 }
 
-export function routesOf(config: Config, clock: Clock = systemClock): Routes {
-  const aliases = Object.entries(config.models).map(([name, alias]) => aliasOf(config, name, alias, clock));
+export function routesOf(config: Config, clock: Clock = systemClock, catalogue: Catalogue = BUNDLED_CATALOGUE): Routes {
+  const aliases = Object.entries(config.models).map(([name, alias]) =>
+    aliasOf({ config, clock, catalogue }, name, alias),
+  );
   return { config, aliases: new Map(aliases.map((alias) => [alias.name, alias])) };
+}
+
+/** The target's own `retiresAt`, or else the start of the day on which its vendor retires the model. */
+export function retirementOf({ target, profile }: Target): number | undefined {
+  return target.retiresAt ?? (profile.retiresAt === undefined ? undefined : Date.parse(profile.retiresAt));
 }
 
 /** `*` stands for any text. No regular expression is built, so no pattern can take long. */

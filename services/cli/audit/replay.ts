@@ -4,6 +4,7 @@ import { toTable, usdOf } from '../../../packages/base/tables.ts';
 import { formatSpend, spendTable } from '../../../packages/ledger/formats/spend.ts';
 import { readSpendQuery, type SpendReport } from '../../../packages/ledger/reports/spend.ts';
 import { loadConfig } from '../../gateway/load-config.ts';
+import { catalogueInUse } from '../prices/in-use.ts';
 import { asOperator, type SpendOptions, spendParameters } from '../spend-options.ts';
 import { progressPrinter } from './progress.ts';
 
@@ -28,9 +29,11 @@ function differenceTable(title: string, differences: Difference[]): string {
 /** Replays an export, and returns the report to print. */
 export async function replay(path: string, options: ReplayOptions): Promise<string> {
   const query = asOperator(() => readSpendQuery(spendParameters(options)));
-  const loaded = options.whatIf === undefined ? undefined : await loadConfig(options.whatIf, LENIENT_ENV);
+  const catalogue = options.whatIf === undefined ? undefined : await catalogueInUse();
+  const loaded = options.whatIf === undefined ? undefined : await loadConfig(options.whatIf, LENIENT_ENV, catalogue);
   const { actual, whatIf } = await replayExport(path, query, {
     whatIfConfig: loaded?.config,
+    catalogue,
     onProgress: progressPrinter('Replayed'),
   });
   if (whatIf === undefined) return options.format === 'table' ? spendTable(actual, query) : formatSpend(actual, query);

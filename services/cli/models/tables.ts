@@ -33,14 +33,14 @@ export function targetsTable(rows: TargetRow[]): string {
 
 export function retirementsTable(rows: RetirementRow[]): string {
   if (rows.length === 0) return 'No target has a retiresAt.\n';
-  const sections = rows.map(({ model, provider, providerModel, retiresAt, daysLeft, keys }) => {
+  const sections = rows.map(({ model, provider, providerModel, retiresAt, daysLeft, successor, keys }) => {
     const when = daysLeft > 0 ? `retires in ${daysLeft} day${daysLeft === 1 ? '' : 's'}` : 'has retired';
     const callers = keys.map(({ tenant, key, calls, lastCallAt }) => [tenant, key, calls, lastCallAt]);
     const list =
       keys.length === 0
         ? 'No key called it in this period.\n'
         : toTable([['tenant', 'key', 'calls', 'last call'], ...callers]);
-    return `${model}: ${provider}/${providerModel} ${when} (${retiresAt})\n${list}`;
+    return `${model}: ${provider}/${providerModel} ${when} (${retiresAt})${successor ? `; its successor is ${successor}` : ''}\n${list}`;
   });
   return sections.join('\n');
 }

@@ -8,22 +8,10 @@ import type { IngressContext } from '../context.ts';
 import { LIMITS_SCHEMA, MODEL_LIST_SCHEMA, MODEL_SCHEMA } from '../schemas.ts';
 import { signInCaller } from '../sign-in.ts';
 import { overloaded } from '../slot.ts';
+import { modelRow } from './model-row.ts';
 
 /** Each view of limits is a command in the log. Tenants share this many at once. */
 const MAX_LIMIT_READS = 1_024;
-
-/** A row has the fields of both OpenAI's list and Anthropic's. */
-function modelRow(id: string): Record<string, string | number> {
-  return {
-    id,
-    object: 'model',
-    created: 0,
-    owned_by: 'tollgate',
-    type: 'model',
-    display_name: id,
-    created_at: '1970-01-01T00:00:00Z',
-  };
-}
 
 /** What a caller may know about itself, even while its tenant is suspended. */
 export function callerViewRoutes(app: FastifyInstance, context: IngressContext): void {
@@ -32,17 +20,21 @@ export function callerViewRoutes(app: FastifyInstance, context: IngressContext):
 
   app.get('/v1/models', { schema: MODEL_LIST_SCHEMA }, async ({ headers }) => {
     await context.pipeline.gate.refresh();
-    const data = aliasesFor(services.current.routes, await signInCaller(context, headers)).map(({ name }) =>
-      modelRow(name),
-    );
+    const caller = await signInCaller(context, headers);
+    const data = aliasesFor(services.current.routes, caller).map((alias) => modelRow(alias, caller, services.clock()));
     return { object: 'list', data, has_more: false, first_id: data[0]?.id ?? null, last_id: data.at(-1)?.id ?? null };
   });
 
   app.get<{ Params: { '*': string } }>('/v1/models/*', { schema: MODEL_SCHEMA }, async ({ headers, params }) => {
     const caller = await signInCaller(context, headers);
-    const alias = findAlias(services.current.routes, caller, params['*']);
+    const alias = findAlias(
+      services.current.routes,
+      caller,
+      params['*'],
+      headers['anthropic-version'] ? 'messages' : undefined,
+    );
     checkAllowed(services.current.routes, caller, alias);
-    return modelRow(alias.name);
+    return modelRow(alias, caller, services.clock());
   });
 
   app.get('/v1/limits', { schema: LIMITS_SCHEMA }, async ({ id, headers }) => {

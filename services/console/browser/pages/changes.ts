@@ -8,7 +8,7 @@ import { type Column, table } from '../ui/table.ts';
 import { type Difference, differences } from './differences.ts';
 
 const PAGE_SIZE = 25;
-const KINDS = ['tenant', 'key', 'breaker', 'organisation'];
+const KINDS = ['tenant', 'key', 'breaker', 'organisation', 'prices'];
 
 interface Change {
   at: string;
@@ -33,7 +33,7 @@ function verbOf({ before, after }: Change): [string, Tone] {
 }
 
 function subjectOf({ kind, tenant, name }: Change): Child {
-  if (kind === 'organisation') return h('b', {}, 'Organisation');
+  if (kind === 'organisation' || kind === 'prices') return h('b', {}, capitalised(kind));
   return [`${capitalised(kind)} `, h('b', {}, kind === 'key' ? `${tenant} / ${name}` : name)];
 }
 

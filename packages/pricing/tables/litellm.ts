@@ -1,0 +1,93 @@
+/** Reads LiteLLM's `model_prices_and_context_window.json`: an object with an entry for each model at each provider. */
+import { isRecord } from '../../base/json/node.ts';
+import { MAX_LABEL_LENGTH } from '../../base/text.ts';
+import { identityFields } from '../../profiles/fields/identity.ts';
+import { sizeFields } from '../../profiles/fields/sizes.ts';
+import type { ModelProfile } from '../../profiles/schema.ts';
+import { type Entry, readCosts } from './litellm-rates.ts';
+import type { ReadTable, Vendor } from './table.ts';
+
+/** LiteLLM's providers whose addresses the gateway knows, with the catalogue's id for each. */
+const VENDOR_IDS = new Map([
+  ['openai', 'openai'],
+  ['anthropic', 'anthropic'],
+  ['gemini', 'google'],
+  ['vertex_ai', 'vertex'],
+  ['azure', 'azure'],
+  ['azure_ai', 'azure'],
+  ['bedrock', 'aws'],
+  ['bedrock_converse', 'aws'],
+  ['cerebras', 'cerebras'],
+  ['dashscope', 'dashscope'],
+  ['deepseek', 'deepseek'],
+  ['fireworks_ai', 'fireworks'],
+  ['groq', 'groq'],
+  ['minimax', 'minimax'],
+  ['mistral', 'mistral'],
+  ['moonshot', 'moonshotai'],
+  ['novita', 'novita'],
+  ['openrouter', 'openrouter'],
+  ['together_ai', 'together'],
+  ['xai', 'x-ai'],
+  ['zai', 'zai'],
+]);
+
+/** The bundled tables have the addresses of the others. */
+const ADDRESSES: Partial<Record<string, string>> = { dashscope: String.raw`https://dashscope-intl\.aliyuncs\.com` };
+
+/** At these, a slash in a name sets off a region or a commitment, which no target's name has. */
+const WITHOUT_SLASHES = ['openai', 'azure', 'aws'];
+const MODES = [undefined, 'chat', 'responses', 'embedding', 'image_generation'];
+
+/** These take their greatest output limit beside any prompt. */
+const TRUE_OUTPUT_LIMITS = ['openai', 'azure', 'google', 'vertex'];
+
+function withoutPrefix(name: string, provider: string): string {
+  const prefix = `${provider === 'bedrock_converse' ? 'bedrock' : provider}/`;
+  return name.startsWith(prefix) ? name.slice(prefix.length) : name;
+}
+
+/** Many entries give the whole context as the output limit, which the vendor would refuse beside a prompt. */
+function outputLimitOf(entry: Entry, vendorId: string, maxInputTokens = Infinity): number | undefined {
+  const limit = sizeFields.maxOutputTokens.safeParse(entry.max_output_tokens).data;
+  return TRUE_OUTPUT_LIMITS.includes(vendorId) || (limit ?? 0) * 2 <= maxInputTokens ? limit : undefined;
+}
+
+function profileIn(entry: Entry, provider: string, vendorId: string): ModelProfile {
+  const maxInputTokens = sizeFields.maxInputTokens.safeParse(entry.max_input_tokens).data;
+  const successor = identityFields.successor.safeParse(entry.successor_model).data;
+  const profile: ModelProfile = {
+    maxInputTokens,
+    maxOutputTokens: outputLimitOf(entry, vendorId, maxInputTokens),
+    retiresAt: identityFields.retiresAt.safeParse(entry.deprecation_date).data,
+    successor: successor && withoutPrefix(successor, provider),
+  };
+  return Object.fromEntries(Object.entries(profile).filter(([, value]) => value !== undefined));
+}
+
+function namesProvider(entry: unknown): entry is Entry & { litellm_provider: string } {
+  return isRecord(entry) && typeof entry.litellm_provider === 'string';
+}
+
+/** Gives undefined for another format. */
+export function readLiteLlm(file: unknown): ReadTable | undefined {
+  if (!isRecord(file) || !Object.values(file).some(namesProvider)) return undefined;
+  const vendors = new Map<string, Vendor>();
+  const unreadable: ReadTable['unreadable'] = [];
+  const seen = new Set<string>();
+  for (const [name, entry] of Object.entries(file)) {
+    if (!namesProvider(entry) || !MODES.some((mode) => mode === entry.mode)) continue;
+    const provider = entry.litellm_provider.replace(/^vertex_ai-.*/, 'vertex_ai');
+    const vendorId = VENDOR_IDS.get(provider);
+    const id = withoutPrefix(name, provider).toLowerCase();
+    if (vendorId === undefined || id.length > MAX_LABEL_LENGTH || seen.has(`${vendorId}/${id}`)) continue;
+    if (id.includes('/') && WITHOUT_SLASHES.includes(vendorId)) continue;
+    seen.add(`${vendorId}/${id}`);
+    const vendor = vendors.get(vendorId) ?? { id: vendorId, api_pattern: ADDRESSES[vendorId], models: [] };
+    vendors.set(vendorId, vendor);
+    const costs = readCosts(entry);
+    if (costs === undefined) unreadable.push({ vendor: vendorId, id });
+    else vendor.models.push({ id, match: { equals: id }, ...costs, profile: profileIn(entry, provider, vendorId) });
+  }
+  return { format: 'litellm', vendors: [...vendors.values()], unreadable };
+}
