@@ -40,6 +40,19 @@ function closingOf(data: string): Closing {
   return blocks.length > 0 ? { signedReasoning: blocks.map(readThinkingBlock) } : {};
 }
 
+/** Chat's signatures come last. Once text has parted one from its reasoning, it would sign an empty block, and be refused. */
+function eventFilter(showsSignatures: boolean): (event: StreamEvent) => boolean {
+  let unsigned: 'none' | 'open' | 'parted' = 'none';
+  return (event) => {
+    if (event.type === 'reasoning' && event.text !== '') unsigned = 'open';
+    if (event.type === 'text' && event.text !== '' && unsigned === 'open') unsigned = 'parted';
+    if (event.type !== 'signature') return !('index' in event);
+    if (unsigned === 'parted') return false;
+    unsigned = 'none';
+    return showsSignatures;
+  };
+}
+
 async function* readStream(
   request: CallerRequest,
   stream: AnswerStream,
@@ -48,9 +61,10 @@ async function* readStream(
   const parts: AssistantPart[] = [];
   const events: StreamEvent[] = [];
   const collector = partCollector(parts);
+  const isShown = eventFilter(showsSignatures);
   const decoder = streamDecoder(request.dialect, (event) => {
     collector.write(event);
-    if (!('index' in event) && (showsSignatures || event.type !== 'signature')) events.push(event);
+    if (isShown(event)) events.push(event);
   });
   const closing: Closing = {};
   const closingReader = new SseReader(({ data }) => void Object.assign(closing, closingOf(data)));

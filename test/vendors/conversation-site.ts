@@ -14,6 +14,7 @@ import { jsonWire, type Prompt } from '../support/vendors/vendor.ts';
 
 export const WEATHER = { name: 'weather', schema: { type: 'object', properties: { city: { type: 'string' } } } };
 
+const THOUGHT = 'Let me see.';
 /** Longer than any target cools after a 429. */
 const COOLING_MS = 61_000;
 
@@ -39,6 +40,8 @@ export class ConversationSite {
   /** These vendors answer with that status. */
   down: Partial<Record<Kind, number>> = {};
   model: (prompt: Prompt) => ReturnType<typeof answerTo> = answerTo;
+  /** What the models show of their reasoning. */
+  thought = THOUGHT;
   #requestCount = 0;
 
   constructor(setup: Setup) {
@@ -53,6 +56,7 @@ export class ConversationSite {
     beforeEach(() => {
       this.vendors.reset();
       this.model = answerTo;
+      this.thought = THOUGHT;
       this.mend();
     });
     afterAll(() => Promise.all([...this.gateways.map((gateway) => gateway.close()), this.vendors.close()]));
@@ -95,7 +99,7 @@ export class ConversationSite {
     const signature = Buffer.from(`${kind} ${randomUUID()}`).toString('base64');
     const reply = this.model(prompt);
     const calls = reply.calls?.map((call, index) => ({ ...call, signature: index === 0 ? signature : undefined }));
-    return { reply: { reasoning: [{ text: 'Let me see.', signature }], ...reply, calls } };
+    return { reply: { reasoning: [{ text: this.thought, signature }], ...reply, calls } };
   }
 
   #configOf({ aliases, tenants, providers, settings }: Setup): object {

@@ -19,7 +19,8 @@ export function canNameAnswers({ dialect }: CallerRequest): boolean {
 }
 
 export function passesResponsesThrough({ provider, target, profile }: WireTarget): boolean {
-  return provider.api === 'openai' || provider.api === 'azure' || (target.endpoint ?? profile.endpoint) === 'responses';
+  const isOpenAis = provider.api === 'openai' || (provider.api === 'azure' && profile.family !== 'claude');
+  return isOpenAis || (target.endpoint ?? profile.endpoint) === 'responses';
 }
 
 /** An `input` that is text stands for one message. */

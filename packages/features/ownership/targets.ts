@@ -22,7 +22,16 @@ function keptElsewhere({ kind, id, field }: NamedObject, provider: string | unde
 }
 
 function accountOf(provider: ProviderConfig | undefined): unknown[] | undefined {
-  return provider && [baseUrlOf(provider), provider.apiKey, provider.headers];
+  return (
+    provider && [
+      baseUrlOf(provider),
+      provider.apiKey,
+      provider.headers,
+      provider.project,
+      provider.location,
+      provider.accessKeyId,
+    ]
+  );
 }
 
 /** Whether the target is at one of these providers, or at another that is the same account. */

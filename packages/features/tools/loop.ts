@@ -56,8 +56,7 @@ export async function* converse(
   try {
     for (let hiddenTurns = 0; ; hiddenTurns++) {
       const outcome = await next(call);
-      const isBoundToHiddenTurns =
-        hiddenTurns > 0 && Reflect.get(outcome.servedBy?.target.profile ?? {}, 'bindsThinking') === true;
+      const isBoundToHiddenTurns = hiddenTurns > 0 && outcome.servedBy?.target.profile.bindsThinking === true;
       const turn = yield* readTurn(call.request, outcome, { showsSignatures: !isBoundToHiddenTurns });
       const { parts, finish, facts } = turn.answer;
       usage = sum(usage, facts.usage);

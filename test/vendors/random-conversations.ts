@@ -1,0 +1,221 @@
+// Random conversations, and the body in which a caller of each dialect sends their first turns.
+import fc from 'fast-check';
+import { callerToolId, wrapSignature } from '../../packages/dialects/neutral/signatures.ts';
+import { when } from '../dialects/callers/caller.ts';
+import type { Json } from '../support/json.ts';
+
+const words = fc.constantFrom('Hello', 'Grüße 🌍', 'two\nlines ', ' "quoted" \\', 'long '.repeat(3_000));
+const optional = <Value>(value: fc.Arbitrary<Value>) => fc.option(value, { nil: undefined, freq: 2 });
+const medium = fc.oneof({ weight: 3, arbitrary: fc.constant(undefined) }, fc.constantFrom('image', 'document'));
+const issuer = fc.constantFrom('anthropic', 'openai', 'gemini', 'bedrock', 'gemini@0ther000', undefined);
+
+/** What the model said, and what the caller added to that. */
+const turn = fc.record({
+  reasoning: optional(fc.record({ text: words, issuer })),
+  text: optional(words),
+  /** Each is a call's result. */
+  calls: fc.array(fc.record({ text: words, medium }), { maxLength: 3 }),
+  /** The model also looks up a tool that the conversation has not had so far. */
+  findsTool: fc.constantFrom(false, false, true),
+  question: optional(fc.record({ text: words, medium })),
+  instruction: optional(fc.record({ text: words, isLast: fc.boolean() })),
+});
+
+export const conversations = fc.record({
+  system: optional(words),
+  opening: fc.record({ text: words, medium }),
+  thinks: fc.boolean(),
+  /** Claude Code lists a deferred tool only once it has been found. Others list them all from the start. */
+  listsToolsLate: fc.boolean(),
+  turns: fc.array(turn, { minLength: 1, maxLength: 4 }),
+});
+
+export type Conversation = typeof conversations extends fc.Arbitrary<infer Value> ? Value : never;
+type Turn = Conversation['turns'][number];
+type Content = Conversation['opening'];
+
+const IMAGE = 'aW1hZ2U=';
+const PDF = 'JVBERi0=';
+const SCHEMA = { type: 'object', properties: { city: { type: 'string' } } };
+const ARGUMENTS = { city: 'Paris' };
+
+const foundName = (index: number) => `found_${index}`;
+
+/** A turn has text if it has no call, and a question if it has no result. */
+function completed(given: Turn, index: number) {
+  const signature = given.reasoning?.issuer && { issuer: given.reasoning.issuer, value: `c2lnbmVk${index}` };
+  const calls = given.calls.map((result, call) => {
+    const signed = call === 0 && signature && signature.issuer.startsWith('gemini') ? signature : undefined;
+    return {
+      result,
+      id: callerToolId({ type: 'toolCall', id: `call_${index}_${call}`, name: '', arguments: '', signature: signed }),
+    };
+  });
+  const hasResults = calls.length > 0 || given.findsTool;
+  return {
+    ...given,
+    calls,
+    searchId: `call_${index}_search`,
+    found: foundName(index),
+    text: given.text ?? (hasResults ? undefined : 'Done'),
+    question: given.question ?? (hasResults ? undefined : { text: 'Go on', medium: undefined }),
+    /** A dialect's own vendor's signature is not wrapped. */
+    signatureFor: (native: string) =>
+      signature && signature.issuer === native ? signature.value : wrapSignature(signature || undefined),
+  };
+}
+
+type WholeTurn = ReturnType<typeof completed>;
+
+function closing({ question, instruction }: WholeTurn, ask: (content: Content) => object, role: string): object[] {
+  const messages = [...when(instruction, { role, content: instruction?.text }), ...(question ? [ask(question)] : [])];
+  return instruction?.isLast ? messages.reverse() : messages;
+}
+
+function chatParts({ text, medium: kind }: Content): object[] {
+  return [
+    { type: 'text', text },
+    ...when(kind === 'image', { type: 'image_url', image_url: { url: `data:image/png;base64,${IMAGE}` } }),
+    ...when(kind === 'document', {
+      type: 'file',
+      file: { filename: 'a.pdf', file_data: `data:application/pdf;base64,${PDF}` },
+    }),
+  ];
+}
+
+const chatQuestion = (content: Content) => ({ role: 'user', content: chatParts(content) });
+
+/** Chat has no deferred tools, so there a search is a call like any other. */
+function chatTurn(each: WholeTurn): object[] {
+  const calls = [...each.calls, ...when(each.findsTool, { id: each.searchId, result: { text: each.found } })];
+  const toolCalls = calls.map(({ id }) => ({
+    id,
+    type: 'function',
+    function: { name: 'weather', arguments: JSON.stringify(ARGUMENTS) },
+  }));
+  const block = { type: 'thinking', thinking: each.reasoning?.text, signature: each.signatureFor('') };
+  return [
+    {
+      role: 'assistant',
+      content: each.text ?? null,
+      reasoning_content: each.reasoning?.text,
+      thinking_blocks: each.reasoning?.issuer && [block],
+      tool_calls: toolCalls.length > 0 ? toolCalls : undefined,
+    },
+    ...calls.map(({ id, result }) => ({ role: 'tool', tool_call_id: id, content: result.text })),
+    ...closing(each, chatQuestion, 'developer'),
+  ];
+}
+
+function chatBody({ system, opening, thinks }: Conversation, turns: WholeTurn[]): Json {
+  return {
+    reasoning_effort: thinks ? 'low' : undefined,
+    tools: [{ type: 'function', function: { name: 'weather', parameters: SCHEMA } }],
+    messages: [...when(system, { role: 'system', content: system }), chatQuestion(opening), ...turns.flatMap(chatTurn)],
+  };
+}
+
+function blocksOf({ text, medium: kind }: Content): object[] {
+  const source =
+    kind === 'image' ? { media_type: 'image/png', data: IMAGE } : { media_type: 'application/pdf', data: PDF };
+  return [{ type: 'text', text }, ...when(kind, { type: kind, source: { type: 'base64', ...source } })];
+}
+
+const messagesQuestion = (content: Content) => ({ role: 'user', content: blocksOf(content) });
+
+function messagesTurn(each: WholeTurn): object[] {
+  const said = [
+    ...when(each.reasoning, {
+      type: 'thinking',
+      thinking: each.reasoning?.text,
+      signature: each.signatureFor('anthropic'),
+    }),
+    ...when(each.text, { type: 'text', text: each.text }),
+    ...each.calls.map(({ id }) => ({ type: 'tool_use', id, name: 'weather', input: ARGUMENTS })),
+    ...when(each.findsTool, { type: 'tool_use', id: each.searchId, name: 'search', input: {} }),
+  ];
+  const reference = { type: 'tool_reference', tool_name: each.found };
+  const results = [
+    ...each.calls.map(({ id, result }) => ({ type: 'tool_result', tool_use_id: id, content: blocksOf(result) })),
+    ...when(each.findsTool, { type: 'tool_result', tool_use_id: each.searchId, content: [reference] }),
+  ];
+  return [
+    { role: 'assistant', content: said },
+    ...when(results.length > 0, { role: 'user', content: results }),
+    ...closing(each, messagesQuestion, 'system'),
+  ];
+}
+
+/** With `hasBillingLine`, it opens as Claude Code's does, with a line that differs in every request. */
+function messagesBody(conversation: Conversation, turns: WholeTurn[], hasBillingLine: boolean): Json {
+  const { system, opening, thinks, listsToolsLate } = conversation;
+  const listed = (listsToolsLate ? turns : conversation.turns.map(completed)).filter(({ findsTool }) => findsTool);
+  const billingLine = `x-anthropic-billing-header: cc_version=2.1.358.a${turns.length}; cc_entrypoint=cli;`;
+  return {
+    thinking: thinks ? { type: 'adaptive' } : undefined,
+    system: [...when(hasBillingLine, billingLine), system ?? 'Be brief'].map((text) => ({ type: 'text', text })),
+    tools: [
+      ...['weather', 'search'].map((name) => ({ name, input_schema: SCHEMA })),
+      ...listed.map(({ found }) => ({ name: found, input_schema: SCHEMA, defer_loading: true })),
+    ],
+    messages: [messagesQuestion(opening), ...turns.flatMap(messagesTurn)],
+  };
+}
+
+function inputParts({ text, medium: kind }: Content): object[] {
+  return [
+    { type: 'input_text', text },
+    ...when(kind === 'image', { type: 'input_image', image_url: `data:image/png;base64,${IMAGE}` }),
+    ...when(kind === 'document', {
+      type: 'input_file',
+      filename: 'a.pdf',
+      file_data: `data:application/pdf;base64,${PDF}`,
+    }),
+  ];
+}
+
+const responsesQuestion = (content: Content) => ({ role: 'user', content: inputParts(content) });
+const responsesTool = (name: string) => ({ type: 'function', name, parameters: SCHEMA });
+
+function responsesTurn(each: WholeTurn): object[] {
+  const summary = [{ type: 'summary_text', text: each.reasoning?.text }];
+  const search = { call_id: each.searchId, execution: 'client' };
+  return [
+    ...when(each.reasoning, { type: 'reasoning', summary, encrypted_content: each.signatureFor('openai') }),
+    ...when(each.text, { role: 'assistant', content: [{ type: 'output_text', text: each.text }] }),
+    ...each.calls.map(({ id }) => ({
+      type: 'function_call',
+      call_id: id,
+      name: 'weather',
+      arguments: JSON.stringify(ARGUMENTS),
+    })),
+    ...when(each.findsTool, { type: 'tool_search_call', ...search, arguments: {} }),
+    ...each.calls.map(({ id, result }) => ({ type: 'function_call_output', call_id: id, output: inputParts(result) })),
+    ...when(each.findsTool, {
+      type: 'tool_search_output',
+      ...search,
+      tools: [{ ...responsesTool(each.found), defer_loading: true }],
+    }),
+    ...closing(each, responsesQuestion, 'developer'),
+  ];
+}
+
+function responsesBody({ system, opening, thinks }: Conversation, turns: WholeTurn[]): Json {
+  return {
+    reasoning: thinks ? { effort: 'low' } : undefined,
+    instructions: system,
+    tools: [responsesTool('weather'), { type: 'tool_search', execution: 'client', parameters: SCHEMA }],
+    input: [responsesQuestion(opening), ...turns.flatMap(responsesTurn)],
+  };
+}
+
+const BODIES = { chat: chatBody, messages: messagesBody, responses: responsesBody };
+
+export function bodyAfter(
+  dialect: keyof typeof BODIES,
+  conversation: Conversation,
+  turnCount: number,
+  hasBillingLine: boolean,
+): Json {
+  return BODIES[dialect](conversation, conversation.turns.slice(0, turnCount).map(completed), hasBillingLine);
+}

@@ -1,0 +1,156 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { PROVIDER_APIS } from '../../packages/config/schema/providers.ts';
+import { UnsupportedError, type WireTarget } from '../../packages/dialects/wire.ts';
+import { PRESETS } from '../../packages/profiles/presets.ts';
+import { CALLERS, sent, targetOf } from '../support/exchanges.ts';
+import type { Json } from '../support/json.ts';
+import { byTier } from '../support/tiers.ts';
+import { bodyAfter, type Conversation, conversations } from './random-conversations.ts';
+
+type Dialect = (typeof CALLERS)[number];
+
+const SEED = 18;
+const RUNS = byTier({ quick: 2, slow: 15 });
+const CLAUDE = 'claude-opus-5-6';
+const AWS = { awsRegion: 'eu-west-1' };
+
+interface Case {
+  target: WireTarget;
+  /** Its API can be given a tool in mid-conversation. */
+  defersTools?: boolean;
+  /** It is sent Claude Code's billing line as it is, and takes it out itself. */
+  readsBillingLine?: boolean;
+}
+
+const claude = (target: WireTarget): Case => ({ target, defersTools: true, readsBillingLine: true });
+const preset = (name: string, model: string): Case => ({
+  target: targetOf('openai-compatible', { model }, { preset: name }),
+});
+
+const CASES: Record<string, Case> = {
+  'OpenAI, Chat': { target: targetOf('openai', { model: 'gpt-6.2-sol', endpoint: 'chat' }) },
+  'OpenAI, Responses': {
+    target: targetOf('openai', { model: 'gpt-6.2-sol', endpoint: 'responses' }),
+    defersTools: true,
+  },
+  'OpenAI, either': { target: targetOf('openai', { model: 'gpt-6.2-sol' }) },
+  'Azure, Chat': { target: targetOf('azure', { model: 'gpt-6.2-sol', endpoint: 'chat' }) },
+  'Azure, Responses': { target: targetOf('azure', { model: 'gpt-6.2-sol', endpoint: 'responses' }) },
+  'Claude on Foundry': claude(targetOf('azure', { model: CLAUDE })),
+  Anthropic: claude(targetOf('anthropic', { model: CLAUDE })),
+  'Anthropic, an older model': claude(targetOf('anthropic', { model: 'claude-haiku-4-5' })),
+  "another vendor's Messages": { target: targetOf('anthropic', { model: 'deepseek-v4-pro' }) },
+  Gemini: { target: targetOf('gemini', { model: 'gemini-3.8-flash' }) },
+  'Gemini on Vertex': { target: targetOf('vertex', { model: 'gemini-3.8-flash' }) },
+  'Claude on Vertex': claude(targetOf('vertex', { model: CLAUDE })),
+  'Claude on Bedrock': claude(
+    targetOf('bedrock', { model: `eu.anthropic.${CLAUDE}`, profile: { bedrockApi: undefined } }, AWS),
+  ),
+  'Claude on Converse': { target: targetOf('bedrock', { model: `eu.anthropic.${CLAUDE}` }, AWS) },
+  'Nova on Converse': { target: targetOf('bedrock', { model: 'eu.amazon.nova-2-lite-v1:0' }, AWS) },
+  'a compatible server': { target: targetOf('openai-compatible') },
+  demo: { target: targetOf('demo', {}, { baseUrl: undefined, apiKey: undefined }) },
+  ...Object.fromEntries(Object.keys(PRESETS).map((name) => [name, preset(name, 'real')])),
+  'DeepSeek V4': preset('deepseek', 'deepseek-v4-pro'),
+  'Claude on OpenRouter': preset('openrouter', `anthropic/${CLAUDE}`),
+  'Gemini on OpenRouter': preset('openrouter', 'google/gemini-3.8-flash'),
+};
+
+/** Content that is one text is a list only so that it can carry a marker. */
+function withoutMarkers(value: Json): Json {
+  if (Array.isArray(value)) return value.filter((item) => !item?.cachePoint).map(withoutMarkers);
+  if (typeof value !== 'object' || value === null) return value;
+  const members = Object.entries(value).filter(([name]) => name !== 'cache_control');
+  return Object.fromEntries(
+    members.map(([name, member]: [string, Json]) => {
+      const isOneText = name === 'content' && member?.length === 1 && member[0].type === 'text';
+      return [name, isOneText ? member[0].text : withoutMarkers(member)];
+    }),
+  );
+}
+
+/** What the model reads, piece by piece, as text. A vendor keeps a deferred tool out of the prefix. */
+function promptOf(written: Json): { tools: string[]; turns: string[] } {
+  const body = withoutMarkers(written);
+  const tools = body.toolConfig?.tools ?? body.tools?.[0]?.functionDeclarations ?? body.tools;
+  const system = body.system ?? body.instructions ?? body.systemInstruction ?? null;
+  const asText = (pieces: Json[]) => pieces.map((piece) => JSON.stringify(piece));
+  return {
+    tools: asText(tools.filter((tool: Json) => !tool.defer_loading)),
+    turns: asText([system, ...(body.messages ?? body.input ?? body.contents)]),
+  };
+}
+
+/** Gives the number of turns that it compared, which ends at the first that the target cannot take. */
+async function expectStablePrefix(
+  dialect: Dialect,
+  given: Case,
+  conversation: Conversation,
+  edit = (body: Json) => body,
+) {
+  const listsToolsLate = dialect === 'responses' || (dialect === 'messages' && conversation.listsToolsLate);
+  let before: ReturnType<typeof promptOf> | undefined;
+  for (let count = 0; count <= conversation.turns.length; count++) {
+    const body = edit(bodyAfter(dialect, conversation, count, !given.readsBillingLine));
+    const upstream = await sent(dialect, body, given.target).catch((error) => {
+      if (!(error instanceof UnsupportedError)) throw error;
+    });
+    if (upstream === undefined) return Math.max(count - 1, 0);
+    const after = promptOf(upstream.json);
+    if (before !== undefined) {
+      expect(after.turns.slice(0, before.turns.length)).toEqual(before.turns);
+      expect(after.turns.length).toBeGreaterThan(before.turns.length);
+      // Without deferred tools, a tool that the gateway could not know of before can only join the end of the list.
+      const mayGrow = listsToolsLate && conversation.turns[count - 1].findsTool && !given.defersTools;
+      expect(mayGrow ? after.tools.slice(0, before.tools.length) : after.tools).toEqual(before.tools);
+    }
+    before = after;
+  }
+  return conversation.turns.length;
+}
+
+async function checkPair(dialect: Dialect, given: Case, numRuns: number, edit?: (body: Json) => Json): Promise<number> {
+  let compared = 0;
+  const property = fc.asyncProperty(conversations, async (conversation) => {
+    compared += await expectStablePrefix(dialect, given, conversation, edit);
+  });
+  await fc.assert(property, { seed: SEED, numRuns, endOnFailure: edit !== undefined });
+  return compared;
+}
+
+describe("V8: adding a turn leaves the earlier turns' translation unchanged", () => {
+  it('is tried with every API', () => {
+    expect(new Set(Object.values(CASES).map(({ target }) => target.provider.api))).toEqual(new Set(PROVIDER_APIS));
+  });
+
+  describe.each(CALLERS)('from %s', (dialect) => {
+    it.each(Object.keys(CASES))('to %s', async (name) => {
+      expect(await checkPair(dialect, CASES[name], RUNS)).toBeGreaterThanOrEqual(RUNS / 2);
+    });
+  });
+
+  // Each edit does to the request what a faulty translator would.
+  const isInstruction = ({ role }: Json) => role === 'developer' || role === 'system';
+  it.each<[string, Dialect, string, (body: Json) => Json]>([
+    [
+      'instructions move to the front',
+      'chat',
+      'Anthropic',
+      (body) => ({
+        ...body,
+        messages: body.messages.toSorted((one, other) => +isInstruction(other) - +isInstruction(one)),
+      }),
+    ],
+    ['the billing line stays', 'messages', 'Gemini', (body) => ({ ...body, system: body.system.toReversed() })],
+    [
+      'a found tool is not deferred',
+      'messages',
+      'OpenAI, Responses',
+      (body) => ({ ...body, tools: body.tools.map((tool: Json) => ({ ...tool, defer_loading: undefined })) }),
+    ],
+  ])('fails if %s', async (_fault, dialect, name, edit) => {
+    const failure = await checkPair(dialect, CASES[name], 100, edit).catch((error) => error);
+    expect(failure.cause).toMatchObject({ name: 'AssertionError' });
+  });
+});
