@@ -147,13 +147,14 @@ export const PRESETS: Record<string, Preset> = {
     baseUrl: 'https://generativelanguage.googleapis.com/v1beta/openai',
     hosts: /^generativelanguage\.googleapis\.com$/,
     profile: {
-      refuses: ['top_k', 'penalties'],
+      refuses: ['top_k', 'penalties', 'prefill'],
       thoughtSignatures: true,
       errors: [
         { status: 400, match: 'API key not valid', cause: 'credentials' },
         { status: 400, match: 'pass a valid API key', cause: 'credentials' },
       ],
     },
+    models: [{ match: /^gemini-[12]/, profile: { refuses: ['top_k', 'penalties'] } }],
   },
   cerebras: {
     baseUrl: 'https://api.cerebras.ai/v1',

@@ -129,6 +129,15 @@ describe('V4: thinking', () => {
     expect((await ask('high')).reasoning).toEqual({ effort: 'high' });
   });
 
+  it.each([{ reasoning: { enabled: false } }, { enable_thinking: false }])(
+    'off reaches any model as %j',
+    async (fields) => {
+      expect((await call('chat', fields, server('deepseek-v4-pro'))).sent).toMatchObject(OFF);
+      const gpt = targetOf('openai', { model: 'gpt-6-luna' });
+      expect((await call('chat', fields, gpt)).sent.reasoning_effort).toBe('none');
+    },
+  );
+
   it('off is named where no switch is known', async () => {
     expect(await call('messages', OFF, server('mine'))).toMatchObject({ adjusted: ['thinking'] });
   });
@@ -264,6 +273,17 @@ describe('V9: Claude behind OpenRouter', () => {
     const { tools, messages } = (await call('messages', marked, claude)).sent;
     expect([tools[0], messages[0].content[0], messages[3].content[0]]).toMatchObject(Array(3).fill({ cache_control }));
     expect((await call('messages', marked, server('deepseek-v4-pro'))).sentText).not.toContain('cache_control');
+  });
+
+  it('is asked in words for the forced tool and the prefill that it refuses', async () => {
+    const fields = {
+      tools: [DIALECTS.messages.tool('weather')],
+      tool_choice: { type: 'any' },
+      messages: [user('hi'), { role: 'assistant', content: 'Well' }],
+    };
+    const made = await call('messages', fields, claude);
+    expect([made.sent.tool_choice, made.sent.messages.at(-1).role]).toEqual(['auto', 'user']);
+    expect(made.adjusted).toEqual(['tool_choice', 'prefill']);
   });
 
   it('gets markers for a long conversation that has none', async () => {

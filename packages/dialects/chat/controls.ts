@@ -1,6 +1,7 @@
 /** Fits the reasoning setting and the tool choice to a model. They are fitted together, since some models refuse the pair. */
 import type { ThinkingSwitch } from '../../profiles/fields/openai-style.ts';
 import type { ModelProfile } from '../../profiles/schema.ts';
+import { refuses } from '../neutral/fit-request.ts';
 import { type FittedReasoning, fitReasoning } from '../neutral/reasoning.ts';
 import type { Reasoning, ToolChoice } from '../neutral/request.ts';
 import type { Adjust } from '../provider.ts';
@@ -47,7 +48,7 @@ function fitToolChoice(
   if (profile.ignoresToolChoice && choice === 'none') return { onlyTools: [] };
   if (!isForced(choice)) return { toolChoice: choice };
   const onlyTools = typeof choice === 'object' ? [choice.name] : undefined;
-  if (profile.ignoresToolChoice || profile.refuses?.includes('forcedTool')) {
+  if (profile.ignoresToolChoice || refuses(profile, 'forcedTool')) {
     adjust('tool_choice');
     // A model that refuses the choice may still need every tool that its history names.
     return { toolChoice: 'auto', onlyTools: profile.ignoresToolChoice ? onlyTools : undefined };

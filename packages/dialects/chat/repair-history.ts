@@ -7,7 +7,7 @@ import type { RequestBody } from '../request/body.ts';
 import type { WireTarget } from '../wire.ts';
 import { isCompatibleServer, reasoningField } from './targets.ts';
 import { toolIdFor } from './tool-ids.ts';
-import { UNSIGNED_CALL } from './write-assistant.ts';
+import { needsSignedCalls, UNSIGNED_CALL } from './write-assistant.ts';
 
 const OPENAI_TOOL_ID = /^.{1,40}$/s;
 /** Compatible servers make longer ids of their own. */
@@ -23,13 +23,14 @@ function repairId(body: RequestBody, splice: Splice, id: JsonNode, target: WireT
   } else if (id.asString()) splice.replace(id, JSON.stringify(toolIdFor(target, splitToolId(body.text(id)).id)));
 }
 
-function repairCalls(body: RequestBody, splice: Splice, calls: JsonNode[], target: WireTarget): void {
+function repairCalls(body: RequestBody, splice: Splice, message: JsonNode, target: WireTarget): void {
   const { thoughtSignatures, refusesExtraMembers } = target.profile;
-  for (const [index, call] of calls.entries()) {
+  for (const [index, call] of message.get('tool_calls').asArray().entries()) {
     repairId(body, splice, call.get('id'), target);
     if (!call.get('function').present) continue;
     if (!call.get('extra_content').present) {
-      if (thoughtSignatures && index === 0) splice.set(call, 'extra_content', JSON.stringify(UNSIGNED_CALL));
+      const isUnsigned = index === 0 && needsSignedCalls(target) && !message.get('reasoning_details').present;
+      if (isUnsigned) splice.set(call, 'extra_content', JSON.stringify(UNSIGNED_CALL));
     } else if (refusesExtraMembers || !(thoughtSignatures || isCompatibleServer(target))) {
       splice.removeMembers(call, (name) => name === 'extra_content');
     }
@@ -59,7 +60,7 @@ export function repairHistory(body: RequestBody, splice: Splice, target: WireTar
   const hasTools = body.latin1View.get('tools').get(0).present;
   for (const message of body.latin1View.get('messages').asArray()) {
     repairId(body, splice, message.get('tool_call_id'), target);
-    repairCalls(body, splice, message.get('tool_calls').asArray(), target);
+    repairCalls(body, splice, message, target);
     if (message.get('role').value === 'assistant') repairAssistant(splice, message, hasTools, target);
   }
 }

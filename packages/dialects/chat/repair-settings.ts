@@ -3,22 +3,26 @@ import type { JsonNode } from '../../base/json/node.ts';
 import type { Splice } from '../../base/json/splice.ts';
 import { EFFORTS } from '../../profiles/fields/generation.ts';
 import type { ModelProfile } from '../../profiles/schema.ts';
+import { refuses } from '../neutral/fit-request.ts';
+import type { FittedReasoning } from '../neutral/reasoning.ts';
 import type { Reasoning, ToolChoice } from '../neutral/request.ts';
 import type { Adjust } from '../provider.ts';
 import type { WireTarget } from '../wire.ts';
 import { fitControls, onChat, switchesOf, thinkingFields } from './controls.ts';
-import { refuses } from './targets.ts';
+import { REASONING_FIELDS, readChatReasoning } from './read-reasoning.ts';
+import { isCompatibleServer } from './targets.ts';
 
-/** The vendors' own switches. */
-const SWITCH_MEMBERS = ['thinking', 'enable_thinking', 'chat_template_kwargs', 'reasoning'];
+/** The members that only some vendors know. */
+const VENDOR_MEMBERS = REASONING_FIELDS.filter((name) => name !== 'reasoning_effort');
 
-/** The caller's wish, by OpenAI's field or else by Anthropic's. It never throws: the provider judges the rest. */
+/** The caller's wish, in any vendor's spelling. A setting that cannot be read is the provider's to judge. */
 export function reasoningWish(fields: JsonNode): Reasoning | undefined {
-  const effort = fields.get('reasoning_effort').asString();
-  const type = fields.get('thinking').get('type').asString();
-  if (effort === 'none' || type === 'disabled') return { enabled: false };
-  if (effort === undefined && type === undefined) return undefined;
-  return { enabled: true, effort, budgetTokens: fields.get('thinking').get('budget_tokens').asNumber() };
+  if (!REASONING_FIELDS.some((name) => fields.get(name).present)) return undefined;
+  try {
+    return readChatReasoning(fields).reasoning;
+  } catch {
+    return undefined;
+  }
 }
 
 export function toolChoiceOf(fields: JsonNode): ToolChoice | undefined {
@@ -28,18 +32,27 @@ export function toolChoiceOf(fields: JsonNode): ToolChoice | undefined {
   return choice.value === 'required' || choice.value === 'none' ? choice.value : undefined;
 }
 
-/** A caller who uses a vendor's own switch knows which server answers. */
-function usesOwnSwitch(fields: JsonNode, profile: ModelProfile): boolean {
-  const hasOther = profile.thinkingSwitches !== undefined && !profile.thinkingSwitches.includes('thinking');
-  return SWITCH_MEMBERS.some((name) => fields.get(name).present && !(name === 'thinking' && hasOther));
+/** A caller who uses the vendor's own switch knows which server answers. */
+function usesOwnSwitch(fields: JsonNode, { thinkingSwitches }: ModelProfile): boolean {
+  const isOwn = (name: string): boolean => thinkingSwitches?.some((own) => own.split('.')[0] === name) ?? true;
+  return VENDOR_MEMBERS.some((name) => fields.get(name).present && isOwn(name));
+}
+
+/** The members that cannot stay. A server that is not known to be strict may have a use for the others. */
+function refusedMembers(target: WireTarget): string[] {
+  return isCompatibleServer(target) && !target.profile.refusesExtraMembers ? ['thinking'] : VENDOR_MEMBERS;
 }
 
 /** False if the request can stay as it is, or if too little is known about the model to improve it. */
-function needsRewriting(fields: JsonNode, { enabled, effort }: Reasoning, profile: ModelProfile): boolean {
+function needsRewriting(fields: JsonNode, { enabled, effort }: Reasoning, target: WireTarget): boolean {
+  const profile = onChat(target.profile);
   const switches = switchesOf(profile);
+  if (profile.thinking === undefined && switches.length === 0) return false;
+  if (refusedMembers(target).some((name) => fields.get(name).present)) return true;
+  const hasEffort = fields.get('reasoning_effort').present;
   // OpenRouter translates `reasoning_effort` itself.
-  if (switches.includes('reasoning') || (profile.thinking === undefined && switches.length === 0)) return false;
-  if (fields.get('thinking').present || !enabled) return true;
+  if (hasEffort && switches.includes('reasoning')) return false;
+  if (!enabled || !hasEffort) return !enabled;
   // Any other word may be the vendor's own, as Groq's `default` is.
   if (!EFFORTS.some((known) => known === effort)) return false;
   if (profile.thinking === 'none' || profile.takesEffort === false) return true;
@@ -48,9 +61,10 @@ function needsRewriting(fields: JsonNode, { enabled, effort }: Reasoning, profil
 }
 
 /** Returns the names of the members to remove. */
-function replaceThinking(fields: JsonNode, splice: Splice, written: Record<string, unknown>): string[] {
+function replaceThinking(fields: JsonNode, splice: Splice, reasoning: FittedReasoning, target: WireTarget): string[] {
+  const written = thinkingFields(reasoning, target.profile);
   for (const [name, value] of Object.entries(written)) splice.set(fields, name, JSON.stringify(value));
-  return ['reasoning_effort', 'thinking'].filter((name) => !(name in written));
+  return ['reasoning_effort', ...refusedMembers(target)].filter((name) => !(name in written));
 }
 
 /** Returns the names of the members to remove. */
@@ -71,33 +85,31 @@ function validChoice(fields: JsonNode): ToolChoice | undefined {
   return fields.get('tools').asArray().map(nameOf).includes(choice.name) ? choice : undefined;
 }
 
-function repairControls(fields: JsonNode, splice: Splice, profile: ModelProfile, adjust: Adjust): string[] {
+function repairControls(fields: JsonNode, splice: Splice, target: WireTarget, adjust: Adjust): string[] {
+  const { profile } = target;
   const isOwn = usesOwnSwitch(fields, profile);
   const wish = isOwn ? undefined : reasoningWish(fields);
-  const reasoning = wish && needsRewriting(fields, wish, profile) ? wish : undefined;
+  const reasoning = wish && needsRewriting(fields, wish, target) ? wish : undefined;
   const toolChoice = validChoice(fields);
   if (reasoning === undefined && toolChoice === undefined) return [];
   // What the caller has set by itself, or left to OpenRouter, stands.
   const stands = isOwn || (wish?.enabled === false && reasoning === undefined);
-  const fitted = fitControls(
-    { reasoning, toolChoice },
-    stands ? { ...profile, forcesToolsWhileThinking: true } : profile,
-    adjust,
-  );
+  const assumed = stands ? { ...profile, forcesToolsWhileThinking: true } : profile;
+  const fitted = fitControls({ reasoning, toolChoice }, onChat(assumed), adjust);
   if (fitted.toolChoice && fitted.toolChoice !== toolChoice) {
     splice.replace(fields.get('tool_choice'), JSON.stringify(fitted.toolChoice));
   }
   const isRewritten = reasoning !== undefined || fitted.reasoning.thinks === false;
   return [
-    ...(isRewritten ? replaceThinking(fields, splice, thinkingFields(fitted.reasoning, profile)) : []),
+    ...(isRewritten ? replaceThinking(fields, splice, fitted.reasoning, target) : []),
     ...(fitted.onlyTools ? narrowTools(fields, splice, fitted.onlyTools) : []),
   ];
 }
 
 /** Returns the names of the members to remove, which a splice must be told all at once. */
 export function repairSettings(fields: JsonNode, splice: Splice, target: WireTarget, adjust: Adjust): string[] {
-  const unwanted = repairControls(fields, splice, onChat(target.profile), adjust);
-  if (refuses(target, 'stop') && fields.get('stop').present) {
+  const unwanted = repairControls(fields, splice, target, adjust);
+  if (refuses(target.profile, 'stop') && fields.get('stop').present) {
     adjust('stop');
     unwanted.push('stop');
   }

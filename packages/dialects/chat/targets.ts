@@ -12,10 +12,6 @@ export function isCompatibleServer({ provider }: WireTarget): boolean {
   return provider.api === 'openai-compatible';
 }
 
-export function refuses({ profile }: WireTarget, setting: NonNullable<ModelProfile['refuses']>[number]): boolean {
-  return profile.refuses?.includes(setting) === true;
-}
-
 /** The one field that the target will honour. */
 export function outputLimitField(target: WireTarget, callerField?: LimitField): LimitField {
   const known = target.target.outputLimitField ?? target.profile.outputLimitField;

@@ -12,13 +12,17 @@ export const GEMINI = 'gemini';
 /** Gemini refuses a step whose first call has no signature. This is Google's stand-in, for another model's calls. */
 export const UNSIGNED_CALL = { google: { thought_signature: 'skip_thought_signature_validator' } };
 
+export function needsSignedCalls({ profile }: WireTarget): boolean {
+  return profile.thoughtSignatures === true && profile.needsCallSignatures !== false;
+}
+
 function extraContent(signature: Signature | undefined, { profile }: WireTarget): object | undefined {
   const isTaken = profile.thoughtSignatures && signature?.issuer === GEMINI;
   return isTaken ? { google: { thought_signature: signature.value } } : undefined;
 }
 
 function writeCall(call: ToolCallPart, isFirst: boolean, target: WireTarget): object {
-  const standIn = isFirst && target.profile.thoughtSignatures ? UNSIGNED_CALL : undefined;
+  const standIn = isFirst && needsSignedCalls(target) ? UNSIGNED_CALL : undefined;
   return {
     id: toolIdFor(target, call.id),
     type: 'function',

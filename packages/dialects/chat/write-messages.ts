@@ -1,3 +1,4 @@
+import { inUserTurn } from '../neutral/fit-request.ts';
 import type { ContentPart, NeutralRequest, TextPart, ToolResultPart, UserPart } from '../neutral/request.ts';
 import type { WireTarget } from '../wire.ts';
 import { instructionRole } from './targets.ts';
@@ -18,8 +19,9 @@ export function runsOf(parts: ContentPart[], target: WireTarget): Run[] {
   for (const part of parts) {
     const role = part.type === 'text' && part.isInstruction ? instructionRole(target) : 'user';
     const last = runs.at(-1);
-    if (last?.role === role) last.parts.push(part);
-    else runs.push({ role, parts: [part] });
+    const written = role === 'user' ? inUserTurn(part) : part;
+    if (last?.role === role) last.parts.push(written);
+    else runs.push({ role, parts: [written] });
   }
   return runs;
 }

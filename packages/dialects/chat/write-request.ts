@@ -1,12 +1,13 @@
 import { REQUEST_LIMITS } from '../../base/json/limits.ts';
 import { isRecord } from '../../base/json/node.ts';
 import { embed, type RawJson, unlessEmpty } from '../../base/json/write.ts';
+import { fitForcedTool, fitPrefill, fitSampling, refuses, withFormatInWords } from '../neutral/fit-request.ts';
 import type { NeutralRequest, OutputFormat, Tool } from '../neutral/request.ts';
 import type { Adjust } from '../provider.ts';
 import { opaqueUser } from '../shared/users.ts';
 import { UnsupportedError, type WireTarget } from '../wire.ts';
 import { type Controls, fitControls, onChat, thinkingFields } from './controls.ts';
-import { isCompatibleServer, refuses, takesCacheKey } from './targets.ts';
+import { isCompatibleServer, takesCacheKey } from './targets.ts';
 import { cacheControl } from './write-content.ts';
 import { writeMessages } from './write-messages.ts';
 
@@ -75,19 +76,18 @@ export function writeFormat(format: OutputFormat, adjust: Adjust): { type: strin
   return { type: 'json_schema', json_schema: { name, description, schema: embed(schema), strict } };
 }
 
+/** OpenAI has no `top_k`. */
 export function writeSampling(request: NeutralRequest, target: WireTarget, adjust: Adjust): object {
-  const unless = (refused: boolean, name: string, value: number | undefined): object => {
-    if (refused && value !== undefined) adjust(name);
-    return refused ? {} : { [name]: value };
-  };
-  return {
-    ...unless(refuses(target, 'temperature'), 'temperature', request.temperature),
-    ...unless(refuses(target, 'top_p'), 'top_p', request.topP),
-    ...unless(refuses(target, 'top_k') || !isCompatibleServer(target), 'top_k', request.topK),
-    ...unless(refuses(target, 'penalties'), 'frequency_penalty', request.frequencyPenalty),
-    ...unless(refuses(target, 'penalties'), 'presence_penalty', request.presencePenalty),
-    [target.profile.seedField ?? 'seed']: embed(request.seed),
-  };
+  return fitSampling(request, target.profile, adjust, (taken) =>
+    isCompatibleServer(target) ? taken : { ...taken, top_k: undefined },
+  );
+}
+
+export function writePenalties(request: NeutralRequest, areRefused: boolean, adjust: Adjust): object {
+  const penalties = { frequency_penalty: request.frequencyPenalty, presence_penalty: request.presencePenalty };
+  if (!areRefused) return penalties;
+  for (const [name, value] of Object.entries(penalties)) if (value !== undefined) adjust(name);
+  return {};
 }
 
 /** The key has the same bound as a user's id. */
@@ -95,12 +95,8 @@ export function writeCacheKey({ promptCacheKey }: NeutralRequest, target: WireTa
   return promptCacheKey && takesCacheKey(target) ? opaqueUser(promptCacheKey) : undefined;
 }
 
-export function checkPrefill({ messages }: NeutralRequest, target: WireTarget): void {
-  const last = messages.at(-1);
-  const isPrefill = last?.role === 'assistant' && last.parts.some((part) => part.type === 'text' && part.text !== '');
-  if (isPrefill && refuses(target, 'prefill')) {
-    throw new UnsupportedError("this model cannot continue an assistant's message: end with a user's message");
-  }
+export function fitRefusals(request: NeutralRequest, { profile }: WireTarget, adjust: Adjust): NeutralRequest {
+  return fitPrefill(fitForcedTool(request, profile, adjust), refuses(profile, 'prefill'), adjust);
 }
 
 /** Fields that some compatible servers refuse. */
@@ -114,15 +110,12 @@ function writeOpenAiFields({ user, serviceTier, stop }: NeutralRequest): object 
 /** A server with only JSON mode is told the schema in words, and does not enforce it. */
 function fitFormat(request: NeutralRequest, { profile }: WireTarget, adjust: Adjust): NeutralRequest {
   if (request.format?.type !== 'schema' || profile.takesOutputSchema !== false) return request;
-  adjust('response_format');
-  const text = `Answer with one JSON object that is valid by this JSON Schema:\n${request.format.schema}`;
-  return { ...request, format: { type: 'json' }, system: [...request.system, { type: 'text', text }] };
+  return { ...withFormatInWords(request, adjust), format: { type: 'json' } };
 }
 
 /** Everything but the output limit, for `writeJson`. */
 export function writeChatRequest(given: NeutralRequest, target: WireTarget, adjust: Adjust): object {
-  const request = fitFormat(given, target, adjust);
-  checkPrefill(request, target);
+  const request = fitFormat(fitRefusals(given, target, adjust), target, adjust);
   if (isCompatibleServer(target) && request.serviceTier) adjust('service_tier');
   const profile = onChat(target.profile);
   const controls = fitControls(request, profile, adjust);
@@ -133,6 +126,8 @@ export function writeChatRequest(given: NeutralRequest, target: WireTarget, adju
     messages: writeMessages(request, target),
     ...writeTools(request, controls, target, adjust),
     ...writeSampling(request, target, adjust),
+    ...writePenalties(request, refuses(profile, 'penalties'), adjust),
+    [profile.seedField ?? 'seed']: embed(request.seed),
     ...(isCompatibleServer(target) ? {} : writeOpenAiFields(request)),
     response_format: request.format && writeFormat(request.format, adjust),
     ...thinkingFields(controls.reasoning, profile),

@@ -4,11 +4,12 @@ import { type Controls, fitControls } from '../chat/controls.ts';
 import { isCompatibleServer } from '../chat/targets.ts';
 import { textOf } from '../chat/write-content.ts';
 import {
-  checkPrefill,
+  fitRefusals,
   offeredTools,
   writeCacheKey,
   writeFormat,
   writeFunction,
+  writePenalties,
   writeSampling,
 } from '../chat/write-request.ts';
 import type { NeutralRequest, Tool } from '../neutral/request.ts';
@@ -58,10 +59,8 @@ function writeReasoning({ reasoning }: Controls, request: NeutralRequest, { prof
 }
 
 /** Everything but the output limit, for `writeJson`. The route has no stop sequences, penalties or seed. */
-export function writeResponsesRequest(request: NeutralRequest, target: WireTarget, adjust: Adjust): object {
-  checkPrefill(request, target);
-  if (request.frequencyPenalty) adjust('frequency_penalty');
-  if (request.presencePenalty) adjust('presence_penalty');
+export function writeResponsesRequest(given: NeutralRequest, target: WireTarget, adjust: Adjust): object {
+  const request = fitRefusals(given, target, adjust);
   if (request.seed !== undefined) adjust('seed');
   const format = request.format && writeFormat(request.format, adjust);
   const controls = fitControls(request, target.profile, adjust);
@@ -69,11 +68,8 @@ export function writeResponsesRequest(request: NeutralRequest, target: WireTarge
   return {
     model: target.target.model,
     ...writeConversation(request, controls, target, adjust),
-    ...writeSampling(
-      { ...request, seed: undefined, frequencyPenalty: undefined, presencePenalty: undefined },
-      target,
-      adjust,
-    ),
+    ...writeSampling(request, target, adjust),
+    ...writePenalties(request, true, adjust),
     text: format && { format: { type: format.type, ...format.json_schema } },
     reasoning: writeReasoning(controls, request, target),
     store: false,

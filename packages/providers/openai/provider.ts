@@ -3,10 +3,11 @@ import { baseUrlOf } from '../../config/schema/providers.ts';
 import { watchToolChoice } from '../../dialects/chat/llama-cpp.ts';
 import { chatPassthrough } from '../../dialects/chat/passthrough.ts';
 import { chatDecoder, readChatAnswer } from '../../dialects/chat/read-answer.ts';
-import { outputLimitField, refuses } from '../../dialects/chat/targets.ts';
+import { outputLimitField } from '../../dialects/chat/targets.ts';
 import { writeChatRequest } from '../../dialects/chat/write-request.ts';
 import { withLargeAnswers } from '../../dialects/embeddings/large-answer.ts';
 import { embeddingsPassthrough } from '../../dialects/embeddings/passthrough.ts';
+import { refuses } from '../../dialects/neutral/fit-request.ts';
 import type { NeutralRequest } from '../../dialects/neutral/request.ts';
 import type { Endpoint } from '../../dialects/passthrough/exchange.ts';
 import type { Adjust, Provider, ProviderCall } from '../../dialects/provider.ts';
@@ -65,7 +66,7 @@ export function openAiStyle(endpointOf: EndpointOf, offers: { responses: boolean
       const isResponses = translatedRoute(request, target) === 'responses';
       const prepareCall = isResponses ? responsesCall : chatCall;
       const endpoint = endpointOf(target, isResponses ? 'responses' : 'chat/completions');
-      const takesStop = !isResponses && !refuses(target, 'stop');
+      const takesStop = !isResponses && !refuses(target.profile, 'stop');
       if (takesStop || request.stop.length === 0) return prepareCall(request, target, adjust, endpoint);
       adjust('stop');
       return withStopSequences(prepareCall({ ...request, stop: [] }, target, adjust, endpoint), request.stop);
@@ -87,5 +88,7 @@ export const openaiCompatible = openAiStyle(bearerEndpoint, { responses: false }
 /** Only Chat Completions gives log-probabilities on every server that has them. */
 export function givesLogprobs(provider: WireTarget['provider'], target: WireTarget['target']): boolean {
   if (!['openai', 'openai-compatible', 'azure'].includes(provider.api)) return false;
-  return onlyRoute({ target, profile: profileOf(provider, target) }) !== 'responses';
+  const profile = profileOf(provider, target);
+  const isFoundry = provider.api === 'azure' && profile.family === 'claude' && target.endpoint === undefined;
+  return !isFoundry && onlyRoute({ target, profile }) !== 'responses';
 }
