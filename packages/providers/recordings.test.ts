@@ -78,7 +78,7 @@ describe.skipIf(!hasRecordings).each(Object.entries(KINDS))('recorded %s traffic
         stream,
         2,
       );
-      const output = facts.usage?.outputTokens ?? (caller === 'messages' ? 0 : undefined);
+      const output = facts.usage?.outputTokens ?? (caller === 'chat' ? undefined : 0);
       expect(await readBySdk(caller, body, stream)).toMatchObject({ text, calls, cut, output });
 
       if (stream) {

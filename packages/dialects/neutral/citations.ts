@@ -127,12 +127,3 @@ export function joinTexts(parts: AssistantPart[]): AssistantPart[] {
   }
   return joined;
 }
-
-declare module './request.ts' {
-  interface TextPart {
-    isRefusal?: boolean;
-  }
-  interface Citation {
-    original?: { dialect: 'messages' | 'responses'; json: string };
-  }
-}

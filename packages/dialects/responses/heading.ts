@@ -1,7 +1,9 @@
 // The fields of a response that do not depend on its output. OpenAI's schema and Open Responses' require all of them.
 import { isRecord, JsonNode } from '../../base/json/node.ts';
 import { embed } from '../../base/json/write.ts';
+import type { Usage } from '../../contracts/usage.ts';
 import type { AnswerContext } from '../dialect.ts';
+import { RESPONSES_NAMES, writeOpenAiUsage } from '../shared/openai-usage.ts';
 import { onOneLine } from '../shared/sse.ts';
 import { freshId } from '../shared/tools.ts';
 import type { AnswerFacts } from '../wire.ts';
@@ -26,7 +28,7 @@ const ECHOED_FIELDS = {
 
 /* A request may leave these members out, but a response has them. */
 const FUNCTION_DEFAULTS = { description: null, parameters: null, strict: false };
-const SCHEMA_FORMAT_DEFAULTS = { name: 'response', description: null, strict: false };
+const SCHEMA_FORMAT_DEFAULTS = { name: 'response', description: '', strict: false };
 const REASONING_DEFAULTS = { effort: null, summary: null };
 
 /** Other vendors have other names for the standard tier. */
@@ -81,8 +83,13 @@ export function serviceTierOf({ serviceTier }: AnswerFacts): string {
   return NAMED_TIERS.has(serviceTier) ? String(serviceTier) : 'default';
 }
 
+/** Only an object is valid by both schemas, so usage that is not known is written as zeros. */
+export function writeUsage(usage: Usage = { inputTokens: 0, outputTokens: 0 }): object {
+  return writeOpenAiUsage({ ...usage, cacheWriteTokens: usage.cacheWriteTokens ?? 0 }, RESPONSES_NAMES);
+}
+
 /** What a response that has not ended has in place of its outcome. */
-export const NO_OUTCOME = { completed_at: null, incomplete_details: null, output: [], usage: null };
+export const NO_OUTCOME = { completed_at: null, incomplete_details: null, output: [], usage: writeUsage() };
 
 /** For a stream whose opening event is not known. */
 export function blankResponse(): object {

@@ -3,12 +3,11 @@ import type { AnswerContext, PartWriter } from '../dialect.ts';
 import { type Finish, isIncomplete, type NeutralAnswer } from '../neutral/answer.ts';
 import { hasCitations, joinTexts } from '../neutral/citations.ts';
 import type { AssistantPart, TextPart, Tool, ToolCallPart } from '../neutral/request.ts';
-import { RESPONSES_NAMES, writeOpenAiUsage } from '../shared/openai-usage.ts';
 import { namedEvent } from '../shared/sse.ts';
 import { isJsonObject } from '../shared/tools.ts';
 import type { AnswerFacts } from '../wire.ts';
 import { writeAnnotations } from './annotations.ts';
-import { NO_OUTCOME, nowInSeconds, serviceTierOf, writeHeading } from './heading.ts';
+import { NO_OUTCOME, nowInSeconds, serviceTierOf, writeHeading, writeUsage } from './heading.ts';
 import { freeformInput, freshItemId, writeContentPart, writeItem } from './items.ts';
 import { findTool } from './tools.ts';
 
@@ -19,9 +18,7 @@ export function writeOutcome(output: object[], finish: Finish, { usage }: Answer
     completed_at: isIncomplete(finish) ? null : nowInSeconds(),
     incomplete_details: isIncomplete(finish) ? { reason } : null,
     output,
-    usage: usage
-      ? writeOpenAiUsage({ ...usage, cacheWriteTokens: usage.cacheWriteTokens ?? 0 }, RESPONSES_NAMES)
-      : null,
+    usage: writeUsage(usage),
   };
 }
 
