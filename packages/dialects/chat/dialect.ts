@@ -56,7 +56,11 @@ function writeTurn({ answer, target }: Turn, results: ToolResult[], context: Ans
   const message = writeJson(
     target?.provider.api === 'openai-compatible'
       ? writeMessages(history, target)[0]
-      : { ...JSON.parse(writeChatAnswer(tidy(answer), context)).choices[0].message, refusal: undefined },
+      : {
+          ...JSON.parse(writeChatAnswer(tidy(answer), context)).choices[0].message,
+          refusal: undefined,
+          annotations: undefined,
+        },
   );
   const calls = JsonNode.parse(message).get('tool_calls');
   const replies = results.map((result, index) =>

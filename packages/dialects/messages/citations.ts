@@ -20,7 +20,7 @@ export function readCitation(citation: JsonNode): Citation {
 export function writeCitation({ url = '', title, quote = '', original }: Citation): unknown {
   if (original?.dialect === 'messages') return embed(original.json);
   const encrypted_index = wrapSignature(undefined);
-  return { type: 'web_search_result_location', url, title: title ?? null, cited_text: quote, encrypted_index };
+  return { type: 'web_search_result_location', url, title: title ?? url, cited_text: quote, encrypted_index };
 }
 
 function isForeign(citation: JsonNode): boolean {

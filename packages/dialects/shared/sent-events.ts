@@ -18,7 +18,8 @@ export class SentEvents {
   /** Takes whole events on their way out, and gives them back. */
   note<Chunk extends Bytes>(chunk: Chunk): Chunk {
     if (!chunk.includes('data:')) return chunk;
-    if (this.#firstChunk.length === 0) this.#firstChunk = chunk;
+    // It may repeat much of a large request, so it is kept as bytes, outside the heap.
+    if (this.#firstChunk.length === 0) this.#firstChunk = typeof chunk === 'string' ? Buffer.from(chunk) : chunk;
     this.#lastChunk = chunk;
     return chunk;
   }
