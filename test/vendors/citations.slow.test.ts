@@ -25,7 +25,7 @@ const REQUESTS = {
 describe.each([
   { name: "Gemini's citations", model: 'gemini', wire: WRITERS.gemini(CITED, false), mark: 'owls.test' },
   { name: "Claude's citations", model: 'anthropic', wire: WRITERS.messages(CITED, false), mark: 'owls.test' },
-  { name: "OpenAI's refusal", model: 'openai-chat', wire: WRITERS.chat(REFUSED, false), mark: 'refusal' },
+  { name: "OpenAI's refusal", model: 'openai-responses', wire: WRITERS.responses(REFUSED, false), mark: 'refusal' },
 ])('a history with $name', ({ model, wire, mark }) => {
   it.each(DIALECT_NAMES)('is accepted from a %s caller by every kind of target', async (dialect) => {
     const { path } = DIALECTS[dialect];

@@ -80,7 +80,8 @@ export function writeChatAnswer({ parts, finish, facts }: NeutralAnswer, context
   const calls = parts.flatMap((part) => (part.type === 'toolCall' ? writeCall(part) : []));
   const message = {
     role: 'assistant',
-    content: text === '' && (calls.length > 0 || refusal) ? null : text,
+    // A history may have null here only beside calls, so a refusal has an empty text.
+    content: text === '' && calls.length > 0 ? null : text,
     refusal,
     annotations: annotationsOf(measured),
     reasoning_content: joinedText(reasoning) || undefined,
