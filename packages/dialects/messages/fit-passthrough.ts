@@ -94,9 +94,10 @@ function fitToolChoice({ fields, splice, profile, adjust }: Context): string | u
 }
 
 /** An answer that a server tool has paused is sent back last too, and is no prefill. */
-function fitPrefill({ fields, splice, profile, adjust }: Context): void {
+function fitPrefill({ fields, splice, profile, adjust }: Context, sendsFormat: boolean): void {
   const messages = fields.get('messages');
-  if (!refuses(profile, 'prefill') || !Array.isArray(messages.value)) return;
+  // No model takes a prefill together with an output schema.
+  if (!(sendsFormat || refuses(profile, 'prefill')) || !Array.isArray(messages.value)) return;
   const last = messages.get(messages.value.length - 1);
   const isPlain = (block: JsonNode): boolean =>
     /^(?:text|(?:redacted_)?thinking)$/.test(block.get('type').asString() ?? '');
@@ -144,6 +145,6 @@ export function fitPassthrough(context: Context): void {
     [formatInWords, fitToolChoice(context)].filter((text) => text !== undefined),
   );
   fitSystemTurns(context);
-  fitPrefill(context);
+  fitPrefill(context, formatOf(context.fields).present && formatInWords === undefined);
   fitSampling(context);
 }

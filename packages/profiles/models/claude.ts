@@ -1,6 +1,6 @@
 import type { ModelProfile, ProfileRule } from '../schema.ts';
 
-/** The APIs with Anthropic's own cache markers. A router's preset says whether it carries them. */
+/** The APIs that take Anthropic's own format. For a router, its preset says what it carries. */
 const OWN_APIS = ['anthropic', 'bedrock', 'vertex', 'azure'];
 const NO_SAMPLING: NonNullable<ModelProfile['refuses']> = ['temperature', 'top_p', 'top_k'];
 
@@ -32,8 +32,11 @@ export const CLAUDE_MODELS: ProfileRule[] = [
   },
   { match: SINCE_4_6, profile: { efforts: ['low', 'medium', 'high', 'xhigh', 'max'] } },
   { match: versions('opus-4-5'), profile: { efforts: ['low', 'medium', 'high'] } },
-  { match: /^claude/, apis: OWN_APIS, profile: { cacheLifetimes: ['5m', '1h'], defersTools: true } },
-  { match: /^claude/, apis: ['anthropic', 'bedrock', 'azure'], profile: { takesSystemTurns: true } },
+  {
+    match: /^claude/,
+    apis: OWN_APIS,
+    profile: { cacheLifetimes: ['5m', '1h'], defersTools: true, takesSystemTurns: true },
+  },
   { match: versions('sonnet-5-5'), profile: { thinksBetweenTools: true } },
   { match: /^claude-haiku/, profile: { canStopThinking: true, refuses: [...NO_SAMPLING, 'prefill'] } },
   {
