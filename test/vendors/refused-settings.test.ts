@@ -152,6 +152,8 @@ it.each([
 });
 
 describe('V3: a request that passes through', () => {
+  const invoked = (model: string) =>
+    targetOf('bedrock', { model, profile: { bedrockApi: 'invoke' } }, { awsRegion: 'eu-west-1' });
   const body = (model: string, rest: string) => `{"model":"${model}", "max_tokens":4000, ${rest}}`;
   const messages = '"messages":[{"role":"user","content":"é"}]';
 
@@ -195,17 +197,23 @@ describe('V3: a request that passes through', () => {
       output_format: { type: 'json_schema', schema: AGE },
       tools: [{ ...TOOLS.messages('f', open, true), eager_input_streaming: true }],
     };
-    const target = targetOf(
-      'bedrock',
-      { model: 'us.anthropic.claude-opus-5', profile: { bedrockApi: 'invoke' } },
-      { awsRegion: 'eu-west-1' },
-    );
-    const { json } = await sent('messages', fields, target);
+    const { json } = await sent('messages', fields, invoked('us.anthropic.claude-opus-5'));
     expect([json.output_format, enforcedSchema(json).additionalProperties, json.tools[0].strict]).toEqual([
       undefined,
       false,
       undefined,
     ]);
+  });
+
+  it('stops thinking for a forced tool on Bedrock', async () => {
+    const fields = {
+      tools: [TOOLS.messages('f', AGE)],
+      tool_choice: FORCED.messages,
+      output_config: { effort: 'max' },
+    };
+    const { json, adjustments } = await sent('messages', fields, invoked('us.anthropic.claude-sonnet-5'));
+    expect(json).toMatchObject({ tool_choice: FORCED.messages, thinking: { type: 'disabled' } });
+    expect([json.output_config, adjustments]).toEqual([{ effort: 'high' }, ['thinking', 'output_config.effort']]);
   });
 
   it('is accepted by every model, whatever its settings', async () => {

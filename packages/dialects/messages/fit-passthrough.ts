@@ -12,7 +12,7 @@ import {
   SAMPLING_SETTINGS,
   toolInstruction,
 } from '../neutral/fit-request.ts';
-import { fitThinking, type ThinkingContext } from './fit-thinking.ts';
+import { fitThinking, forcesTool, type ThinkingContext } from './fit-thinking.ts';
 import { SchemaFitter } from './schema.ts';
 
 type Context = ThinkingContext;
@@ -85,10 +85,9 @@ function fitStrictTools({ fields, splice, adjust }: Context, fitter: SchemaFitte
 /** Gives the instruction that replaces a forced tool. */
 function fitToolChoice({ fields, splice, profile, adjust }: Context): string | undefined {
   const choice = fields.get('tool_choice');
-  const type = choice.get('type');
-  if ((type.value !== 'any' && type.value !== 'tool') || !refuses(profile, 'forcedTool')) return undefined;
+  if (!forcesTool(fields) || !refuses(profile, 'forcedTool')) return undefined;
   adjust('tool_choice');
-  splice.replace(type, '"auto"');
+  splice.replace(choice.get('type'), '"auto"');
   splice.removeMembers(choice, (name) => name === 'name');
   return toolInstruction(choice.get('name').asString());
 }

@@ -4,7 +4,7 @@ import type { Splice } from '../../base/json/splice.ts';
 import type { ModelProfile } from '../../profiles/schema.ts';
 import { fitBudget, fitEffort, nearestEffort, thinkingBudget } from '../neutral/reasoning.ts';
 import type { Adjust } from '../provider.ts';
-import { MIN_THINKING_TOKENS, offSwitch, THINKING_OFF } from './thinking.ts';
+import { MIN_THINKING_TOKENS, offSwitch, stopsForForcedTool, THINKING_OFF } from './thinking.ts';
 
 export interface ThinkingContext {
   fields: JsonNode;
@@ -17,9 +17,18 @@ export interface ThinkingContext {
   inForeignTurn(): boolean;
 }
 
+export function forcesTool(fields: JsonNode): boolean {
+  return ['any', 'tool'].includes(fields.get('tool_choice').get('type').asString() ?? '');
+}
+
+/** The models that think by default stop only at `high` or below. */
+function effortWithoutThinking({ thinksByDefault }: ModelProfile, effort: string | undefined): string | undefined {
+  return thinksByDefault && (effort === 'xhigh' || effort === 'max') ? 'high' : effort;
+}
+
 function turnOff({ fields, splice, adjust }: ThinkingContext): void {
   adjust('thinking');
-  splice.replace(fields.get('thinking'), '{"type":"disabled"}');
+  splice.set(fields, 'thinking', '{"type":"disabled"}');
   // This edit is refused unless thinking is on.
   const clearsThinking = (edit: JsonNode): boolean =>
     edit.get('type').asString()?.startsWith('clear_thinking') === true;
@@ -43,9 +52,8 @@ function keepBudget(context: ThinkingContext, budgetTokens: number): void {
 /** Claude refuses a budget beside a forced tool or a prefill. */
 function adaptiveToBudget(context: ThinkingContext, effort: string | undefined): void {
   const { fields, splice, profile, outputLimit, adjust } = context;
-  const isForced = ['any', 'tool'].includes(fields.get('tool_choice').get('type').asString() ?? '');
   const isPrefilled = fields.get('messages').asArray().at(-1)?.get('role').value === 'assistant';
-  const range = isForced || isPrefilled || context.inForeignTurn() ? undefined : profile.thinkingBudget;
+  const range = forcesTool(fields) || isPrefilled || context.inForeignTurn() ? undefined : profile.thinkingBudget;
   const budget = range && fitBudget({ enabled: true, effort }, range, outputLimit, adjust);
   if (budget === undefined) turnOff(context);
   else {
@@ -65,9 +73,7 @@ function fitSwitch(
     adjust('thinking');
     splice.replace(fields.get('thinking'), JSON.stringify(off ?? { type: 'adaptive' }));
   }
-  if (off === undefined) return nearestEffort('minimal', profile.efforts);
-  // The models that think by default stop only at `high` or below.
-  return profile.thinksByDefault && (effort === 'xhigh' || effort === 'max') ? 'high' : effort;
+  return off ? effortWithoutThinking(profile, effort) : nearestEffort('minimal', profile.efforts);
 }
 
 /** Gives the effort that goes with the `thinking` that is sent. */
@@ -77,8 +83,12 @@ function fitMode(context: ThinkingContext, effort: string | undefined): string |
   const type = thinking.get('type').asString() ?? '';
   const budgetTokens = thinking.get('budget_tokens').asNumber();
   if (profile.thinking !== undefined && THINKING_OFF.includes(type)) return fitSwitch(context, effort);
-  if (profile.thinking === 'none' && type !== '') turnOff(context);
-  else if (profile.thinking === 'budget' && type === 'adaptive') adaptiveToBudget(context, effort);
+  const thinks = type !== '' || profile.thinksByDefault;
+  if (thinks && (profile.thinking === 'none' || (forcesTool(fields) && stopsForForcedTool(profile)))) {
+    turnOff(context);
+    return effortWithoutThinking(profile, effort);
+  }
+  if (profile.thinking === 'budget' && type === 'adaptive') adaptiveToBudget(context, effort);
   else if (budgetTokens !== undefined && type !== '' && profile.thinking === 'effort' && !profile.thinkingBudget) {
     adjust('thinking.budget_tokens');
     splice.replace(thinking.get('type'), '"adaptive"');

@@ -36,3 +36,8 @@ export function offSwitch({ thinksBetweenTools, canStopThinking }: ModelProfile)
   if (thinksBetweenTools) return { type: 'between_tools' };
   return canStopThinking === false ? undefined : { type: 'disabled' };
 }
+
+/** Whether even adaptive thinking has to be switched off for the model to take a forced tool. */
+export function stopsForForcedTool({ forcesToolsWhileThinking, canStopThinking }: ModelProfile): boolean {
+  return forcesToolsWhileThinking === false && canStopThinking === true;
+}

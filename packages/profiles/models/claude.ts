@@ -73,6 +73,7 @@ export const CLAUDE_MODELS: ProfileRule[] = [
       minCacheTokens: 2_048,
     },
   },
+  { match: /^claude/, apis: ['bedrock'], profile: { forcesToolsWhileThinking: false } },
   { match: versions('opus-4-[78]', 'fable-5'), apis: ['bedrock'], profile: { enforcesSchemas: false } },
   { match: versions('opus-4-1', ...BEFORE_4_1), apis: ['bedrock'], profile: { cacheLifetimes: ['5m'] } },
   { match: BEFORE_3_7, apis: ['bedrock'], profile: { cacheLifetimes: [] } },

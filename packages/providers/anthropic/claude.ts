@@ -1,7 +1,13 @@
 /** What Claude accepts, wherever it runs. */
 import { unlessEmpty } from '../../base/json/write.ts';
 import { SchemaFitter, withObjectRoot } from '../../dialects/messages/schema.ts';
-import { ANTHROPIC, MIN_THINKING_TOKENS, offSwitch, type Thinking } from '../../dialects/messages/thinking.ts';
+import {
+  ANTHROPIC,
+  MIN_THINKING_TOKENS,
+  offSwitch,
+  stopsForForcedTool,
+  type Thinking,
+} from '../../dialects/messages/thinking.ts';
 import {
   fitForcedTool,
   fitPrefill,
@@ -15,7 +21,6 @@ import {
 import { fitBudget, fitEffort, nearestEffort } from '../../dialects/neutral/reasoning.ts';
 import type { NeutralRequest, Reasoning, Tool } from '../../dialects/neutral/request.ts';
 import type { Adjust } from '../../dialects/provider.ts';
-import type { WireTarget } from '../../dialects/wire.ts';
 import type { Effort } from '../../profiles/fields/generation.ts';
 import type { ModelProfile } from '../../profiles/schema.ts';
 
@@ -108,19 +113,14 @@ function byBudget(
   };
 }
 
-export function claudeReasoning(
-  request: NeutralRequest,
-  { provider, profile }: WireTarget,
-  adjust: Adjust,
-): ClaudeReasoning {
+export function claudeReasoning(request: NeutralRequest, profile: ModelProfile, adjust: Adjust): ClaudeReasoning {
   const { reasoning } = request;
   if (reasoning?.enabled === false) return withoutThinking(profile, adjust);
   if (reasoning === undefined && !profile.thinksByDefault) return { thinking: () => undefined };
   const takesGivenBudget = reasoning?.budgetTokens !== undefined && profile.thinkingBudget !== undefined;
   if (reasoning && (profile.thinking !== 'effort' || takesGivenBudget))
     return byBudget(request, reasoning, profile, adjust);
-  // Only Bedrock refuses a forced tool beside adaptive thinking.
-  if (provider.api === 'bedrock' && forcesTool(request) && profile.canStopThinking) {
+  if (forcesTool(request) && stopsForForcedTool(profile)) {
     adjust('thinking');
     return withoutThinking(profile, adjust);
   }

@@ -72,7 +72,7 @@ export function writeClaudeRequest(
   checkSettings(asked, adjust);
   const { profile, provider } = target;
   const request = fitClaudeRequest(asked, profile, adjust);
-  const reasoning = claudeReasoning(request, target, adjust);
+  const reasoning = claudeReasoning(request, profile, adjust);
   const deferred = deferredTools(request, target);
   const needsFlag = deferred.size > 0 && ['bedrock', 'vertex'].includes(provider.api);
   return {

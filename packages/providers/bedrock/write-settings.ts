@@ -21,7 +21,7 @@ function claudeSettings(
   adjust: Adjust,
 ): ModelSettings {
   const { betas } = request;
-  const reasoning = claudeReasoning(request, target, adjust);
+  const reasoning = claudeReasoning(request, target.profile, adjust);
   const { effort } = reasoning;
   const thinking = reasoning.thinking(outputLimit);
   const sampling = claudeSampling(request, target.profile, thinking, adjust);
