@@ -120,7 +120,7 @@ function errorFor(requestHeaders: HeaderMap, dialect: DialectName, error: CallEr
 
 /**
  * An error as a stream's last event, or undefined if it can have a status. It cannot once the stream `hasBegun`.
- * Codex compacts only when it is told of an overflow in a stream, as OpenAI tells it.
+ * Older versions of Codex compact only when they are told of an overflow in a stream.
  */
 export function outgoingFailedStream(
   request: CallerRequest,

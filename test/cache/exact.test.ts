@@ -75,7 +75,7 @@ describe('The exact cache', () => {
           request.body.stream
             ? sendPieces([sse(chunk(message), chunk({}, finish)), DONE])(request, response)
             : sendJson(response, 200, { ...completion(), choices: [{ index: 0, message, finish_reason: finish }] });
-        for (const dialect of what === 'refused' ? (['chat'] as const) : DIALECTS) {
+        for (const dialect of DIALECTS) {
           for (const stream of [false, true]) {
             client.script(inTurn(useless, answer()));
             const replies = await times(3, () => call(client, dialect, { stream }), 1);

@@ -1,5 +1,6 @@
 import Anthropic from '@anthropic-ai/sdk';
-import { describe, expect } from 'vitest';
+import { describe, expect, it } from 'vitest';
+import { configSchema } from '../../packages/config/schema/config.ts';
 import type { CaseClient } from '../support/case-client.ts';
 import { type Json, streamEvents } from '../support/json.ts';
 import { after, answer, chunks, DONE, failWith, inTurn, sendPieces, sse } from '../support/mock-provider.ts';
@@ -101,6 +102,10 @@ describe.each(DIALECTS)('V10: a quiet %s stream', (dialect) => {
 });
 
 describe('V10: a heartbeat', () => {
+  it('is due within 15 s by default', () => {
+    expect(configSchema.parse({ ...scene.config, heartbeat: undefined }).heartbeat).toBeLessThan(15_000);
+  });
+
   scene.it(
     'sends the headers of the attempt under way, and the final ones follow as a comment',
     { backup: {} },

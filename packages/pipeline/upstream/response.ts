@@ -8,6 +8,12 @@ import { decoderFor, type Source } from './decoder.ts';
 /** With this much waiting for its reader, the provider is made to wait. */
 const PAUSE_AT_BYTES = 64 * 1024;
 
+/**
+ * The same for bytes that wait for a decoder. undici reads up to 64 KiB more from its socket after each pause, so with
+ * pauses any closer than that, its own buffer would grow without bound.
+ */
+const PAUSE_AT_ENCODED_BYTES = 256 * 1024;
+
 /** A busy process notices a reset this much later than it came. */
 const RESET_SLACK_MS = 100;
 
@@ -127,7 +133,7 @@ export class UpstreamResponse implements Dispatcher.DispatchHandler {
     if (this.#encoding !== undefined && connection !== undefined)
       this.#startDecoding(this.#encoding, chunk, connection);
     if (this.#decoder === undefined) this.#add(chunk);
-    else if (!this.#decoder.write(chunk)) connection?.pause();
+    else if (!this.#decoder.write(chunk) && this.#decoder.writableLength >= PAUSE_AT_ENCODED_BYTES) connection?.pause();
   }
 
   onResponseEnd(): void {
