@@ -4,8 +4,8 @@ import { errorBody, failedStream } from '../dialects/errors.ts';
 import { shownModel } from '../dialects/shared/account-details.ts';
 import type { Bytes, CallerRequest, DialectName, HeaderMap } from '../dialects/wire.ts';
 import { step } from './attempt/misses.ts';
-import { isCodex } from './callers/client.ts';
-import { finalRefusalFor } from './callers/final-refusals.ts';
+import { programOf } from './callers/client.ts';
+import { finalRefusalFor, streamedOverflowFor } from './callers/final-refusals.ts';
 import { totalsOf } from './meter/hold.ts';
 import type { Operation } from './operations.ts';
 import {
@@ -129,8 +129,9 @@ export function outgoingFailedStream(
 ): Outgoing | undefined {
   if (!('error' in outcome.answer)) return undefined;
   const { error } = outcome.answer;
-  if (!hasBegun && !(error.details.overflow && isCodex(request.headers))) return undefined;
-  const fields = isWorthRetrying(error) ? undefined : finalRefusalFor(request.headers, error)?.fields;
+  if (!hasBegun && !(error.details.overflow && programOf(request.headers) === 'codex')) return undefined;
+  const final = isWorthRetrying(error) ? undefined : finalRefusalFor(request.headers, error);
+  const fields = final?.fields ?? streamedOverflowFor(request.headers, error);
   const headers = withRetryAdvice(headersOf(outcome), error);
   return { status: 200, headers, stream: streamOf([failedStream(request, error, fields)], { failed: true }) };
 }

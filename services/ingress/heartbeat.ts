@@ -2,7 +2,7 @@ import type { ServerResponse } from 'node:http';
 import { heartbeat } from '../../packages/dialects/heartbeat.ts';
 import type { CallerRequest } from '../../packages/dialects/wire.ts';
 import type { StreamWatcher } from '../../packages/pipeline/call.ts';
-import { isCodex } from '../../packages/pipeline/callers/client.ts';
+import { programOf } from '../../packages/pipeline/callers/client.ts';
 import type { PendingAttempt } from '../../packages/pipeline/outcome.ts';
 import { earlyHeaders } from '../../packages/pipeline/outgoing.ts';
 import { writeStreamHead } from './head.ts';
@@ -45,6 +45,6 @@ export class Heartbeat implements StreamWatcher {
     // While the caller is behind, the last write may have ended inside an event.
     if (response.destroyed || response.writableEnded || response.writableNeedDrain) return;
     if (!response.headersSent) writeStreamHead(response, this.#requestId, earlyHeaders(this.attempt));
-    response.write(heartbeat(dialect, isCodex(headers)));
+    response.write(heartbeat(dialect, programOf(headers) === 'codex'));
   }
 }

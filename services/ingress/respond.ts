@@ -8,8 +8,6 @@ import type { Heartbeat } from './heartbeat.ts';
 import type { Slot } from './slot.ts';
 import { discardRest } from './upload.ts';
 
-export { requestIdHeaders } from './head.ts';
-
 async function sendStream(
   response: ServerResponse,
   stream: AnswerStream,

@@ -6,10 +6,10 @@ const play = playerOf<typeof SCENARIOS>('compaction.ts');
 
 describeClients('V11: when its conversation is too long', () => {
   it.each([
-    ['codex', 'Anthropic'],
-    ['opencode', 'Qwen'],
-  ] as const)("%s compacts after %s's refusal, and goes on", async (client, vendor) => {
-    const { stdout, steps } = await play('outgrownContext', client, vendor);
+    ['codex', 'Anthropic', false],
+    ['opencode', 'Qwen', true],
+  ] as const)("%s compacts after %s's refusal (after a heartbeat: %s), and goes on", async (client, vendor, isLate) => {
+    const { stdout, steps } = await play('outgrownContext', client, vendor, isLate);
     expect(steps.slice(steps.indexOf('refused'))).toEqual(['refused', 'summary', 'done']);
     expect(stdout).toContain('All done.');
   });

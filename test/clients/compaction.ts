@@ -1,4 +1,5 @@
 /** A real client's conversation outgrows its model's context. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import { spawnGateway } from '../support/gateway.ts';
 import { answer, type MockRequest, type Script, sendJson, startMockProvider } from '../support/mock-provider.ts';
 import { TOO_LONG } from '../vendors/vendor-errors.ts';
@@ -9,6 +10,7 @@ import { KEYS } from './recipe.ts';
 const SHELL_TOOLS = { Bash: 'command', exec_command: 'cmd', bash: 'command' };
 const SUMMARY = 'Three lists were printed.';
 const RESULTS_THAT_FIT = 2;
+const HEARTBEAT_MS = 100;
 
 type Step = 'title' | 'tool' | 'refused' | 'summary' | 'done';
 
@@ -25,20 +27,27 @@ function callingShell({ body }: MockRequest, id: string): Script {
   return answer({ toolCalls: [{ id, name, arguments: JSON.stringify({ [field]: 'seq 200' }) }] });
 }
 
-/** `vendor` names the words in which the model refuses. Codex compacts at the start of its next turn. */
-async function outgrownContext(client: ClientName, vendor: string) {
+/**
+ * `vendor` names the words in which the model refuses. A refusal that `isLate` comes after a heartbeat.
+ * Codex compacts at the start of its next turn.
+ */
+async function outgrownContext(client: ClientName, vendor: string, isLate = false) {
   const steps: Step[] = [];
   const refusedLimits: number[] = [];
-  const mock = await startMockProvider((request, response) => {
+  const mock = await startMockProvider(async (request, response) => {
     const step = stepFor(request, steps);
     steps.push(step);
-    if (step === 'refused') refusedLimits.push(request.body.max_tokens);
-    if (step === 'refused') return sendJson(response, 400, TOO_LONG[vendor][0].body);
+    if (step === 'refused') {
+      refusedLimits.push(request.body.max_tokens);
+      if (isLate) await sleep(2 * HEARTBEAT_MS);
+      return sendJson(response, 400, TOO_LONG[vendor][0].body);
+    }
     if (step === 'tool') return callingShell(request, `call_${steps.length}`)(request, response);
     return answer({ text: step === 'summary' ? `<summary>${SUMMARY}</summary>` : 'All done.' })(request, response);
   });
   const targets = [{ provider: 'local', model: 'local', price: { input: 0, output: 0 }, maxOutputTokens: 32_000 }];
   const config = {
+    heartbeat: isLate ? `${HEARTBEAT_MS}ms` : undefined,
     providers: { local: { api: 'openai-compatible', baseUrl: mock.baseUrl } },
     models: { gpt: { alsoMatches: ['claude-*'], targets } },
     tenants: { acme: { keys: { ada: { secret: KEYS.ADA_KEY } } } },

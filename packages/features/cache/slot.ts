@@ -9,7 +9,7 @@ import { headerText } from '../../pipeline/callers/labels.ts';
 import { keyOf } from './key.ts';
 
 /** Fields that name something which the provider keeps or runs, and which can change behind the same request. */
-const STATEFUL_FIELDS = ['prompt', 'container', 'mcp_servers'];
+const STATEFUL_FIELDS = ['prompt', 'container', 'mcp_servers', 'thread'];
 
 /** One request's place in the cache. */
 export interface Slot {

@@ -32,6 +32,7 @@ export function clientOf(headers: HeaderMap): string | undefined {
   return version === undefined ? name : `${name}/${version}`;
 }
 
-export function isCodex(headers: HeaderMap): boolean {
-  return clientOf(headers)?.split('/')[0] === 'codex';
+/** The calling program without its version. */
+export function programOf(headers: HeaderMap): string {
+  return clientOf(headers)?.split('/')[0] ?? '';
 }

@@ -3,8 +3,9 @@
  * refusal that is not worth waiting for goes to each in a form that makes it show the cause and stop.
  */
 import type { CallError } from '../../base/errors.ts';
+import { openAiOverflow } from '../../dialects/shared/overflow-wording.ts';
 import type { HeaderMap } from '../../dialects/wire.ts';
-import { clientOf } from './client.ts';
+import { programOf } from './client.ts';
 
 export interface FinalRefusal {
   status: number;
@@ -35,6 +36,11 @@ const FORMS = new Map([
 /** Undefined if the caller understands the usual form. */
 export function finalRefusalFor(requestHeaders: HeaderMap, error: CallError): FinalRefusal | undefined {
   if (error.details.limit === undefined) return undefined;
-  const [program = ''] = clientOf(requestHeaders)?.split('/') ?? [];
-  return FORMS.get(program)?.(error);
+  return FORMS.get(programOf(requestHeaders))?.(error);
+}
+
+/** In a stream, opencode knows an overflow only by a message that is itself an error event of the Responses dialect. */
+export function streamedOverflowFor(requestHeaders: HeaderMap, { message, details }: CallError): object | undefined {
+  if (details.overflow === undefined || programOf(requestHeaders) !== 'opencode') return undefined;
+  return { message: JSON.stringify({ type: 'error', error: { ...openAiOverflow(), message } }) };
 }
