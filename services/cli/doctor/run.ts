@@ -1,3 +1,4 @@
+import { systemClock } from '../../../packages/base/clock.ts';
 import { newDispatcher } from '../../../packages/base/dispatcher.ts';
 import type { Config } from '../../../packages/config/schema/config.ts';
 import { telemetrySettings } from '../../../packages/features/telemetry/settings.ts';
@@ -55,15 +56,16 @@ export async function doctor(
       print(`${level.padEnd(5)} ${subject}: ${text.replaceAll('\n', '\n      ')}\n`);
     }
   };
-  const loading = checkConfiguration(options.config, env);
+  const loading = checkConfiguration(options.config, env, options.dataDir);
   await report(['configuration', examine(async () => (await loading).findings)]);
   await report(['telemetry', examine(() => checkTelemetry(env))]);
   await report(['data folder', examine(() => checkDataFolder(options.dataDir, env))]);
-  const config = (await loading.catch(() => undefined))?.config;
+  const { config, catalogue } = (await loading.catch(() => undefined)) ?? {};
   for (const check of remoteChecks(config, options.dataDir, env)) await report(check);
   if (config !== undefined && options.live) {
     const aliasNames = options.live === true ? [] : options.live;
-    for (const check of liveChecks(routesOf(config), aliasNames, newDispatcher(env))) await report(check);
+    const routes = routesOf(config, systemClock, catalogue);
+    for (const check of liveChecks(routes, aliasNames, newDispatcher(env))) await report(check);
   }
   if (config === undefined) print('\nProviders are checked once the configuration is valid.');
   print(`\n${counts.ok} passed, ${counts.warn} to look at, ${counts.FAIL} failed\n`);
