@@ -21,6 +21,11 @@ export function edited(request: CallerRequest, edit: (splice: Splice, fields: Js
   return readRequest(request.dialect, bytes, request.headers);
 }
 
+/** Each call adds to a `conversation` or a thread that the provider keeps, so the gateway may make only one. */
+export function growsAtProvider({ providerState }: CallerRequest): boolean {
+  return providerState !== undefined && providerState !== 'previous_response_id';
+}
+
 /** The schema of each function in the request, by the `mapKey` of its name. */
 export function declaredTools({ body }: CallerRequest): Map<MapKey, JsonNode> {
   const tools = body.decoded

@@ -3,9 +3,10 @@ import { MAX_CHAIN_LENGTH } from '../../packages/features/policy/history/store.t
 import { queryDatabase } from '../cache/support.ts';
 import type { Answer } from '../dialects/callers/caller.ts';
 import { targetOf } from '../dialects/rig.ts';
-import { outcomeOf } from '../support/cases.ts';
+import { keyOf, outcomeOf } from '../support/cases.ts';
 import { describeBothWays } from '../support/deployments.ts';
 import type { Json } from '../support/json.ts';
+import { jsonWire } from '../support/vendors/vendor.ts';
 import { until } from '../support/waiting.ts';
 import { ConversationSite, saying, WEATHER } from './conversation-site.ts';
 
@@ -40,6 +41,7 @@ describeBothWays('Responses that a request only names', (newCluster) => {
       acme: KEEPING,
       other: KEEPING,
       plain: {},
+      sparing: { ...KEEPING, limits: [{ provider: 'openai', window: 'total', usd: 0.004 }] },
       brief: { retention: { ttl: '3s', content: true } },
       swapping: { ...KEEPING, redaction: { action: 'swap' } },
       capped: { ...KEEPING, limits: [{ window: 'total', usd: 3 }] },
@@ -141,6 +143,27 @@ describeBothWays('Responses that a request only names', (newCluster) => {
     expect(outcomeOf(await follow('plain', 'openaiFirst', first))).toBe('503 no_provider_available');
   });
 
+  it('V14: a provider that has forgotten a response is sent the copy, with no id to look up', async () => {
+    const first = await say('acme', 'openai', 'Hello');
+    const error = {
+      code: 'previous_response_not_found',
+      message: `Previous response with id '${first.body.id}' not found.`,
+    };
+    site.vendors.next({ wire: jsonWire({ error }, 400) });
+    expect(outcomeOf(await follow('acme', 'openai', first))).toBe('ok');
+    expect(site.vendors.last.prompt?.texts).toEqual(['Hello', 'Go on']);
+    expect(site.vendors.last.text).not.toMatch(/"id"|previous_response_id/);
+  });
+
+  it('V14: a limit on the keeper alone leaves the other targets open', async () => {
+    const second = await follow('sparing', 'openaiFirst', await say('sparing', 'openaiFirst', 'Hello'));
+    expect([outcomeOf(second), ...site.vendors.requests.map(({ kind }) => kind)]).toEqual([
+      'ok',
+      'openai',
+      'anthropic',
+    ]);
+  });
+
   it('V14: stores nothing under `store: false`', async () => {
     const first = await say('acme', 'anthropic', 'Hello', { store: false });
     expect((await follow('acme', 'anthropic', first)).body.error.message).toContain('made with `store: false`');
@@ -199,6 +222,14 @@ describeBothWays('Responses that a request only names', (newCluster) => {
 
   it('V20: a conversation was made outside the gateway, so `foreignIds: refuse` refuses it', async () => {
     expect(outcomeOf(await say('plain', 'strict', 'Hello', { conversation: 'conv_new' }))).toBe('404 not_found');
+  });
+
+  it('V20: gateway tools cannot add hidden turns to a conversation', async () => {
+    const body = { model: 'openai', input: 'Hello', conversation: 'conv_tools' };
+    const refused = await site.gateways[0].post('/v1/responses', keyOf('plain'), body, {
+      'x-tollgate-tools': 'forecast',
+    });
+    expect(refused.body.error.message).toContain('x-tollgate-tools cannot be used with `conversation`');
   });
 
   it("V20: a conversation cannot carry another tenant's response", async () => {

@@ -108,7 +108,7 @@ export type ToolChoice = 'auto' | 'none' | 'required' | { name: string };
 export type OutputFormat =
   { type: 'json' } | { type: 'schema'; schema: RawJson; name?: string; description?: string; strict?: boolean };
 
-/** The caller's wish for reasoning. `thinkingBudget` and `reasoningEffort` convert between its two measures. */
+/** The caller's wish for reasoning. reasoning.ts fits it to a model. */
 export interface Reasoning {
   enabled: boolean;
   /** `minimal`, `low`, `medium`, `high`, `xhigh` or `max`. */

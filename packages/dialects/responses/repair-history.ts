@@ -13,6 +13,8 @@ const ACCEPTED_TOOL_ID = /^.{1,64}$/s;
 /** The provider ran these tools itself, and their items mean nothing without their ids. */
 const HOSTED_ITEM = /^(?:(?:web_search|file_search|code_interpreter|image_generation|mcp)_call|mcp_list_tools)$/;
 
+const WHOLE_WITHOUT_ID = new Set(['message', 'function_call', 'custom_tool_call']);
+
 function isOtherAccounts({ readersOfItems }: RequestBody, index: number, { providerName }: WireTarget): boolean {
   return readersOfItems.get(index)?.has(providerName) === false;
 }
@@ -44,10 +46,9 @@ export function repairHistory(body: RequestBody, splice: Splice, target: WireTar
       return hasLostReasoning;
     }
     if (isMadeByCaller(item, type)) hasLostReasoning = false;
-    if (isForeign || hasLostReasoning) {
-      if (HOSTED_ITEM.test(type)) return true;
+    if ((isForeign || hasLostReasoning) && HOSTED_ITEM.test(type)) return true;
+    if (isForeign || (hasLostReasoning && WHOLE_WITHOUT_ID.has(type)))
       splice.removeMembers(item, (name) => name === 'id');
-    }
     repairToolId(body, splice, item.get('call_id'), ACCEPTED_TOOL_ID);
     return false;
   });

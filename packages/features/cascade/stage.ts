@@ -1,5 +1,6 @@
 import { CallError } from '../../base/errors.ts';
 import type { CascadeConfig } from '../../config/schema/cascades.ts';
+import { growsAtProvider } from '../../dialects/conversation.ts';
 import { UnsupportedError } from '../../dialects/wire.ts';
 import type { Handler, ModelCall, Services, Stage } from '../../pipeline/call.ts';
 import { capsOf } from '../../pipeline/callers/caps.ts';
@@ -7,6 +8,7 @@ import { newOutcome, type Outcome, withNotes } from '../../pipeline/outcome.ts';
 import { errorAnswer } from '../../pipeline/refusals.ts';
 import { mayReach } from '../../pipeline/resolve/eligible.ts';
 import type { Target } from '../../pipeline/resolve/routes.ts';
+import { isProviderLimit } from '../outcomes.ts';
 import { wholeTurn } from '../turn.ts';
 import { draftAnswer, draftRequest } from './draft.ts';
 import { signalAgainst } from './signals.ts';
@@ -20,19 +22,17 @@ function isCheap({ target }: Target): boolean {
 }
 
 /** Whether failover would have gone on to another target. */
-function leavesOthersOpen({ routes, incoming: { caller } }: ModelCall, error: unknown): boolean {
+function leavesOthersOpen(call: ModelCall, error: unknown): boolean {
   if (!(error instanceof CallError)) return error instanceof UnsupportedError;
-  const limits = [...routes.config.limits, ...caller.tenantSettings.limits, ...caller.keySettings.limits];
-  return (
-    NO_DRAFT_CODES.includes(error.code) || limits.some(({ id, provider }) => provider && id === error.details.limit?.id)
-  );
+  return NO_DRAFT_CODES.includes(error.code) || isProviderLimit(call, error);
 }
 
 function whySkipped(call: ModelCall, { scorer }: CascadeConfig): string | undefined {
   const { request, targets } = call;
   if (targets.every(isCheap)) return 'only-cheap-targets';
   if (!targets[0]?.target.cheap) return 'routed-past';
-  if (request.choices > 1 || !call.incoming.operation.isConversation) return 'not-one-answer';
+  if (request.choices > 1 || !call.incoming.operation.isConversation || growsAtProvider(request))
+    return 'not-one-answer';
   return scorer === undefined || mayReach(call, scorer) ? undefined : 'scorer-not-allowed';
 }
 

@@ -1,3 +1,5 @@
+import { gatewayError } from '../../base/errors.ts';
+import { growsAtProvider } from '../../dialects/conversation.ts';
 import type { Handler, ModelCall, Services, Stage } from '../../pipeline/call.ts';
 import { headerText } from '../../pipeline/callers/labels.ts';
 import { newOutcome, type Outcome, type ServedBy } from '../../pipeline/outcome.ts';
@@ -41,6 +43,10 @@ export function toolLoop(services: Services, servers: McpServers): Stage {
 
   return (call, next) => {
     const names = headerText(call.incoming.headers, TOOLS_HEADER)?.match(/[^,\s]+/g);
-    return names ? run(call, next, names) : next(call);
+    if (!names) return next(call);
+    if (!growsAtProvider(call.request)) return run(call, next, names);
+    const param = call.request.providerState;
+    const message = `${TOOLS_HEADER} cannot be used with \`${param}\`, since the provider would keep every hidden turn. Send the whole conversation instead.`;
+    throw gatewayError('invalid_request', message, { param });
   };
 }

@@ -97,3 +97,14 @@ export async function restore(store: ResponseStore, reader: Reader, request: Cal
     isMasked: [...chain, ...outputs].some((row) => row.is_masked),
   };
 }
+
+/** For a provider that would look the items up and not find them. Reasoning that is only an id goes too. */
+export function withoutItemIds(request: CallerRequest): CallerRequest {
+  return edited(request, (splice, fields) => {
+    splice.removeItems(fields.get('input'), (item) => {
+      if (item.get('type').value === 'reasoning' && !item.get('encrypted_content').present) return true;
+      splice.removeMembers(item, (name) => name === 'id');
+      return false;
+    });
+  });
+}

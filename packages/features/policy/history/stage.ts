@@ -13,12 +13,14 @@ import { step } from '../../../pipeline/attempt/misses.ts';
 import type { Handler, ModelCall, Services, Stage } from '../../../pipeline/call.ts';
 import { derivedStream, type Outcome } from '../../../pipeline/outcome.ts';
 import { asCallError } from '../../../pipeline/refusals.ts';
-import { following, TOOLS_RUN_HEADER, withAdjustment } from '../../outcomes.ts';
-import { type Restored, restore } from './restore.ts';
+import type { Target } from '../../../pipeline/resolve/routes.ts';
+import { following, isProviderLimit, TOOLS_RUN_HEADER, withAdjustment } from '../../outcomes.ts';
+import { type Restored, restore, withoutItemIds } from './restore.ts';
 import type { ResponseStore } from './store.ts';
 
 /** After these, the targets that the request was kept from may still answer. */
 const CODES_OF_NO_ANSWER = new Set(['provider_rate_limited', 'no_provider_available']);
+const FORGOTTEN = /previous_response_not_found|(?:previous response|item) with id .{0,300} not found/i;
 /** In a string its quotes would be escaped, so this matches only the answer's own field. */
 const NO_PREVIOUS_ID = /"previous_response_id":\s*null/g;
 
@@ -50,10 +52,18 @@ function isUnsendable({ answer, servedBy }: Outcome): boolean {
   return 'error' in answer && answer.error.code === 'invalid_request' && servedBy === undefined;
 }
 
-function mayGoElsewhere(outcome: Outcome): boolean {
-  const { answer, notes } = outcome;
-  if (!('error' in answer) || notes?.[TOOLS_RUN_HEADER] !== undefined) return false;
-  return CODES_OF_NO_ANSWER.has(answer.error.code) || isUnsendable(outcome);
+/** The provider no longer has what the request names, or is a server that never stores. */
+function hasForgotten({ answer, servedBy }: Outcome): boolean {
+  return 'error' in answer && servedBy !== undefined && FORGOTTEN.test(`${answer.error.code} ${answer.error.message}`);
+}
+
+/** The targets that could answer with the stored copy, after the request as it stands has ended so. */
+function targetsAfter(call: ModelCall, outcome: Outcome): Target[] {
+  const { answer, notes, trail } = outcome;
+  if (!('error' in answer) || notes?.[TOOLS_RUN_HEADER] !== undefined) return [];
+  if (isUnsendable(outcome) || hasForgotten(outcome)) return call.targets;
+  if (!CODES_OF_NO_ANSWER.has(answer.error.code) && !isProviderLimit(call, answer.error)) return [];
+  return call.targets.filter((target) => !trail.some((each) => each.startsWith(step(target, ''))));
 }
 
 /** The provider that keeps a conversation has all of it, so the gateway's copy is only for when that one cannot answer. */
@@ -64,9 +74,7 @@ async function sendToKeeperFirst(
   restoreRequest: () => Promise<Restored>,
 ): Promise<Outcome> {
   const first = await next(call);
-  if (!mayGoElsewhere(first)) return first;
-  const wasTried = (name: string): boolean => first.trail.some((each) => each.startsWith(name));
-  const targets = isUnsendable(first) ? call.targets : call.targets.filter((target) => !wasTried(step(target, '')));
+  const targets = targetsAfter(call, first);
   if (targets.length === 0) return first;
   let restored: Restored;
   try {
@@ -75,7 +83,8 @@ async function sendToKeeperFirst(
     if (!isUnsendable(first)) return first;
     return { ...first, answer: { error: asCallError(thrown, logger, call.labels.requestId) } };
   }
-  const second = await sendRestored({ ...call, targets }, next, restored);
+  const request = hasForgotten(first) ? withoutItemIds(restored.request) : restored.request;
+  const second = await sendRestored({ ...call, targets }, next, { ...restored, request });
   // The keeper's failure may pass, which the caller must still be told.
   return isUnsendable(second) && !isUnsendable(first) ? first : following(first, second);
 }
