@@ -115,6 +115,22 @@ describe("V4: OpenAI's efforts", () => {
   });
 });
 
+it.each([false, true])('a tool with a name too long for OpenAI can be called, with stream %s', async (stream) => {
+  const { tool, choose, answered } = DIALECTS.messages;
+  const name = `mcp__${'server'.repeat(12)}__weather`;
+  const question = { role: 'user', content: 'Paris' };
+  for (const target of [gpt('gpt-4.1'), gpt('gpt-6-luna')]) {
+    const first = await call(
+      'messages',
+      { stream, messages: [question], tools: [tool(name)], tool_choice: choose(name) },
+      target,
+    );
+    expect(first.calls).toEqual([[name, { city: 'Paris' }]]);
+    const second = await call('messages', { messages: [question, ...answered(first.answer)] }, target);
+    expect(second.text).toBe('Results: sunny');
+  }
+});
+
 describe('a translated Responses request', () => {
   it.each(WAYS.filter(({ dialect }) => dialect !== 'responses'))(
     'V5: returns each phase and the encrypted reasoning, for $dialect with stream $stream',

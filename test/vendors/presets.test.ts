@@ -5,6 +5,7 @@ import { profileOf } from '../../packages/profiles/index.ts';
 import { PRESETS, presetOf } from '../../packages/profiles/presets.ts';
 import { profileSchema } from '../../packages/profiles/schema.ts';
 import { plan, readBySdk, relayed, sent, targetOf } from '../support/exchanges.ts';
+import { hasRecordings, recordings, responseBytes } from '../support/recordings.ts';
 import { call, converse, DIALECTS, WAYS } from './openai-style.ts';
 
 const server = (model: string, preset?: string) => targetOf('openai-compatible', { model }, { preset });
@@ -201,6 +202,18 @@ describe('V5: what a vendor needs back', () => {
       expect(closing.reasoning_details).toEqual(beside.reasoning_details);
     });
     await fc.assert(property, { seed: 5, numRuns: 24 });
+  });
+
+  it.skipIf(!hasRecordings)('is what OpenRouter accepted in a recorded tool loop', async () => {
+    const [first, second] = recordings('openai-compatible').filter(({ id }) => id.includes('1035a9ab'));
+    const target = server(first.request.body.model, 'openrouter');
+    for (const dialect of ['messages', 'responses'] as const) {
+      const { history, answered } = DIALECTS[dialect];
+      const { text } = relayed(plan(dialect, { stream: true }, target), [responseBytes(first)]);
+      const { answer } = await readBySdk(dialect, text, true);
+      const { json } = await sent(dialect, { [history]: [user('hi'), ...answered(answer)] }, target);
+      expect(json.messages[1].reasoning_details).toEqual(second.request.body.messages[1].reasoning_details);
+    }
   });
 
   it('is a detail that OpenRouter streams after its call', async () => {

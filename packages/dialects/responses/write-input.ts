@@ -1,5 +1,5 @@
 /** Writes a conversation as the input items of a Responses request. */
-import { textOf, urlOf } from '../chat/write-content.ts';
+import { urlOf } from '../chat/write-content.ts';
 import { resultText, runsOf } from '../chat/write-messages.ts';
 import type { AssistantPart, ContentPart, Message, ToolResultPart, UserPart } from '../neutral/request.ts';
 import { portableToolId } from '../shared/tools.ts';
@@ -40,8 +40,7 @@ function joinTexts(parts: AssistantPart[]): AssistantPart[] {
   const joined: AssistantPart[] = [];
   for (const part of parts) {
     const last = joined.at(-1);
-    if (part.type === 'text' && last?.type === 'text')
-      joined.splice(-1, 1, { ...last, text: textOf([last, part], '') });
+    if (part.type === 'text' && last?.type === 'text') joined.splice(-1, 1, { ...last, text: last.text + part.text });
     else joined.push(part);
   }
   return joined;

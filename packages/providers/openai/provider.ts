@@ -19,6 +19,7 @@ import type { WireTarget } from '../../dialects/wire.ts';
 import { profileOf } from '../../profiles/index.ts';
 import { onlyRoute, passesThrough, translatedRoute } from './routes.ts';
 import { withStopSequences } from './stop-sequences.ts';
+import { withShortToolNames } from './tool-names.ts';
 
 export type Route = 'chat/completions' | 'responses' | 'embeddings';
 
@@ -50,7 +51,22 @@ function responsesCall(request: NeutralRequest, target: WireTarget, adjust: Adju
   };
 }
 
-/** A provider with OpenAI's routes. `offers` holds for the targets that name no `endpoint`. */
+function translatedCall(
+  request: NeutralRequest,
+  target: WireTarget,
+  adjust: Adjust,
+  endpointOf: EndpointOf,
+): ProviderCall {
+  const isResponses = translatedRoute(request, target) === 'responses';
+  const prepareCall = isResponses ? responsesCall : chatCall;
+  const endpoint = endpointOf(target, isResponses ? 'responses' : 'chat/completions');
+  const takesStop = !isResponses && !refuses(target.profile, 'stop');
+  if (takesStop || request.stop.length === 0) return prepareCall(request, target, adjust, endpoint);
+  adjust('stop');
+  return withStopSequences(prepareCall({ ...request, stop: [] }, target, adjust, endpoint), request.stop);
+}
+
+/** A provider with OpenAI's routes. `offers` holds for the targets that have no `endpoint`. */
 export function openAiStyle(endpointOf: EndpointOf, offers: { responses: boolean }): Provider {
   return {
     direct(request, target) {
@@ -62,15 +78,8 @@ export function openAiStyle(endpointOf: EndpointOf, offers: { responses: boolean
       return dialect === 'responses' ? responsesPassthrough(request, target, endpointOf(target, dialect)) : undefined;
     },
 
-    prepare(request, target, adjust) {
-      const isResponses = translatedRoute(request, target) === 'responses';
-      const prepareCall = isResponses ? responsesCall : chatCall;
-      const endpoint = endpointOf(target, isResponses ? 'responses' : 'chat/completions');
-      const takesStop = !isResponses && !refuses(target.profile, 'stop');
-      if (takesStop || request.stop.length === 0) return prepareCall(request, target, adjust, endpoint);
-      adjust('stop');
-      return withStopSequences(prepareCall({ ...request, stop: [] }, target, adjust, endpoint), request.stop);
-    },
+    prepare: (request, target, adjust) =>
+      withShortToolNames(request, (renamed) => translatedCall(renamed, target, adjust, endpointOf)),
   };
 }
 

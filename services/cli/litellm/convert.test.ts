@@ -55,9 +55,35 @@ test('deployments become providers with the addresses and credentials that LiteL
       secretAccessKey: '${AWS_SECRET_ACCESS_KEY}',
       awsRegion: 'us-west-2',
     },
-    ollama: { api: 'openai-compatible', baseUrl: '${OLLAMA_BASE}/v1' },
+    ollama: { api: 'openai-compatible', preset: 'ollama', baseUrl: '${OLLAMA_BASE}/v1' },
     anthropic: { api: 'anthropic', baseUrl: 'https://api.anthropic.com', apiKey: '${ANTHROPIC_API_KEY_1}' },
   });
+});
+
+test('a vendor with a preset gets it, with its address and its prices', () => {
+  const { written } = imported({
+    model_list: [deployment('a', 'deepseek/deepseek-v4-pro'), deployment('b', 'ollama/qwen3')],
+  });
+  expect(written.providers).toEqual({
+    deepseek: { api: 'openai-compatible', preset: 'deepseek', apiKey: '${DEEPSEEK_API_KEY}' },
+    ollama: { api: 'openai-compatible', preset: 'ollama' },
+  });
+  expect(written.models.a.targets).toEqual([{ provider: 'deepseek', model: 'deepseek-v4-pro' }]);
+});
+
+test('Vertex and Foundry carry over', () => {
+  const model_list = [
+    deployment('a', 'vertex_ai/gemini-3.8-flash', { vertex_project: 'mine', vertex_credentials: 'hunter2' }),
+    deployment('b', 'azure_ai/claude-haiku-4-5', { api_base: 'https://models.services.ai.azure.com/anthropic' }),
+    deployment('c', 'vertex_ai/meta/llama-4'),
+  ];
+  const { written, notes } = imported({ model_list }, { input: 1, output: 1 });
+  expect(written.providers).toEqual({
+    vertex_ai: { api: 'vertex', project: 'mine', location: 'us-central1', auth: 'ambient' },
+    azure_ai: { api: 'azure', baseUrl: 'https://models.services.ai.azure.com', apiKey: '${AZURE_AI_API_KEY}' },
+  });
+  expect(notes).toContain('vertex_credentials');
+  expect(notes).toContain('"meta/llama-4" is not among');
 });
 
 test('groups, their order and their fallbacks become ordered targets', () => {
@@ -164,7 +190,7 @@ test('all that is not carried over is listed with its line', () => {
     model_list: [
       deployment('ok', 'gpt-4o', { temperature: 0 }),
       deployment('*', 'openai/*'),
-      deployment('vertex', 'vertex_ai/gemini-2.5-pro'),
+      deployment('other', 'sagemaker/mine'),
       deployment('unpriced', 'openai/mystery'),
     ],
     general_settings: { master_key: 'hunter2', database_url: 'postgres://u:hunter2@db/x' },

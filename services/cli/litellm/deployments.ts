@@ -47,6 +47,8 @@ function sourceOf(params: Settings, { credentials }: ImportContext): ProviderSou
   const vendor = VENDORS.get(vendorName);
   if (vendor === undefined) return `the provider ${vendorName} is not supported`;
   if (model.includes('*')) return `"${written}" passes any model through; name each one, so that it has a price`;
+  if (vendor.serves?.test(model) === false)
+    return `"${model}" is not among the models that the ${vendor.api} API serves`;
   const credentialName = params.text('litellm_credential_name');
   const credential = credentialName === undefined ? undefined : credentials.get(credentialName);
   if (credentialName !== undefined && credential === undefined) return 'its credential is not in credential_list';

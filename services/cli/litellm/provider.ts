@@ -29,7 +29,7 @@ const MAX_TIMEOUT_SECONDS = 7_200;
 const ROUTE_SUFFIXES: Partial<Record<ProviderApi, RegExp>> = {
   anthropic: /\/v1(?:\/messages)?$/,
   gemini: /\/v1(?:beta)?(?:\/models.*)?$/,
-  azure: /\/openai(?:\/.*)?$/,
+  azure: /(?<!\/)\/(?:openai|anthropic|models)(?:\/.*)?$/,
 };
 
 const SAMPLES: Record<string, string> = { baseUrl: 'https://example.invalid', awsRegion: 'us-east-1' };
@@ -46,11 +46,21 @@ function baseUrlOf(source: ProviderSource): string | undefined {
   const { vendor, vendorName } = source;
   const written = textOf(source, 'api_base') ?? textOf(source, 'base_url') ?? vendor.baseUrl;
   const baseUrl = written?.replace(/\/+$/, '').replace(ROUTE_SUFFIXES[vendor.api] ?? /\/chat\/completions$/, '');
-  return vendorName === 'ollama' && !baseUrl?.endsWith('/v1') ? `${baseUrl}/v1` : baseUrl;
+  return vendorName === 'ollama' && baseUrl && !baseUrl.endsWith('/v1') ? `${baseUrl}/v1` : baseUrl;
+}
+
+/** LiteLLM's default location is not the gateway's. */
+function vertexAccess(source: ProviderSource): WrittenProvider {
+  return {
+    project: textOf(source, 'vertex_project') ?? '${VERTEXAI_PROJECT}',
+    location: textOf(source, 'vertex_location') ?? 'us-central1',
+    auth: 'ambient',
+  };
 }
 
 function credentialsOf(source: ProviderSource, secrets: Secrets): WrittenProvider {
   const { vendor, vendorName } = source;
+  if (vendor.api === 'vertex') return vertexAccess(source);
   const secret = (key: string): string | undefined => secrets.read(holderOf(source, key), key, `${vendorName}_${key}`);
   const apiKey = secret('api_key') ?? (vendor.keyVariable && `\${${vendor.keyVariable}}`);
   if (vendor.api !== 'bedrock') return { apiKey };
@@ -83,6 +93,7 @@ export function providerOf(source: ProviderSource, defaults: Defaults, secrets: 
   const cooldownSeconds = params.number('cooldown_time') ?? defaults.cooldownSeconds;
   return {
     api: isOtherServer ? 'openai-compatible' : vendor.api,
+    preset: vendor.preset,
     baseUrl,
     ...credentialsOf(source, secrets),
     apiVersion: /^(?:v1|latest|preview)$/.test(apiVersion ?? '') ? undefined : apiVersion,

@@ -3,18 +3,26 @@ import type { ProviderApi } from '../../../packages/config/schema/providers.ts';
 /** One of LiteLLM's provider prefixes, with the address and key variable that LiteLLM assumes for it. */
 export interface Vendor {
   api: ProviderApi;
+  preset?: string;
+  /** Absent where the API or the preset has the same address. */
   baseUrl?: string;
   keyVariable?: string;
   /** Runs on the operator's own machines, so it costs nothing unless a price is written. */
   selfHosted?: boolean;
+  /** The models that the API serves, if LiteLLM's prefix stands for others too. */
+  serves?: RegExp;
 }
 
 function compatible(baseUrl: string, keyVariable: string): Vendor {
   return { api: 'openai-compatible', baseUrl, keyVariable };
 }
 
-function selfHosted(baseUrl: string): Vendor {
-  return { api: 'openai-compatible', baseUrl, selfHosted: true };
+function preset(name: string, keyVariable: string): Vendor {
+  return { api: 'openai-compatible', preset: name, keyVariable };
+}
+
+function selfHosted(name: string | undefined, baseUrl?: string): Vendor {
+  return { api: 'openai-compatible', preset: name, baseUrl, selfHosted: true };
 }
 
 export const VENDORS = new Map<string, Vendor>(
@@ -24,26 +32,29 @@ export const VENDORS = new Map<string, Vendor>(
     anthropic: { api: 'anthropic', keyVariable: 'ANTHROPIC_API_KEY' },
     gemini: { api: 'gemini', keyVariable: 'GEMINI_API_KEY' },
     bedrock: { api: 'bedrock' },
-    cerebras: compatible('https://api.cerebras.ai/v1', 'CEREBRAS_API_KEY'),
+    vertex_ai: { api: 'vertex', serves: /^(?:gemini|claude)-/ },
+    azure_ai: { api: 'azure', baseUrl: '${AZURE_AI_API_BASE}', keyVariable: 'AZURE_AI_API_KEY' },
+    cerebras: preset('cerebras', 'CEREBRAS_API_KEY'),
     cohere: compatible('https://api.cohere.ai/compatibility/v1', 'COHERE_API_KEY'),
+    dashscope: preset('qwen', 'DASHSCOPE_API_KEY'),
     deepinfra: compatible('https://api.deepinfra.com/v1/openai', 'DEEPINFRA_API_KEY'),
-    deepseek: compatible('https://api.deepseek.com', 'DEEPSEEK_API_KEY'),
-    fireworks_ai: compatible('https://api.fireworks.ai/inference/v1', 'FIREWORKS_AI_API_KEY'),
-    groq: compatible('https://api.groq.com/openai/v1', 'GROQ_API_KEY'),
+    deepseek: preset('deepseek', 'DEEPSEEK_API_KEY'),
+    fireworks_ai: preset('fireworks', 'FIREWORKS_AI_API_KEY'),
+    groq: preset('groq', 'GROQ_API_KEY'),
     litellm_proxy: compatible('${LITELLM_PROXY_API_BASE}', 'LITELLM_PROXY_API_KEY'),
-    mistral: compatible('https://api.mistral.ai/v1', 'MISTRAL_API_KEY'),
-    moonshot: compatible('https://api.moonshot.ai/v1', 'MOONSHOT_API_KEY'),
+    mistral: preset('mistral', 'MISTRAL_API_KEY'),
+    moonshot: preset('kimi', 'MOONSHOT_API_KEY'),
     nvidia_nim: compatible('https://integrate.api.nvidia.com/v1', 'NVIDIA_NIM_API_KEY'),
-    openrouter: compatible('https://openrouter.ai/api/v1', 'OPENROUTER_API_KEY'),
+    openrouter: preset('openrouter', 'OPENROUTER_API_KEY'),
     perplexity: compatible('https://api.perplexity.ai', 'PERPLEXITYAI_API_KEY'),
     sambanova: compatible('https://api.sambanova.ai/v1', 'SAMBANOVA_API_KEY'),
-    together_ai: compatible('https://api.together.xyz/v1', 'TOGETHERAI_API_KEY'),
-    xai: compatible('https://api.x.ai/v1', 'XAI_API_KEY'),
+    together_ai: preset('together', 'TOGETHERAI_API_KEY'),
+    xai: preset('xai', 'XAI_API_KEY'),
     zai: compatible('https://api.z.ai/api/paas/v4', 'ZAI_API_KEY'),
-    hosted_vllm: selfHosted('${HOSTED_VLLM_API_BASE}'),
-    llamafile: selfHosted('http://127.0.0.1:8080/v1'),
-    lm_studio: selfHosted('${LM_STUDIO_API_BASE}'),
-    ollama: selfHosted('http://localhost:11434'),
+    hosted_vllm: selfHosted('vllm', '${HOSTED_VLLM_API_BASE}'),
+    llamafile: selfHosted('llama.cpp', 'http://127.0.0.1:8080/v1'),
+    lm_studio: selfHosted(undefined, '${LM_STUDIO_API_BASE}'),
+    ollama: selfHosted('ollama'),
   }),
 );
 
@@ -52,6 +63,7 @@ const SYNONYMS = new Map([
   ['cohere_chat', 'cohere'],
   ['custom_openai', 'openai'],
   ['openai_like', 'openai'],
+  ['vertex_ai_beta', 'vertex_ai'],
   ['bedrock_converse', 'bedrock'],
 ]);
 
