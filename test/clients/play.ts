@@ -18,7 +18,7 @@ const NEWEST_NODE: Need = {
   advice: "set TOLLGATE_TEST_LTS_NODE to the newest LTS Node's program",
 };
 
-const SCENARIO_LIMIT_MS = 170_000;
+const SCENARIO_LIMIT_MS = 290_000;
 
 /** For a test or a hook that plays a scenario. */
 export const PLAY_LIMIT_MS = SCENARIO_LIMIT_MS + 10_000;

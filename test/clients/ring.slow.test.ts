@@ -1,19 +1,37 @@
 import { beforeAll, describe, expect, it } from 'vitest';
-import { KINDS, type Kind } from '../support/vendors/server.ts';
+import { FORMATS, KINDS, type Kind } from '../support/vendors/server.ts';
 import { describeClients, PLAY_LIMIT_MS, playerOf } from './play.ts';
-import { promptParts } from './prefix.ts';
+import { expectSamePrefix } from './prefix.ts';
 import type { Leg, Pair, Player, SCENARIOS } from './ring.ts';
 import { MODELS } from './switchboard.ts';
 
 const play = playerOf<typeof SCENARIOS>('ring.ts');
 
-/** `vendor` is the one whose API the client speaks. */
-const PLAYERS: Record<string, Player & { vendor: Kind }> = {
-  'Claude Code': { program: 'claude-code', args: [], vendor: 'anthropic' },
-  'Codex on an alias': { program: 'codex', args: [], vendor: 'openai' },
-  'Codex on its own model': { program: 'codex', args: ['--model', MODELS.openai], vendor: 'openai' },
-  // Given no title, opencode asks a model for one.
-  opencode: { program: 'opencode', args: ['--title', 'Note'], vendor: 'compatible' },
+interface Expected {
+  /** Whose API the client speaks. */
+  vendor: Kind;
+  /** The formats whose signatures can come back through the client. */
+  signers: string[];
+}
+
+const ALL_SIGNERS = Object.values(FORMATS);
+const CODEX = { program: 'codex', vendor: 'openai', signers: ALL_SIGNERS } as const;
+
+/** OpenAI is sent the ids of what it has stored, and no signature. */
+const AI_SDK = {
+  program: 'ai-sdk',
+  vendor: 'openai',
+  signers: ALL_SIGNERS.filter((each) => each !== 'openai'),
+} as const;
+
+const PLAYERS: Record<string, Player & Expected> = {
+  'Claude Code': { program: 'claude-code', args: [], vendor: 'anthropic', signers: ALL_SIGNERS },
+  'Codex on an alias': { ...CODEX, args: [] },
+  'Codex on its own model': { ...CODEX, args: ['--model', MODELS.openai] },
+  // Given no title, opencode asks a model for one. Of an answer's reasoning it returns only the text.
+  opencode: { program: 'opencode', args: ['--title', 'Note'], vendor: 'compatible', signers: ['gemini'] },
+  "The AI SDK's generateText": { ...AI_SDK, args: ['generate', MODELS.openai] },
+  "The AI SDK's streamText": { ...AI_SDK, args: ['stream', 'gpt'] },
 };
 
 /** Each kind fails over to the next, so every kind takes each turn once. */
@@ -34,6 +52,12 @@ describeClients('A task with a tool', () => {
       const { code, stdout, stderr, note } = await play('direct', player, player.vendor);
       expect(stdout, stderr).toContain(`It says: ${note}`);
       expect(code).toBe(0);
+    });
+
+    it('V5: gives each vendor that signs its reasoning that signature back', () => {
+      // The compatible mock signs nothing.
+      const returned = KINDS.filter((_, index) => legs[index].requests[1].text.includes(legs[index].signature));
+      expect(returned).toEqual(KINDS.filter((kind) => player.signers.includes(FORMATS[kind]) && kind !== 'compatible'));
     });
 
     describe.each(RING.map(([first, second], index) => ({ first, second, index })))(
@@ -57,9 +81,8 @@ describeClients('A task with a tool', () => {
         });
 
         it("V8: the first vendor's second request starts with its first", () => {
-          const [before, after] = legs[index].requests.map(({ body }) => promptParts(body));
-          expect(after.length).toBeGreaterThan(before.length);
-          expect(after.slice(0, before.length)).toEqual(before);
+          const [before, after] = legs[index].requests;
+          expectSamePrefix(before, after);
         });
       },
     );

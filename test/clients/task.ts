@@ -19,7 +19,9 @@ const INPUTS: Record<string, object> = {
   read_file: { path: NOTE.name },
 };
 
-export function calling(name: string, input: object): { name: string; arguments: string } {
+export type ToolCall = Record<'name' | 'arguments', string>;
+
+export function calling(name: string, input: object): ToolCall {
   return { name, arguments: JSON.stringify(input) };
 }
 

@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import OpenAI from 'openai';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import type { Answer, Ask } from '../../dialects/callers/caller.ts';
-import { KEY, Rig, routes } from '../../dialects/rig.ts';
+import { DIALECT_NAMES, type DialectName, KEY, Rig, routes } from '../../dialects/rig.ts';
 import { STANDARD_PRICE } from '../../support/cases.ts';
 import { runCommand } from '../../support/command.ts';
+import type { Json } from '../../support/json.ts';
 import { tempFolder } from '../../support/processes.ts';
 import { PYTHON } from '../../support/python.ts';
 import { describeSlow } from '../../support/tiers.ts';
@@ -15,11 +16,19 @@ import { LLAMA, LlamaServer } from './server.ts';
 
 const CITY = { type: 'object', properties: { city: { type: 'string' } }, required: ['city'] };
 const WEATHER = { name: 'weather', schema: CITY };
+const CLOCK = { name: 'clock', schema: CITY };
 const ABOUT_WEATHER = { text: 'What is the weather in Paris?', tools: [WEATHER] };
 const ABOUT_FRANCE = { text: 'What is the capital of France?' };
+const FIRST_SENTENCE = { stop: ['.'] };
 
 /** A tool call takes about 30. */
 const OUTPUT_TOKENS = 40;
+
+const CHOOSE_CLOCK: Record<DialectName, object> = {
+  chat: { type: 'function', function: { name: CLOCK.name } },
+  responses: { type: 'function', name: CLOCK.name },
+  messages: { type: 'tool', name: CLOCK.name },
+};
 
 const target = (model: string) => ({ provider: 'local', model, price: STANDARD_PRICE, maxOutputTokens: OUTPUT_TOKENS });
 const TARGETS = { smol: target('smollm2'), vectors: target('smollm2-embeddings') };
@@ -69,6 +78,38 @@ describeSlow(LLAMA, PYTHON)('A real llama.cpp server', () => {
   async function tokensIn(content: string): Promise<number> {
     return (await (await llama.post('/tokenize', { content })).json()).tokens.length;
   }
+
+  it.each(DIALECT_NAMES)('V20: calls the tool that %s names, though it would choose another', async (dialect) => {
+    const fields = { tool_choice: CHOOSE_CLOCK[dialect] };
+    const question = { model: 'smol', ...ABOUT_WEATHER, tools: [WEATHER, CLOCK], fields };
+    const { calls } = await counted(() => rig.ask(dialect, question));
+    expect(calls.map(({ name }) => name)).toEqual([CLOCK.name]);
+  });
+
+  /** Asks for two choices, and gives their texts, their row and what the server generated. */
+  async function askForTwo(stream: boolean, fields: object) {
+    const question = { model: 'smol', ...ABOUT_FRANCE, stream, fields: { n: 2, ...fields } };
+    const [{ raw }, { generated }] = await llama.measure(() => rig.ask('chat', question));
+    const [row] = await rig.rows();
+    return { texts: raw.choices.map(({ message }: Json) => message.content), row, generated };
+  }
+
+  it.each([false, true])('V20: is charged for both choices of n: 2, and one prompt, stream: %s', async (stream) => {
+    const one = await counted(() => rig.ask('chat', { model: 'smol', ...ABOUT_FRANCE, fields: FIRST_SENTENCE }));
+    const { texts, row, generated } = await askForTwo(stream, FIRST_SENTENCE);
+    expect(texts).toEqual([one.text, one.text]);
+    expect(row).toMatchObject({ inputTokens: one.usage.input, outputTokens: generated });
+  });
+
+  // A whole answer reports the first choice's tokens only, so the gateway estimates the second's.
+  it.each([
+    { stream: true, tolerance: 0 },
+    { stream: false, tolerance: 0.3 },
+  ])('V20: is charged for two unequal choices to within $tolerance, stream: $stream', async ({ stream, tolerance }) => {
+    const { texts, row, generated } = await askForTwo(stream, { ...FIRST_SENTENCE, temperature: 1.2, seed: 1 });
+    expect(texts[0].length).not.toBe(texts[1].length);
+    expect(Math.abs(row.outputTokens - generated)).toBeLessThanOrEqual(tolerance * generated);
+  });
 
   // Its metrics leave embeddings out, so its tokenizer is the judge.
   it.each([undefined, 'float'] as const)('gives its own embeddings, with encoding_format: %s', async (format) => {
