@@ -42,7 +42,7 @@ describe("The manual's configurations", () => {
     const local = JSON.parse(JSON.stringify(config).replace(/https?:\/\/[^/"]+/g, webhooks.origin));
     for (const provider of Object.values<Json>(local.providers)) {
       // The clouds' credential libraries run only in a network namespace, so the mock's own key stands in for them.
-      const kind = provider.api?.replace('openai-', '') ?? 'compatible';
+      const kind = provider.api?.replace('openai-', '').replace('azure', 'foundry') ?? 'compatible';
       Object.assign(provider, { auth: undefined, apiKey: undefined }, vendors.providers[kind]);
     }
     return local;
