@@ -184,6 +184,52 @@ describe('Bedrock', () => {
     expect(await Promise.all(CALLERS.map((dialect) => actionOf(dialect, target)))).toEqual(actions);
   });
 
+  const spreadsheet = { type: 'document', source: { type: 'base64', media_type: 'text/csv', data: 'YSxi' } };
+  it.each([
+    { temperature: 0.5, top_p: 0.9 },
+    { temperature: 1.5 },
+    { temperature: 0, thinking: { type: 'enabled', budget_tokens: 1_024 } },
+    { stop_sequences: ['\n'] },
+    {
+      messages: [
+        {
+          role: 'user',
+          content: [
+            { type: 'text', text: ' ' },
+            { type: 'text', text: 'hi' },
+          ],
+        },
+      ],
+    },
+    { messages: [...question, { role: 'assistant', content: [] }, ...question] },
+    { messages: [{ role: 'user', content: [spreadsheet] }] },
+  ])('keeps %j on Converse, whose translation mends it, unless it has safeguards', async (fields) => {
+    const target = atBedrock('eu.anthropic.claude-haiku-4-5-20251001-v1:0');
+    expect(await actionOf('messages', target, fields)).toBe('converse');
+    expect(await actionOf('messages', target, { ...fields, safeguards: [] })).toBe('invoke');
+  });
+
+  it("keeps a deferred tool on Converse if the target's betas bar its flag", async () => {
+    const fields = { tools: [{ name: 'later', input_schema: { type: 'object' }, defer_loading: true }] };
+    expect(await actionOf('messages', atBedrock(), fields)).toBe('invoke');
+    expect(await actionOf('messages', atBedrock(undefined, { betas: ['context-1m-2025-08-07'] }), fields)).toBe(
+      'converse',
+    );
+  });
+
+  it('takes tools that load on demand to InvokeModel, with their flag', async () => {
+    const tools = [{ type: 'tool_search', execution: 'client', description: 'Finds', parameters: { type: 'object' } }];
+    const found = { type: 'function', name: 'later', parameters: { type: 'object' }, defer_loading: true };
+    const search = { call_id: 'a', execution: 'client' };
+    const input = [
+      ...question,
+      { type: 'tool_search_call', ...search, arguments: {} },
+      { type: 'tool_search_output', ...search, tools: [found] },
+    ];
+    const request = await sent('responses', { tools, input }, atBedrock());
+    expect([request.url.split('/').at(-1), flagsOf(request)]).toEqual(['invoke', ['tool-search-tool-2025-10-19']]);
+  });
+
   it.each(['hi', [{ type: 'text', text: 'hi' }]])(
     "moves a request's cache marker to its last block",
     async (content) => {

@@ -7,6 +7,8 @@ const MAX_EMBEDDING_INPUTS = 2_048;
 export const cloudFields = {
   /** Bedrock's API for every call to Claude. Unset: InvokeModel for Messages callers, and Converse for the rest. */
   bedrockApi: z.enum(['converse', 'invoke']),
+  /** It takes `temperature` or `top_p`, but not both. */
+  takesOneSampler: z.boolean(),
   /** The format of an embeddings model: Bedrock has the first two, and Vertex the others. */
   embeddingFormat: z.enum(['titan', 'cohere', 'predict', 'embedContent']),
   /** The most inputs that it embeds in one request. */

@@ -5,6 +5,7 @@ const VERTEX = ['vertex'];
 
 /** What holds for a model only at one cloud. */
 export const CLOUD_MODELS: ProfileRule[] = [
+  { match: /^claude-[a-z]+-4-[156](?!\d)/, apis: BEDROCK, profile: { takesOneSampler: true } },
   { match: /^titan-embed-/, apis: BEDROCK, profile: { embeddingFormat: 'titan' } },
   { match: /^titan-embed-(?:text-v1|g1-text|image)/, apis: BEDROCK, profile: { takesDimensions: false } },
   { match: /(?:^|\.)cohere\.embed-|^embed-/, apis: BEDROCK, profile: { embeddingFormat: 'cohere' } },

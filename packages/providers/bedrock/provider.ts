@@ -8,6 +8,7 @@ import { familyOf, foundationModel, issuerOf } from './families.ts';
 import { invoke, readCount } from './invoke.ts';
 import { readAnswer } from './read-answer.ts';
 import { BedrockDecoder } from './read-stream.ts';
+import { allowsToolSearch, needsRepair } from './repairs.ts';
 import { writeConverseRequest } from './write-request.ts';
 
 function converse(request: NeutralRequest, target: WireTarget, adjust: Adjust): ProviderCall {
@@ -28,16 +29,21 @@ function converse(request: NeutralRequest, target: WireTarget, adjust: Adjust): 
   };
 }
 
-/** Converse would drop what only Messages has, so that passes through unless the target says otherwise. */
+/** Converse would drop what only Messages has. */
+function passesThrough({ dialect, body }: CallerRequest, target: WireTarget): boolean {
+  const { family, bedrockApi } = target.profile;
+  if (dialect !== 'messages' || family !== 'claude') return false;
+  return bedrockApi === undefined ? !needsRepair(body.latin1View, target) : bedrockApi === 'invoke';
+}
+
 function direct(request: CallerRequest, target: WireTarget): Exchange | undefined {
   if (request.dialect === 'embeddings') return embeddingsExchange(request, target);
-  const { family, bedrockApi } = target.profile;
-  return family === 'claude' && bedrockApi !== 'converse' ? invoke.direct?.(request, target) : undefined;
+  return passesThrough(request, target) ? invoke.direct?.(request, target) : undefined;
 }
 
 /** Converse cannot defer a tool, so loading one would change the list of tools and lose the prompt cache. */
 function prepare(request: NeutralRequest, target: WireTarget, adjust: Adjust): ProviderCall {
-  const defersTools = request.tools.some((tool) => tool.isDeferred || tool.findsTools);
+  const defersTools = allowsToolSearch(target) && request.tools.some((tool) => tool.isDeferred || tool.findsTools);
   const { family, bedrockApi = defersTools ? 'invoke' : 'converse' } = target.profile;
   return (family === 'claude' && bedrockApi === 'invoke' ? invoke.prepare : converse)(request, target, adjust);
 }
