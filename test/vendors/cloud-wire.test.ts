@@ -306,6 +306,12 @@ describe('Gemini on Vertex', () => {
   });
 });
 
+it("leaves a cache marker's scope out at Foundry", async () => {
+  const system = [{ type: 'text', text: 'Be brief.', cache_control: { scope: 'global', type: 'ephemeral' } }];
+  const { json } = await sent('messages', { system }, targetOf('azure', { model: CLAUDE }));
+  expect(json.system[0].cache_control).toEqual({ type: 'ephemeral' });
+});
+
 it("keeps OpenAI's format at Azure for a target that names an endpoint", async () => {
   const target = targetOf('azure', { model: CLAUDE, endpoint: 'chat' }, { baseUrl: FOUNDRY });
   expect((await sent('messages', {}, target)).url).toBe(`${FOUNDRY}/openai/v1/chat/completions`);

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import { rememberSecrets } from '../../config/ambient-secrets.ts';
 import { credentialsOf, providerSchema } from '../../config/schema/providers.ts';
 import { NoTokenError } from '../../dialects/wire.ts';
 import { bearerCredential } from './credential.ts';
@@ -141,10 +142,12 @@ describe('A kept credential', () => {
     await fc.assert(property, { seed: 16, numRuns: 40 });
   });
 
-  it("counts among its provider's credentials", async () => {
+  it("counts among its provider's credentials, however often another cloud's is renewed", async () => {
     await setUp().ask();
+    for (let index = 0; index < 1_000; index++) rememberSecrets('Another', [`another-${index}`]);
     const provider = providerSchema.parse({ api: 'vertex', project: 'p', auth: 'ambient' });
     expect(credentialsOf(provider)).toContain('token-1');
+    expect(credentialsOf(provider)).not.toContain('another-0');
   });
 });
 

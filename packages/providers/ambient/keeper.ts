@@ -93,7 +93,7 @@ export class CredentialKeeper {
     });
     try {
       const credential = await Promise.race([givenUp, this.#fetchCredential(signal)]);
-      rememberSecrets(credential.secrets);
+      rememberSecrets(this.#cloudName, credential.secrets);
       this.#kept = keep(credential, Date.now());
       this.#reason = undefined;
     } catch (error) {

@@ -83,14 +83,17 @@ function removeFields(splice: Splice, holder: JsonNode, names: string[], adjust:
   if (found.length > 0) splice.removeMembers(holder, (name) => found.includes(name));
 }
 
-function editPassed(body: RequestBody, terms: CloudTerms, splice: Splice, adjust: Adjust): void {
-  const fields = body.latin1View;
-  const tools = fields.get('tools').asArray();
-  for (const tool of tools) removeFields(splice, tool, terms.refusedToolFields, adjust);
-  // Only Anthropic shares a cache beyond one account.
-  for (const holder of [...tools, ...blocksOf(fields)]) {
+/** Only Anthropic shares a cache beyond one account. */
+export function removeCacheScopes(fields: JsonNode, splice: Splice, adjust: Adjust): void {
+  for (const holder of [...fields.get('tools').asArray(), ...blocksOf(fields)]) {
     removeFields(splice, holder.get('cache_control'), ['scope'], () => adjust('cache_control.scope'));
   }
+}
+
+function editPassed(body: RequestBody, terms: CloudTerms, splice: Splice, adjust: Adjust): void {
+  const fields = body.latin1View;
+  for (const tool of fields.get('tools').asArray()) removeFields(splice, tool, terms.refusedToolFields, adjust);
+  removeCacheScopes(fields, splice, adjust);
   moveOutputFormat(body, splice);
   if (!terms.fields.has('cache_control')) moveCacheMarker(body, splice);
 }
