@@ -126,6 +126,12 @@ it('no block of a Messages answer is blank, which Anthropic refuses in a history
   expect(content.map(({ text }: Json) => text)).toEqual([' One.\n', 'Two. ']);
 });
 
+it('citations are bounded in number over all blocks of an answer', async () => {
+  const block = { type: 'text', text: 'So. ', citations: Array(MAX_CITATIONS - 1).fill({ url: 'u' }) };
+  const { cited } = await read('chat', APIS.messages, [JSON.stringify({ content: [block, block] })], false);
+  expect(cited).toHaveLength(MAX_CITATIONS);
+});
+
 describe("a vendor's own citations, when the gateway writes its answer again", () => {
   async function replayed(dialect: 'messages' | 'responses', original: object): Promise<Json> {
     const { parts, finish, facts } = neutralAnswer(dialect, JSON.stringify(original));

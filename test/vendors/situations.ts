@@ -42,7 +42,7 @@ const CODEX_TOOLS = [
 ];
 const SETTINGS = {
   instructions: 'Be brief.',
-  reasoning: { summary: 'auto' },
+  reasoning: { effort: 'low' },
   text: { format: { type: 'json_schema', name: 'place', schema: parameters } },
   prompt_cache_key: 'one',
   store: false,

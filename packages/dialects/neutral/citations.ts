@@ -1,4 +1,5 @@
 // Ties the sources that a provider cites to the text that they support. Positions count characters, not UTF-16 units.
+import { unlessEmpty } from '../../base/json/write.ts';
 import { type MapKey, mapKey } from '../../base/map-key.ts';
 import type { AssistantPart, Citation, TextPart } from './request.ts';
 
@@ -30,6 +31,17 @@ export function rangeOf({ start = 0, end = Infinity }: Citation, length: number)
 
 export function hasCitations(parts: AssistantPart[]): boolean {
   return parts.some((part) => part.type === 'text' && part.citations !== undefined);
+}
+
+/** The parts, without the citations that are beyond the bound. */
+export function withBoundedCitations(parts: AssistantPart[]): AssistantPart[] {
+  let room = MAX_CITATIONS;
+  return parts.map((part) => {
+    if (part.type !== 'text' || part.citations === undefined) return part;
+    const kept = part.citations.slice(0, room);
+    room -= kept.length;
+    return { ...part, citations: unlessEmpty(kept) };
+  });
 }
 
 /** A text part, and where it starts in the text of the whole answer. */

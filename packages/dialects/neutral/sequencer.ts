@@ -3,7 +3,7 @@ import { unreadable } from '../shared/failures.ts';
 import { isJsonObject } from '../shared/tools.ts';
 import { type AnswerError, MAX_BODY_BYTES } from '../wire.ts';
 import { type Finish, type NeutralAnswer, type StreamEvent, TEXT_BREAK } from './answer.ts';
-import { CitationPlacer, hasCitations } from './citations.ts';
+import { CitationPlacer, hasCitations, withBoundedCitations } from './citations.ts';
 import type { AssistantPart, Citation, TextPart, ToolCallPart } from './request.ts';
 
 type PartSink = Pick<PartWriter, 'begin' | 'append' | 'end' | 'keepsText' | 'cite' | 'divide'>;
@@ -210,7 +210,7 @@ export function eventsOf(parts: AssistantPart[]): StreamEvent[] {
   });
 }
 
-/** Drops empty text, fills in empty arguments, and makes the finish reason agree with the parts. */
+/** Drops empty text and surplus citations, fills in empty arguments, and makes the finish reason agree with the parts. */
 export function tidy({ parts, finish, facts }: NeutralAnswer): NeutralAnswer {
   if (parts.length > MAX_PARTS) throw tooManyParts();
   const kept = parts.flatMap((part): AssistantPart[] => {
@@ -218,7 +218,7 @@ export function tidy({ parts, finish, facts }: NeutralAnswer): NeutralAnswer {
     return part.text !== '' || (part.type === 'reasoning' && part.signature) ? [part] : [];
   });
   return {
-    parts: kept,
+    parts: withBoundedCitations(kept),
     finish: finishAfter(
       finish,
       kept.some(({ type }) => type === 'toolCall'),
