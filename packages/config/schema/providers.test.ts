@@ -1,4 +1,6 @@
+import { Ajv } from 'ajv';
 import { expect, it } from 'vitest';
+import { z } from 'zod';
 import { awsRegionOf, baseUrlOf, credentialsOf, providerSchema } from './providers.ts';
 
 const keys = { accessKeyId: 'id', secretAccessKey: 'secret' };
@@ -58,4 +60,11 @@ it.each([
 it('counts a header that holds a credential as one', () => {
   const headers = { Authorization: 'Bearer token', 'X-Team': 'blue' };
   expect(credentialsOf(providerSchema.parse({ api: 'openai', apiKey: 'key', headers }))).toEqual(['key', 'token']);
+});
+
+it('lets an editor take a preset in place of an api', () => {
+  const schema = z.toJSONSchema(providerSchema, { io: 'input', target: 'draft-7', unrepresentable: 'any' });
+  const validate = new Ajv({ strict: false, validateFormats: false, validateSchema: false }).compile(schema);
+  const written = [{ preset: 'groq' }, { api: 'vertex' }, { apiKey: 'key' }];
+  expect(written.map((provider) => validate(provider))).toEqual([true, true, false]);
 });

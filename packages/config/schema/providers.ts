@@ -257,9 +257,11 @@ function withPresetsApi(written: unknown): unknown {
   return isRecord(written) && written.preset !== undefined ? { api: 'openai-compatible', ...written } : written;
 }
 
-export const providerSchema = z.preprocess(
-  withPresetsApi,
-  providerFields.superRefine((provider, context) => {
+const checkedProvider = providerFields
+  .superRefine((provider, context) => {
     for (const [field, message] of faultsOf(provider)) context.addIssue({ code: 'custom', path: [field], message });
-  }),
-);
+  })
+  // An editor checks the file as it is written.
+  .meta({ required: [], anyOf: [{ required: ['api'] }, { required: ['preset'] }] });
+
+export const providerSchema = z.preprocess(withPresetsApi, checkedProvider);
