@@ -88,10 +88,15 @@ describe('V1: a count', () => {
     expect((await count(client)).status).toBe(404);
   });
 
-  scene.it('that Bedrock does not offer for a model is estimated', at('bedrock'), async (client) => {
-    refuseWith(client, bedrock(400, 'Validation', "The provided model doesn't support counting tokens."));
-    expect((await count(client)).headers.get('x-tollgate-adjusted')).toBe('estimated-count');
-  });
+  scene.it(
+    'that Bedrock does not offer for a model it serves stays there',
+    at('bedrock', { backup: {} }),
+    async (client) => {
+      refuseWith(client, bedrock(400, 'Validation', "The provided model doesn't support counting tokens."));
+      const { status, headers } = await count(client);
+      expect([status, headers.get('x-tollgate-provider')]).toEqual([400, client.name]);
+    },
+  );
 
   // The prompt's bytes would cost more than the cap, and its tokens much less.
   const nearCap = (mock) => ({ ...twoClaudes(mock), limits: [{ window: 'total', usd: 0.01 }] });

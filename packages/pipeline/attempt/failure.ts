@@ -87,14 +87,22 @@ export function cluesOf({ cause, reported }: Partial<Failure>): ErrorDetails {
   return { type: 'rate_limit_error', vendorFields, shouldRetry };
 }
 
+function streamError(failure: Failure, message: string): CallError {
+  const { final, reported } = failure;
+  // Clients stop or compact on these codes, and would repeat the call on any other.
+  const keepsCode = reported !== undefined && (isOverflow(reported) || isPolicyRefusal(reported));
+  return (keepsCode && final) || gatewayError('provider_stream_failed', message, cluesOf(failure));
+}
+
 /** The error for a stream that broke after its first content. */
 export function lateError(provider: string, failure: Failure): CallError {
-  const { outcome, detail, final, reported } = failure;
-  // Clients stop or compact on these codes, and would repeat the call on any other.
-  if (final !== undefined && reported !== undefined && (isOverflow(reported) || isPolicyRefusal(reported)))
-    return final;
+  const { outcome, detail } = failure;
   // A dropped connection's detail is only a socket's code.
   const cause = outcome === 'dropped' ? outcome : (detail ?? outcome);
-  const message = `The stream from "${provider}" failed part-way: ${cause}`;
-  return gatewayError('provider_stream_failed', message, cluesOf(failure));
+  return streamError(failure, `The stream from "${provider}" failed part-way: ${cause}`);
+}
+
+/** The same error again, for a stage that has read it back from the stream's last event. */
+export function rereadError(reported: ProviderFailure): CallError {
+  return streamError(failureOf('', reported), reported.message);
 }

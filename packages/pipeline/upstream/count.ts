@@ -33,10 +33,10 @@ export class TargetDownError extends CountFailedError {
 /** Undefined if the provider has no way to count. */
 function errorOfCount(provider: string, reported: ProviderFailure): Error | undefined {
   const { status, message, original = message } = reported;
-  if (CANNOT_COUNT.test(message) || status < 400) return undefined;
+  if (status < 400) return undefined;
   const { cause, final, outcome } = failureOf(provider, reported);
   if (cause === 'account') return new TargetDownError(original);
-  if (cause === 'target') return new TargetDownError(outcome, final);
+  if (cause === 'target' && !CANNOT_COUNT.test(message)) return new TargetDownError(outcome, final);
   return final ?? new CountFailedError();
 }
 
