@@ -30,6 +30,7 @@ const REGIONAL_HOST = /^(https:\/\/)[a-z]{2}\.(?=api\.(?:openai\.com|x\.ai)(?:\/
 interface Table extends TableOrigin {
   /** Of two tables, the one with the later day is asked first. */
   outranks: string;
+  isBundled: boolean;
   vendor(id: string): Vendor | undefined;
 }
 
@@ -47,9 +48,9 @@ function findInLibrary(options: GenaiPrices.ProviderFindOptions): GenaiPrices.Pr
   return library.findProvider(options);
 }
 
-function tableOf({ source, asOf, vendors }: TableOrigin & { vendors: Vendor[] }, outranks: string): Table {
+function tableOf({ source, asOf, vendors }: TableOrigin & { vendors: Vendor[] }, outranks?: string): Table {
   const byId = new Map(vendors.map((vendor) => [vendor.id, vendor]));
-  return { source, asOf, outranks, vendor: (id) => byId.get(id) };
+  return { source, asOf, outranks: outranks ?? asOf, isBundled: outranks === undefined, vendor: (id) => byId.get(id) };
 }
 
 function libraryTable(): Table {
@@ -60,7 +61,7 @@ function libraryTable(): Table {
     if (candidate?.id === providerId) found.set(providerId, candidate);
     return found.get(providerId);
   };
-  return { source: CATALOGUE_VERSION, asOf: LIBRARY_RELEASED, outranks: LIBRARY_RELEASED, vendor };
+  return { source: CATALOGUE_VERSION, asOf: LIBRARY_RELEASED, outranks: LIBRARY_RELEASED, isBundled: true, vendor };
 }
 
 const LIBRARY = libraryTable();
@@ -101,11 +102,7 @@ export class Catalogue {
 
   constructor(loaded: LoadedTable[] = []) {
     this.loaded = loaded;
-    const tables = [
-      ...loaded.map((table) => tableOf(table, table.outranks)),
-      tableOf(ADDITIONS, ADDITIONS.asOf),
-      LIBRARY,
-    ];
+    const tables = [...loaded.map((table) => tableOf(table, table.outranks)), tableOf(ADDITIONS), LIBRARY];
     this.#tables = tables.sort((one, other) => other.outranks.localeCompare(one.outranks));
   }
 
@@ -138,8 +135,13 @@ export class Catalogue {
   profile(provider: PricedProvider, modelId: string): ModelProfile {
     if (this.loaded.length === 0) return {};
     const [vendorId = ''] = this.#vendorsOf(provider);
-    const current = this.#tables.filter((table) => table !== LIBRARY && table.outranks >= BUNDLED_AS_OF);
-    const found = current.map((table) => findModel(table.vendor(vendorId)?.models ?? [], modelId)?.profile);
+    const found: (ModelProfile | undefined)[] = [];
+    for (const table of this.#tables) {
+      const model = findModel(table.vendor(vendorId)?.models ?? [], modelId);
+      // A release that prices the model has a newer profile than the tables that it comes before.
+      if (model !== undefined && table.isBundled) break;
+      found.push(model?.profile);
+    }
     return Object.assign({}, ...found.reverse());
   }
 

@@ -78,6 +78,12 @@ const providerSchema = z.object({
   models: z.array(z.unknown()),
 });
 
+const namedSchema = z.object({ id: name }).catch({ id: '(no id)' });
+
+function idOf(written: unknown): string {
+  return namedSchema.parse(written).id;
+}
+
 function meteredPart(prices: ModelPrice): ModelPrice {
   const named = { cache_write_mtok: prices.cache_write_5m_mtok, ...prices };
   return Object.fromEntries(
@@ -112,15 +118,18 @@ function readModel(written: unknown): ListedModel | undefined {
 export function readGenaiPrices(file: unknown): ReadTable | undefined {
   const providers = z.union([z.array(z.unknown()), z.object({ providers: z.array(z.unknown()) })]).safeParse(file).data;
   if (providers === undefined) return undefined;
-  const table: ReadTable = { format: 'genai-prices', vendors: [], unreadable: [] };
+  const table: ReadTable = { format: 'genai-prices', vendors: [], unreadable: [], ignored: [] };
   for (const written of Array.isArray(providers) ? providers : providers.providers) {
     const { data: provider } = providerSchema.safeParse(written);
-    if (provider === undefined) continue;
+    if (provider === undefined) {
+      table.ignored.push(idOf(written));
+      continue;
+    }
     const vendor: Vendor = { ...provider, models: [] };
     for (const entry of provider.models) {
       const model = readModel(entry);
       if (model !== undefined) vendor.models.push(model);
-      else table.unreadable.push({ vendor: vendor.id, id: z.object({ id: name }).safeParse(entry).data?.id ?? '' });
+      else table.unreadable.push({ vendor: vendor.id, id: idOf(entry) });
     }
     table.vendors.push(vendor);
   }

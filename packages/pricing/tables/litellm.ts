@@ -1,6 +1,6 @@
 /** Reads LiteLLM's `model_prices_and_context_window.json`: an object with an entry for each model at each provider. */
 import { isRecord } from '../../base/json/node.ts';
-import { MAX_LABEL_LENGTH } from '../../base/text.ts';
+import { cleanLabel, MAX_LABEL_LENGTH } from '../../base/text.ts';
 import { identityFields } from '../../profiles/fields/identity.ts';
 import { sizeFields } from '../../profiles/fields/sizes.ts';
 import type { ModelProfile } from '../../profiles/schema.ts';
@@ -69,19 +69,30 @@ function namesProvider(entry: unknown): entry is Entry & { litellm_provider: str
   return isRecord(entry) && typeof entry.litellm_provider === 'string';
 }
 
+/** Where an entry belongs, if the gateway can call its model. */
+function placeOf(name: string, entry: unknown): { provider: string; vendorId: string; id: string } | undefined {
+  if (!namesProvider(entry) || !MODES.some((mode) => mode === entry.mode)) return undefined;
+  const provider = entry.litellm_provider.replace(/^vertex_ai-.*/, 'vertex_ai');
+  const vendorId = VENDOR_IDS.get(provider);
+  const id = withoutPrefix(name, provider).toLowerCase();
+  if (vendorId === undefined || id.length > MAX_LABEL_LENGTH) return undefined;
+  return id.includes('/') && WITHOUT_SLASHES.includes(vendorId) ? undefined : { provider, vendorId, id };
+}
+
 /** Gives undefined for another format. */
 export function readLiteLlm(file: unknown): ReadTable | undefined {
   if (!isRecord(file) || !Object.values(file).some(namesProvider)) return undefined;
   const vendors = new Map<string, Vendor>();
   const unreadable: ReadTable['unreadable'] = [];
+  const ignored: string[] = [];
   const seen = new Set<string>();
   for (const [name, entry] of Object.entries(file)) {
-    if (!namesProvider(entry) || !MODES.some((mode) => mode === entry.mode)) continue;
-    const provider = entry.litellm_provider.replace(/^vertex_ai-.*/, 'vertex_ai');
-    const vendorId = VENDOR_IDS.get(provider);
-    const id = withoutPrefix(name, provider).toLowerCase();
-    if (vendorId === undefined || id.length > MAX_LABEL_LENGTH || seen.has(`${vendorId}/${id}`)) continue;
-    if (id.includes('/') && WITHOUT_SLASHES.includes(vendorId)) continue;
+    const place = placeOf(name, entry);
+    if (place === undefined || !isRecord(entry) || seen.has(`${place.vendorId}/${place.id}`)) {
+      ignored.push(cleanLabel(name));
+      continue;
+    }
+    const { provider, vendorId, id } = place;
     seen.add(`${vendorId}/${id}`);
     const vendor = vendors.get(vendorId) ?? { id: vendorId, api_pattern: ADDRESSES[vendorId], models: [] };
     vendors.set(vendorId, vendor);
@@ -89,5 +100,5 @@ export function readLiteLlm(file: unknown): ReadTable | undefined {
     if (costs === undefined) unreadable.push({ vendor: vendorId, id });
     else vendor.models.push({ id, match: { equals: id }, ...costs, profile: profileIn(entry, provider, vendorId) });
   }
-  return { format: 'litellm', vendors: [...vendors.values()], unreadable };
+  return { format: 'litellm', vendors: [...vendors.values()], unreadable, ignored };
 }

@@ -38,6 +38,8 @@ export interface ReadTable {
   vendors: Vendor[];
   /** The models that it lists in a way that cannot be read, or with a charge that is not metered. */
   unreadable: { vendor: string; id: string }[];
+  /** The names of the entries that are not for the gateway, such as those of unknown providers. */
+  ignored: string[];
 }
 
 /** The size of a file that can be loaded. LiteLLM's has 6 MB. */

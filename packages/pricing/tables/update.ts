@@ -22,6 +22,7 @@ import { signsOfAge } from './vintage.ts';
 const MAX_MODELS_OF_A_VENDOR = 2_000;
 const MAX_MODELS = 10_000;
 const MAX_VENDORS = 500;
+const MAX_ENTRIES = 50_000;
 /** The gateway goes on serving calls in between. */
 const LOOKUPS_PER_TURN = 20;
 
@@ -50,6 +51,8 @@ export interface Update {
   catalogue: Catalogue;
   taken: TakenModel[];
   kept: KeptModel[];
+  /** The names of the other entries. */
+  skipped: string[];
 }
 
 function refusal(problem: string): Error {
@@ -61,7 +64,8 @@ function readTable(file: unknown): ReadTable {
   if (table === undefined) {
     throw refusal("is empty, or is neither genai-prices' list of providers nor LiteLLM's object of models");
   }
-  const { vendors, unreadable } = table;
+  const { vendors, unreadable, ignored } = table;
+  if (ignored.length > MAX_ENTRIES) throw refusal(`has more than ${MAX_ENTRIES} entries`);
   const isTooLong = ({ id, models }: Vendor): boolean =>
     models.length + unreadable.filter(({ vendor }) => vendor === id).length > MAX_MODELS_OF_A_VENDOR;
   if (
@@ -78,17 +82,25 @@ function readTable(file: unknown): ReadTable {
   return table;
 }
 
-async function vetModels(table: ReadTable, base: Catalogue, vetting: Vetting): Promise<Pick<Update, 'taken' | 'kept'>> {
+async function vetModels(
+  table: ReadTable,
+  base: Catalogue,
+  vetting: Vetting,
+): Promise<Pick<Update, 'taken' | 'kept' | 'skipped'>> {
   const taken: TakenModel[] = [];
   const kept: KeptModel[] = [];
+  const skipped = [...table.ignored];
+  const leaveOut = (model: KeptModel, isPriced: boolean): number =>
+    isPriced ? kept.push(model) : skipped.push(`${model.vendor}/${model.id}`);
   let lookups = 0;
   const pricedAt = async (vendor: string, name: string): Promise<CatalogueEntry | undefined> => {
     if (++lookups % LOOKUPS_PER_TURN === 0) await setImmediate();
     const entry = base.entryAt(vendor, name);
     return entry && isPriceable(entry.model) ? entry : undefined;
   };
-  for (const { vendor, id } of table.unreadable)
-    if (await pricedAt(vendor, id)) kept.push({ vendor, id, reason: UNUSABLE });
+  for (const { vendor, id } of table.unreadable) {
+    leaveOut({ vendor, id, reason: UNUSABLE }, (await pricedAt(vendor, id)) !== undefined);
+  }
   for (const { id: vendor, models } of table.vendors) {
     for (const listed of models) {
       const present = await pricedAt(vendor, nameMatching(listed));
@@ -96,10 +108,10 @@ async function vetModels(table: ReadTable, base: Catalogue, vetting: Vetting): P
       if (reason === undefined) {
         const model = table.format === 'litellm' ? withKnownDetail(listed, present?.model, vetting.nowMs) : listed;
         taken.push({ vendor, model, before: present?.model });
-      } else if (present !== undefined) kept.push({ vendor, id: listed.id, reason });
+      } else leaveOut({ vendor, id: listed.id, reason }, present !== undefined);
     }
   }
-  return { taken, kept };
+  return { taken, kept, skipped };
 }
 
 /** Drops the models of an earlier table that can no longer be reached, so that repeated updates do not add up. */
@@ -130,7 +142,7 @@ export async function planUpdate(file: unknown, present: Catalogue, options: Upd
   const base = options.replace ? new Catalogue() : present;
   const age = options.force ? undefined : signsOfAge(table.vendors, base);
   if (age !== undefined) throw refusal(`is older than the one in use: ${age}. Use --force to load it all the same`);
-  const { taken, kept } = await vetModels(table, base, options);
+  const { taken, kept, skipped } = await vetModels(table, base, options);
   if (taken.length === 0) {
     const [first] = kept;
     const example =
@@ -147,5 +159,5 @@ export async function planUpdate(file: unknown, present: Catalogue, options: Upd
   const earlier = base.loaded
     .map((each) => withoutReplaced(each, newest))
     .filter((each) => countModels(each.vendors) > 0);
-  return { format: table.format, catalogue: new Catalogue([newest, ...earlier]), taken, kept };
+  return { format: table.format, catalogue: new Catalogue([newest, ...earlier]), taken, kept, skipped };
 }

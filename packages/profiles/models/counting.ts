@@ -37,7 +37,7 @@ const BILLING: ProfileRule[] = [
   { match: ANY, apis: OPENAI_STYLE, profile: { cachesUnasked: true } },
   { match: /^gpt-/, apis: ['bedrock'], profile: { cachesUnasked: true } },
   { match: /claude/, profile: { cachesUnasked: false } },
-  { match: /gemini-[12]\./, profile: { searchBilling: 'prompt' } },
+  { match: /gemini-[12]\./, apis: ['gemini', 'vertex'], profile: { searchBilling: 'prompt' } },
   { match: /-search-(?:preview|api)|^sonar|:online$/, profile: { searchBilling: 'call' } },
 ];
 

@@ -10,7 +10,7 @@ const CLAUDE = [
   limits(/^claude-(?:3[.-]7-sonnet|(?:sonnet|haiku|opus)-4(?:$|[.-][05](?!\d)|[-@]\d{8}))/, 64_000, 200_000),
   limits(/^claude-opus-4(?:$|[.-][01](?!\d)|[-@]\d{8})/, 32_000, 200_000),
   limits(/^claude-3[.-]5-/, 8_192, 200_000),
-  limits(/^claude-3-(?:haiku|sonnet|opus)/, 4_096, 200_000),
+  limits(/^claude-(?:3-(?:haiku|sonnet|opus)|instant)/, 4_096, 200_000),
 ];
 
 const GPT = [

@@ -33,6 +33,7 @@ export const priceReportSchema = originSchema.extend({
   kept: z
     .array(listed.extend({ reason: z.string() }))
     .describe('Models that keep their price, though the table lists them'),
+  skipped: z.array(z.string()).describe('The other entries, which have no usable price or no known provider'),
 });
 
 export type PriceReport = z.infer<typeof priceReportSchema>;
@@ -67,13 +68,13 @@ export function targetRows(config: Config, before: Catalogue, after: Catalogue, 
 }
 
 export function modelRows(
-  { taken, kept }: Update,
+  { taken, kept, skipped }: Update,
   nowMs: number,
-): Pick<PriceReport, 'models' | 'changed' | 'added' | 'kept'> {
+): Pick<PriceReport, 'models' | 'changed' | 'added' | 'kept' | 'skipped'> {
   const changed = taken.flatMap(({ vendor, model, before }) => {
     const differences = before ? differencesOf(priceFacts(before, nowMs), priceFacts(model, nowMs)) : [];
     return differences.length === 0 ? [] : { vendor, id: model.id, changes: differences };
   });
   const added = taken.flatMap(({ vendor, model, before }) => (before ? [] : { vendor, id: model.id }));
-  return { models: taken.length, changed, added, kept };
+  return { models: taken.length, changed, added, kept, skipped };
 }

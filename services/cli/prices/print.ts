@@ -41,6 +41,14 @@ function modelsSection<Row extends { vendor: string; id: string }>(
   return [`${title}: ${rows.length}\n${toTable(shown)}${more}`];
 }
 
+/** A public table has thousands, which nobody would read. */
+function skippedSection(names: string[]): string[] {
+  if (names.length === 0) return [];
+  const listed =
+    names.length > MAX_MODELS_SHOWN ? '  --format json lists them\n' : toTable(names.map((name) => [`  ${name}`]));
+  return [`Entries skipped, for want of a usable price or a known provider: ${names.length}\n${listed}`];
+}
+
 /** One line for a model: its first change, which is the most basic, and how many more there are. */
 function briefly(name: string, { changes: [first, ...others] }: { changes: Changes }): TableValue[][] {
   const more = others.length === 0 ? '' : `, and ${others.length} more`;
@@ -53,13 +61,14 @@ function outcomeOf({ recorded }: PriceReport, isDryRun: boolean): string {
 }
 
 export function describeUpdate(report: PriceReport, isDryRun: boolean): string {
-  const { source, asOf, format, models, changed, added, kept } = report;
+  const { source, asOf, format, models, changed, added, kept, skipped } = report;
   return [
     `${source}, of ${asOf}, in ${FORMAT_NAMES[format]} format: ${models} model${models === 1 ? '' : 's'} taken.\n`,
     targetsSection(report),
     ...modelsSection('Models whose price changes', changed, briefly),
     ...modelsSection('Models that had no price', added, (name) => [[name]]),
     ...modelsSection('Models that keep their price', kept, (name, { reason }) => [[name, reason]]),
+    ...skippedSection(skipped),
     outcomeOf(report, isDryRun),
   ].join('\n');
 }

@@ -35,7 +35,9 @@ function parseTable(text: string, name: string): unknown {
   } catch (error) {
     const position = /position (\d+)/.exec(messageOf(error))?.[1];
     const line = position === undefined ? '' : `:${text.slice(0, Number(position)).split('\n').length}`;
-    throw new OperatorError(`${name}${line}: is not valid JSON, or was cut short`);
+    // After a comma, the parser's message quotes the file.
+    const [cause] = messageOf(error).split(/, (?:\.\.\.)?"| in JSON/, 1);
+    throw new OperatorError(`${name}${line}: is not valid JSON, or was cut short: ${cause}`);
   }
 }
 

@@ -13,26 +13,28 @@ import { modelRow } from './model-row.ts';
 /** Each view of limits is a command in the log. Tenants share this many at once. */
 const MAX_LIMIT_READS = 1_024;
 
+/** Anthropic's SDKs write a list with brackets. */
+type ListQuery = Partial<Record<'lifecycle' | 'lifecycle[]', string | string[]>>;
+
 /** What a caller may know about itself, even while its tenant is suspended. */
 export function callerViewRoutes(app: FastifyInstance, context: IngressContext): void {
   const { services } = context;
   const limitReads = new Shares();
 
-  app.get('/v1/models', { schema: MODEL_LIST_SCHEMA }, async ({ headers }) => {
+  app.get<{ Querystring: ListQuery }>('/v1/models', { schema: MODEL_LIST_SCHEMA }, async ({ headers, query }) => {
     await context.pipeline.gate.refresh();
     const caller = await signInCaller(context, headers);
-    const data = aliasesFor(services.current.routes, caller).map((alias) => modelRow(alias, caller, services.clock()));
+    const stages = [query.lifecycle ?? query['lifecycle[]'] ?? []].flat();
+    const data = aliasesFor(services.current.routes, caller)
+      .map((alias) => modelRow(alias, caller, services.clock()))
+      .filter(({ lifecycle }) => stages.length === 0 || stages.includes(String(lifecycle)));
     return { object: 'list', data, has_more: false, first_id: data[0]?.id ?? null, last_id: data.at(-1)?.id ?? null };
   });
 
   app.get<{ Params: { '*': string } }>('/v1/models/*', { schema: MODEL_SCHEMA }, async ({ headers, params }) => {
     const caller = await signInCaller(context, headers);
-    const alias = findAlias(
-      services.current.routes,
-      caller,
-      params['*'],
-      headers['anthropic-version'] ? 'messages' : undefined,
-    );
+    const dialect = headers['anthropic-version'] === undefined ? undefined : 'messages';
+    const alias = findAlias(services.current.routes, caller, params['*'], dialect);
     checkAllowed(services.current.routes, caller, alias);
     return modelRow(alias, caller, services.clock());
   });
