@@ -9,6 +9,7 @@ const QUOTED_NUMBER: JsonSchema = { type: 'string', pattern: '^[0-9.]+$' };
 
 /** Zod describes what a preprocessed value becomes. A file may also hold the forms that are turned into it. */
 function writtenForms(described: JsonSchema): JsonSchema[] {
+  if (described.type === 'object') return [];
   if (described.type === 'array') return typeof described.items === 'object' ? [described.items as JsonSchema] : [];
   if (described.type === 'string') return [{ type: 'number' }, { type: 'boolean' }];
   return described.type === 'boolean' ? [{ enum: ['true', 'false'] }] : [QUOTED_NUMBER];

@@ -1,4 +1,5 @@
 /** The checks whose results depend on the price tables in use, and on the day. */
+import { isDeepStrictEqual } from 'node:util';
 import type { Catalogue } from '../pricing/catalogue.ts';
 import { pricedEntry, targetProfile } from '../pricing/index.ts';
 import type { TableOrigin } from '../pricing/tables/table.ts';
@@ -22,15 +23,27 @@ export interface TableFindings {
 
 function* retirementsAreFar(config: Config, catalogue: Catalogue, nowMs: number): Iterable<Problem> {
   for (const { path, target, provider } of targetsOf(config)) {
-    // A target's own date has a warning of its own.
-    if (provider === undefined || target.retiresAt !== undefined) continue;
+    if (provider === undefined) continue;
     const { retiresAt, successor } = targetProfile(provider, target, catalogue);
-    const days = retiresAt === undefined ? Infinity : Math.ceil((Date.parse(retiresAt) - nowMs) / DAY_MS);
-    if (days > RETIREMENT_NOTICE_DAYS) continue;
+    const endsAt = retiresAt === undefined ? Infinity : Date.parse(retiresAt);
+    const days = Math.ceil((endsAt - nowMs) / DAY_MS);
+    // A target that the file takes out of use in time has a warning of its own.
+    if (days > RETIREMENT_NOTICE_DAYS || (target.retiresAt ?? Infinity) <= endsAt) continue;
     const state =
       days > 0 ? `retires on ${retiresAt}, in ${days} day${days === 1 ? '' : 's'}` : `was retired on ${retiresAt}`;
     const advice = successor === undefined ? 'choose a current model' : `its successor is "${successor}"`;
     yield { path: [...path, 'model'], cause: `"${knownName(target)}" ${state}; ${advice}` };
+  }
+}
+
+/** A name that the tables do not know leaves the profile as it is for any name. */
+function* likenessesAreKnown(config: Config, catalogue: Catalogue): Iterable<Problem> {
+  for (const { path, target, provider } of targetsOf(config)) {
+    const like = target.profile?.like;
+    if (provider === undefined || like === undefined) continue;
+    const [named, unnamed] = [like, ''].map((model) => targetProfile(provider, { model }, catalogue));
+    if (!isDeepStrictEqual(named, unnamed)) continue;
+    yield { path: [...path, 'profile', 'like'], cause: `has no effect: nothing is known about "${like}"` };
   }
 }
 
@@ -53,7 +66,7 @@ function* tablesAreRecent(config: Config, catalogue: Catalogue, nowMs: number): 
 export function checkAgainstTables(config: Config, catalogue: Catalogue, nowMs: number): TableFindings {
   return {
     problems: [...targetsHavePrices(config, catalogue)],
-    warnings: [...capsFitWorstCases(config, catalogue)],
+    warnings: [...capsFitWorstCases(config, catalogue), ...likenessesAreKnown(config, catalogue)],
     notices: [...retirementsAreFar(config, catalogue, nowMs), ...tablesAreRecent(config, catalogue, nowMs)],
   };
 }

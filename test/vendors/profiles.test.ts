@@ -92,6 +92,13 @@ describe('V19: the bundled profiles', () => {
     expect(sheetOf(provider, ARN, profile)).toBeUndefined();
   });
 
+  it('warn of a likeness to a model that they do not know', () => {
+    const warningsOf = (like) =>
+      parseConfig(fileOf({ smart: [at('bedrock', ARN, { profile: { like } })] }), 'file', {}).warnings;
+    expect(warningsOf('opus')).toEqual([expect.stringContaining('profile.like: has no effect')]);
+    expect(warningsOf('claude-opus-5')).toEqual([]);
+  });
+
   it.each([
     ['gemini-2.5-flash', 1],
     ['gemini-3.8-flash', 3],
@@ -124,6 +131,11 @@ describe('V19: warnings that come with time', () => {
     expect(noticesOf(target, '2026-12-14')).toEqual([]);
     expect(noticesOf(target, '2026-12-15')[0]).toContain('retires on 2027-01-14, in 30 days');
     expect(noticesOf(at('openai', 'gpt-4o-2024-05-13'))[0]).toContain('was retired on 2026-10-23');
+  });
+
+  it("are not silenced by a later date of the target's own", () => {
+    expect(noticesOf(at('openai', 'gpt-4o-2024-08-06', { retiresAt: '2031-01-01' }))).toHaveLength(1);
+    expect(noticesOf(at('openai', 'gpt-4o-2024-08-06', { retiresAt: '2027-01-01' }))).toEqual([]);
   });
 
   it('name an old table, if it prices a target', () => {

@@ -115,9 +115,10 @@ export function routesOf(config: Config, clock: Clock = systemClock, catalogue: 
   return { config, aliases: new Map(aliases.map((alias) => [alias.name, alias])) };
 }
 
-/** The target's own `retiresAt`, or else the start of the day on which its vendor retires the model. */
+/** The target's own `retiresAt`, or the start of the day on which its vendor retires the model, if that is sooner. */
 export function retirementOf({ target, profile }: Target): number | undefined {
-  return target.retiresAt ?? (profile.retiresAt === undefined ? undefined : Date.parse(profile.retiresAt));
+  if (profile.retiresAt === undefined) return target.retiresAt;
+  return Math.min(target.retiresAt ?? Infinity, Date.parse(profile.retiresAt));
 }
 
 /** `*` stands for any text. No regular expression is built, so no pattern can take long. */
