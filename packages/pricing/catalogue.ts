@@ -10,7 +10,7 @@ import { type ListedModel, type LoadedTable, latestDay, type TableOrigin, type V
 
 /** A test keeps it equal to the pin in package.json. */
 export const CATALOGUE_VERSION = '@pydantic/genai-prices 0.1.13';
-const LIBRARY_RELEASED = '2026-10-15';
+export const LIBRARY_RELEASED = '2026-10-15';
 
 /** The day of the newest bundled table. */
 export const BUNDLED_AS_OF = latestDay(ADDITIONS.asOf, LIBRARY_RELEASED);
@@ -65,6 +65,7 @@ function libraryTable(): Table {
 }
 
 const LIBRARY = libraryTable();
+const ADDED = tableOf(ADDITIONS);
 
 /** The patterns are prefixes, which a longer host name would satisfy too. One leaves the top-level domain open. */
 function isAt({ api_pattern: pattern }: Vendor, { href, origin }: URL): boolean {
@@ -102,7 +103,7 @@ export class Catalogue {
 
   constructor(loaded: LoadedTable[] = []) {
     this.loaded = loaded;
-    const tables = [...loaded.map((table) => tableOf(table, table.outranks)), tableOf(ADDITIONS), LIBRARY];
+    const tables = [...loaded.map((table) => tableOf(table, table.outranks)), ADDED, LIBRARY];
     this.#tables = tables.sort((one, other) => other.outranks.localeCompare(one.outranks));
   }
 
@@ -146,8 +147,9 @@ export class Catalogue {
   }
 
   /** The model ids that the tables spell out for a vendor, apart from deprecated ones. */
-  namesAt(vendorId: string): string[] {
-    const models = this.#tables.flatMap((table) => table.vendor(vendorId)?.models ?? []);
+  namesAt(vendorId: string, { withAdditions = true } = {}): string[] {
+    const tables = this.#tables.filter((table) => withAdditions || table !== ADDED);
+    const models = tables.flatMap((table) => table.vendor(vendorId)?.models ?? []);
     return [...new Set(models.flatMap((model) => (model.deprecated ? [] : [model.id, ...exactNames(model.match)])))];
   }
 

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { findProvider } from '@pydantic/genai-prices';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { catalogueOf, recordOf } from '../../packages/cell-client/recorded-prices.ts';
@@ -171,6 +172,18 @@ describe('V19: a table does no silent harm', () => {
     const table = [...genaiTable(line('gpt-4.1')), ...genaiTable(line('claude-opus-4'), 'anthropic')];
     await expect(load(table)).rejects.toThrow(/is older than the one in use: Claude ends at 4.9 .*GPT ends at 4.1/);
     expect((await load(table, undefined, { force: true })).taken).toHaveLength(20);
+  });
+
+  it('a whole table that lacks only the newest models does not pass for a new one', async () => {
+    const table = ['anthropic', 'openai'].map((providerId) => structuredClone(findProvider({ providerId })));
+    const { asOf, catalogue, kept } = await load(table);
+    expect(asOf).toBe('2026-10-15');
+    expect(kept).toContainEqual({
+      vendor: 'openai',
+      id: 'gpt-5.6-sol',
+      reason: expect.stringContaining('newer table'),
+    });
+    expect(ratesOf(catalogue, 'gpt-5.6-sol').input).toBe(5);
   });
 
   it('a pattern that could take very long is left out', async () => {

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { MAX_LABEL_LENGTH } from '../../base/text.ts';
 import { sizeFields } from '../../profiles/fields/sizes.ts';
 import { isPriceable, METERED_KEYS } from '../catalogue-tariff.ts';
-import type { ListedModel, ReadTable, Vendor } from './table.ts';
+import { type ListedModel, MAX_ENTRIES, type ReadTable, type Vendor } from './table.ts';
 
 const MAX_PATTERN_LENGTH = 512;
 const MAX_LIST_LENGTH = 256;
@@ -120,6 +120,7 @@ export function readGenaiPrices(file: unknown): ReadTable | undefined {
   if (providers === undefined) return undefined;
   const table: ReadTable = { format: 'genai-prices', vendors: [], unreadable: [], ignored: [] };
   for (const written of Array.isArray(providers) ? providers : providers.providers) {
+    if (table.ignored.length > MAX_ENTRIES) return table;
     const { data: provider } = providerSchema.safeParse(written);
     if (provider === undefined) {
       table.ignored.push(idOf(written));
@@ -127,6 +128,7 @@ export function readGenaiPrices(file: unknown): ReadTable | undefined {
     }
     const vendor: Vendor = { ...provider, models: [] };
     for (const entry of provider.models) {
+      if (table.unreadable.length > MAX_ENTRIES) return table;
       const model = readModel(entry);
       if (model !== undefined) vendor.models.push(model);
       else table.unreadable.push({ vendor: vendor.id, id: idOf(entry) });

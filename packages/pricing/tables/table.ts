@@ -45,6 +45,9 @@ export interface ReadTable {
 /** The size of a file that can be loaded. LiteLLM's has 6 MB. */
 export const MAX_TABLE_BYTES = 16 * 1024 * 1024;
 
+/** A reader may stop once it has left out more entries than this, since the table is then refused. */
+export const MAX_ENTRIES = 50_000;
+
 const PACKING_VERSION = 1;
 const MAX_UNPACKED_BYTES = 32 * 1024 * 1024;
 

@@ -1,7 +1,7 @@
 /** Works out what loading a table does. It adds to the catalogue, so a model that it leaves out keeps its price. */
 import { setImmediate } from 'node:timers/promises';
 import { gatewayError } from '../../base/errors.ts';
-import { BUNDLED_AS_OF, Catalogue, type CatalogueEntry } from '../catalogue.ts';
+import { BUNDLED_AS_OF, Catalogue, type CatalogueEntry, LIBRARY_RELEASED } from '../catalogue.ts';
 import { isPriceable } from '../catalogue-tariff.ts';
 import { nameMatching } from '../model-ids.ts';
 import { readGenaiPrices } from './genai.ts';
@@ -11,6 +11,7 @@ import {
   type ListedModel,
   type LoadedTable,
   latestDay,
+  MAX_ENTRIES,
   type ReadTable,
   type TableFormat,
   type Vendor,
@@ -22,7 +23,6 @@ import { signsOfAge } from './vintage.ts';
 const MAX_MODELS_OF_A_VENDOR = 2_000;
 const MAX_MODELS = 10_000;
 const MAX_VENDORS = 500;
-const MAX_ENTRIES = 50_000;
 /** The gateway goes on serving calls in between. */
 const LOOKUPS_PER_TURN = 20;
 
@@ -48,6 +48,8 @@ export interface KeptModel {
 
 export interface Update {
   format: TableFormat;
+  /** It is earlier than the given day if the table's models show that. */
+  asOf: string;
   catalogue: Catalogue;
   taken: TakenModel[];
   kept: KeptModel[];
@@ -65,7 +67,7 @@ function readTable(file: unknown): ReadTable {
     throw refusal("is empty, or is neither genai-prices' list of providers nor LiteLLM's object of models");
   }
   const { vendors, unreadable, ignored } = table;
-  if (ignored.length > MAX_ENTRIES) throw refusal(`has more than ${MAX_ENTRIES} entries`);
+  if (ignored.length + unreadable.length > MAX_ENTRIES) throw refusal(`has more than ${MAX_ENTRIES} entries`);
   const isTooLong = ({ id, models }: Vendor): boolean =>
     models.length + unreadable.filter(({ vendor }) => vendor === id).length > MAX_MODELS_OF_A_VENDOR;
   if (
@@ -80,6 +82,14 @@ function readTable(file: unknown): ReadTable {
   const repeated = vendors.find(({ id }, index) => vendors.findIndex((other) => other.id === id) < index);
   if (repeated !== undefined) throw refusal(`lists the provider ${JSON.stringify(repeated.id)} twice`);
   return table;
+}
+
+/** A table that only lacks the newest models is as good as the bundled library, and no better. An older one is refused. */
+function believedDay({ vendors }: ReadTable, base: Catalogue, givenDay: string): string {
+  const age = signsOfAge(vendors, (vendor) => base.namesAt(vendor, { withAdditions: false }));
+  if (age !== undefined) throw refusal(`is older than the one in use: ${age}. Use --force to load it all the same`);
+  const lacksNewest = signsOfAge(vendors, (vendor) => base.namesAt(vendor)) !== undefined;
+  return lacksNewest && givenDay > LIBRARY_RELEASED ? LIBRARY_RELEASED : givenDay;
 }
 
 async function vetModels(
@@ -140,24 +150,22 @@ function withoutReplaced(earlier: LoadedTable, newer: LoadedTable): LoadedTable 
 export async function planUpdate(file: unknown, present: Catalogue, options: UpdateOptions): Promise<Update> {
   const table = readTable(file);
   const base = options.replace ? new Catalogue() : present;
-  const age = options.force ? undefined : signsOfAge(table.vendors, base);
-  if (age !== undefined) throw refusal(`is older than the one in use: ${age}. Use --force to load it all the same`);
-  const { taken, kept, skipped } = await vetModels(table, base, options);
+  const asOf = options.force ? options.asOf : believedDay(table, base, options.asOf);
+  const { taken, kept, skipped } = await vetModels(table, base, { ...options, asOf });
   if (taken.length === 0) {
     const [first] = kept;
     const example =
       first && `: for ${first.id}, ${first.reason}${first.reason === UNUSABLE ? '' : ', which needs --force'}`;
     throw refusal(`has no model that can be taken${example ?? ': none has a price by the token at a known provider'}`);
   }
-  const { source, asOf } = options;
   const vendors = table.vendors.map((vendor) => ({
     ...vendor,
     models: taken.flatMap(({ vendor: id, model }) => (id === vendor.id ? model : [])),
   }));
   const outranks = latestDay(asOf, BUNDLED_AS_OF, ...base.loaded.map((each) => each.outranks));
-  const newest: LoadedTable = { source, asOf, format: table.format, outranks, vendors };
+  const newest: LoadedTable = { source: options.source, asOf, format: table.format, outranks, vendors };
   const earlier = base.loaded
     .map((each) => withoutReplaced(each, newest))
     .filter((each) => countModels(each.vendors) > 0);
-  return { format: table.format, catalogue: new Catalogue([newest, ...earlier]), taken, kept, skipped };
+  return { format: table.format, asOf, catalogue: new Catalogue([newest, ...earlier]), taken, kept, skipped };
 }

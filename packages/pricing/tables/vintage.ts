@@ -1,5 +1,4 @@
 /** Tells an old table by its models, since neither format has a date and a copy of a file gets a new one. */
-import type { Catalogue } from '../catalogue.ts';
 import type { Vendor } from './table.ts';
 
 /** A shorter list is somebody's selection, and says nothing by what it leaves out. */
@@ -21,13 +20,13 @@ function newestVersion(ids: string[], version: RegExp): number {
   }, 0);
 }
 
-/** Says how a table is behind the catalogue, if it is. */
-export function signsOfAge(vendors: Vendor[], catalogue: Catalogue): string | undefined {
+/** Says how a table is behind the models that are known at each vendor, if it is. */
+export function signsOfAge(vendors: Vendor[], knownAt: (vendor: string) => string[]): string | undefined {
   const behind = LINES.flatMap(({ vendor, name, version }) => {
     const ids = vendors.find(({ id }) => id === vendor)?.models.map(({ id }) => id) ?? [];
     if (ids.length < MIN_MODELS_OF_A_WHOLE_LIST) return [];
     const listed = newestVersion(ids, version);
-    const known = newestVersion(catalogue.namesAt(vendor), version);
+    const known = newestVersion(knownAt(vendor), version);
     return listed < known ? `${name} ends at ${listed} where ${known} is known` : [];
   });
   return behind.length >= MIN_LINES_BEHIND ? behind.join(', and ') : undefined;

@@ -78,7 +78,14 @@ async function updatePrices(
   refuseUnpriced(targets);
   const recorded = !body.dryRun && prices.packed !== entry?.packed;
   if (recorded) await record(services, actor, prices, entry?.version ?? 0);
-  return { source: body.source, asOf, format: update.format, recorded, targets, ...modelRows(update, nowMs) };
+  return {
+    source: body.source,
+    asOf: update.asOf,
+    format: update.format,
+    recorded,
+    targets,
+    ...modelRows(update, nowMs),
+  };
 }
 
 export function priceRoutes(services: Services): AdminRoutes {
