@@ -8,6 +8,7 @@ import type { StreamEvent } from '../dialects/neutral/answer.ts';
 import type { AssistantPart } from '../dialects/neutral/request.ts';
 import { SseReader } from '../dialects/shared/sse.ts';
 import { AnswerError, type AnswerFacts, type Bytes, type CallerRequest } from '../dialects/wire.ts';
+import { rereadError } from '../pipeline/attempt/failure.ts';
 import type { AnswerStream, Outcome } from '../pipeline/outcome.ts';
 import type { Target } from '../pipeline/resolve/routes.ts';
 
@@ -87,6 +88,7 @@ async function* readStream(
 
 /** A provider's answer that the stages cannot read is not the gateway's own failure. */
 function blamingProvider(error: unknown): unknown {
+  if (error instanceof AnswerError && error.reported) return rereadError(error.failure);
   if (!(error instanceof AnswerError || error instanceof ShapeError)) return error;
   return gatewayError('provider_stream_failed', error.message);
 }
