@@ -224,6 +224,12 @@ describeBothWays('Responses that a request only names', (newCluster) => {
     expect(outcomeOf(await say('plain', 'strict', 'Hello', { conversation: 'conv_new' }))).toBe('404 not_found');
   });
 
+  it('V20: naming a shared file as a conversation does not take it from the other tenants', async () => {
+    expect(outcomeOf(await say('plain', 'openai', 'Hello', { conversation: 'file-shared' }))).toBe('ok');
+    await say('other', 'openai', [{ role: 'user', content: [{ type: 'input_file', file_id: 'file-shared' }] }]);
+    expect(site.vendors.last.text).toContain('input_file');
+  });
+
   it('V20: gateway tools cannot add hidden turns to a conversation', async () => {
     const body = { model: 'openai', input: 'Hello', conversation: 'conv_tools' };
     const refused = await site.gateways[0].post('/v1/responses', keyOf('plain'), body, {

@@ -6,6 +6,7 @@ import { GATEWAY_ITEM_ID } from '../../dialects/responses/items.ts';
 import type { DialectName } from '../../dialects/wire.ts';
 import { encryptedContentOf } from './encrypted.ts';
 import { isAlwaysLookedUp } from './items.ts';
+import { recordedConversationId } from './named.ts';
 
 export interface ShownObject extends VendorObject {
   /** The container that a file is in. */
@@ -88,7 +89,7 @@ export const ENCRYPTED_READER: AnswerReader = {
 
 /** A conversation is made at the vendor, and becomes the first tenant's that adds to it. */
 export function conversationReader(id: string): AnswerReader {
-  return { notable: /"output"/, objectsIn: () => shown('conversation', id) };
+  return { notable: /"output"/, objectsIn: () => shown('conversation', recordedConversationId(id)) };
 }
 
 /** One reader that finds what any of these does. */

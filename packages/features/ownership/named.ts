@@ -71,6 +71,11 @@ function isStoredFile(address: string): boolean {
   return STORAGE_SCHEMES.has(protocol) || GEMINI_HOST.test(hostname);
 }
 
+/** A tenant claims a conversation by naming it, which must not claim a file or any other object that has the same id. */
+export function recordedConversationId(id: string): string {
+  return `conversation-${id}`;
+}
+
 class Search {
   readonly found = new Map<string, NamedObject>();
   #field = '';
@@ -122,7 +127,7 @@ class Search {
 
   #add(kind: string, id: unknown, use: Use): void {
     if (typeof id !== 'string' || id === '') return;
-    const name = nameOfObject(id);
+    const name = nameOfObject(kind === 'conversation' ? recordedConversationId(id) : id);
     const key = `${kind}:${name}`;
     const earlier = this.found.get(key);
     if (earlier !== undefined && USES.indexOf(earlier.use) >= USES.indexOf(use)) return;
