@@ -1,4 +1,4 @@
-// An application on the Vercel AI SDK, with every default left as it is. Usage: generate|stream MODEL PROMPT
+// An application on the Vercel AI SDK, with its defaults. Usage: generate|stream|unstored MODEL PROMPT
 import { readFile } from 'node:fs/promises';
 import { openai } from '@ai-sdk/openai';
 import { generateText, stepCountIs, streamText, tool } from 'ai';
@@ -13,5 +13,6 @@ const readFileTool = tool({
 });
 
 const call = { model: openai(model), prompt, tools: { read_file: readFileTool }, stopWhen: stepCountIs(2) };
+if (mode === 'unstored') call.providerOptions = { openai: { store: false } };
 const result = mode === 'stream' ? streamText(call) : await generateText(call);
 console.log(await result.text);

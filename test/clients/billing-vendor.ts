@@ -13,9 +13,8 @@ export const WORD = ' and';
 
 /** The vendors' prices, in micro-dollars per token. */
 const RATES: Record<string, Record<keyof Tokens, number>> = {
-  'claude-opus-5-6': { input: 5, cacheWrite: 6.25, cacheRead: 0.5, output: 25 },
-  'claude-haiku-4-5-20251001': { input: 1, cacheWrite: 1.25, cacheRead: 0.1, output: 5 },
-  'gpt-5.4-2026-03-05': { input: 2.5, cacheWrite: 2.5, cacheRead: 0.25, output: 15 },
+  'claude-opus-5-6': { input: 4, cacheWrite: 5, cacheRead: 0.2, output: 20 },
+  'gpt-6.2-sol': { input: 2, cacheWrite: 2.5, cacheRead: 0.1, output: 10 },
 };
 
 type Tokens = Record<'input' | 'cacheWrite' | 'cacheRead' | 'output', number>;

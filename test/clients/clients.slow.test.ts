@@ -11,8 +11,8 @@ import type { Books } from './site.ts';
 const CLIENTS = Object.keys(VERSIONS) as ClientName[];
 const CAP_MICROS = 5_000_000;
 
-/** The default pace of 250 tokens a second, at $25 a million. */
-const OPUS_MICROS_PER_SECOND = 250 * 25;
+/** The default pace of 250 tokens a second, at $20 a million. */
+const OPUS_MICROS_PER_SECOND = 250 * 20;
 
 /** A client that hangs does so for hours. */
 const STOP_LIMIT_MS = 10_000;
@@ -86,11 +86,11 @@ describeClients("The manual's coding agents", () => {
     ['codex', 1, 'Incomplete response returned, reason: max_output_tokens'],
     ['opencode', 0, WORD.repeat(10)],
   ] as const)('%s stops when a runaway stream is ended at the cap', async (client, code, shown) => {
-    const seen = await play('plainRunaway', client, 4.968);
+    const seen = await play('plainRunaway', client, 4.975);
     expect(seen.stdout + seen.stderr).toContain(shown);
     expect([seen.code, outcomesOf(seen)]).toEqual([code, ['ok']]);
     expect(seen.rows.map(({ errorCode }) => errorCode)).toContain('budget_exceeded');
-    expect(seen.ledgerMicros).toBeLessThanOrEqual(32_000);
+    expect(seen.ledgerMicros).toBeLessThanOrEqual(25_000);
   });
 
   describe('Claude Code on Opus, with $5 a day', () => {
@@ -124,7 +124,7 @@ describeClients("The manual's coding agents", () => {
     });
 
     it('sees a runaway stream end at the cap as at an output limit', async () => {
-      const leftMicros = 130_000;
+      const leftMicros = 104_000;
       const seen = await play('runaway', (CAP_MICROS - leftMicros) / 1_000_000);
       expect(seen.calls).toEqual([{ outputLimit: 128_000, state: 'cut' }]);
       expect(seen.endings).toEqual(['max_tokens', 'message_stop']);

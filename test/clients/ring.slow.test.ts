@@ -1,7 +1,10 @@
 import { beforeAll, describe, expect, it } from 'vitest';
+import { textOf } from '../docs/pages.ts';
 import { FORMATS, KINDS, type Kind } from '../support/vendors/server.ts';
+import { SDK_VERSIONS } from './install.ts';
 import { describeClients, PLAY_LIMIT_MS, playerOf } from './play.ts';
 import { expectSamePrefix } from './prefix.ts';
+import { PAGE } from './recipe.ts';
 import type { Leg, Pair, Player, SCENARIOS } from './ring.ts';
 import { MODELS } from './switchboard.ts';
 
@@ -42,6 +45,8 @@ const ANSWERED = { status: 'ok', inputTokens: 1_000, outputTokens: 100, costMicr
 const FAILED = { status: 'failed', costMicros: 0 };
 
 describeClients('A task with a tool', () => {
+  it('uses the AI SDK that the manual names', () => expect(textOf(PAGE)).toContain(`AI SDK ${SDK_VERSIONS.ai}`));
+
   describe.each(Object.entries(PLAYERS))('%s', (_, player) => {
     let legs: Leg[];
     beforeAll(async () => {

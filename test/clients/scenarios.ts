@@ -63,7 +63,7 @@ async function busyBudget(client: ClientName) {
     prompt.texts.includes('I am Bob') ? { ...words(1), mayEnd: () => wasRefused } : readsNote(prompt, request);
   const site = await Site.start(model, { reserve: 'worst-case', maxWait: '0s', limits: [{ window: 'day', usd: 4 }] });
   const messages = [{ role: 'user', content: 'I am Bob' }];
-  const body = { model: 'opus', max_tokens: 79_900, stream: true, messages };
+  const body = { model: 'opus', max_tokens: 99_875, stream: true, messages };
   const bobs = [1, 2].map(() => site.gateway.post('/v1/messages', KEYS.BOB_KEY, body));
   await until("Bob's calls", () => site.vendor.calls.length === bobs.length);
   const { finished } = site.run(client, [TASK]);

@@ -91,4 +91,10 @@ describeClients('A longer session', () => {
       expectCompacted(seen.compacted);
     });
   });
+
+  it('V14: of the AI SDK names the setting that it needs, or works with `store: false`', async () => {
+    const { byDefault, unstored } = await play('aiSdkWithoutStorage');
+    expect(byDefault.stderr).toMatch(/APICallError.*retention/);
+    expectAnswer(unstored, ANSWER);
+  });
 });

@@ -1,4 +1,4 @@
-/** What the coding agents do over a longer session: resume it, ask for permission, and compact it. */
+/** What clients do over a longer session: resume it, ask for permission, load tools, and compact it. */
 import type { Accepted, Kind, Script } from '../support/vendors/server.ts';
 import { jsonWire, type Prompt, type Reply } from '../support/vendors/vendor.ts';
 import { NOTE, type Program } from './programs.ts';
@@ -35,7 +35,7 @@ function tellsStories({ texts }: Prompt): Reply {
 /** The gateway knows no vendor's name for the alias, and the second run is not told the alias. */
 async function resume(board: Switchboard, kind: Kind): Promise<Run[]> {
   board.vendors.always = answering(readsNote);
-  await board.route([targetOf(kind)], []);
+  await board.route([targetOf(kind)], { alsoMatches: [] });
   const claude = board.install('claude-code');
   const first = await board.watch(claude.run(['--model', ALIAS, TASK]));
   return [first, await board.watch(claude.run(['--continue', 'Say it again']))];
@@ -53,7 +53,7 @@ async function autoMode(board: Switchboard, kind: Kind): Promise<Run> {
 /** Claude Code does not read a model's size from the gateway, so a person copies it into a variable. */
 async function aliasWithSize(board: Switchboard, contextTokens: number): Promise<Run> {
   board.vendors.always = answering(readsNote);
-  await board.route([targetOf('openai', { contextTokens })], []);
+  await board.route([targetOf('openai', { contextTokens })], { alsoMatches: [] });
   const [listed] = (await board.gateway.send('/v1/models', { key: KEYS.ADA_KEY })).body.data;
   const env = { ANTHROPIC_MODEL: listed.id, CLAUDE_CODE_MAX_CONTEXT_TOKENS: String(listed.max_input_tokens) };
   return board.watch(board.install('claude-code', env).run(['--output-format', 'json', TASK]));
@@ -111,4 +111,14 @@ async function codex() {
   return { searched, ...(await codexCompaction(board)) };
 }
 
-export const SCENARIOS = { claudeCode, codex };
+/** The tenant stores no content, and Claude stores none either. */
+async function aiSdkWithoutStorage(): Promise<{ byDefault: Run; unstored: Run }> {
+  const board = await Switchboard.start();
+  board.vendors.always = answering((prompt) => ({ text: ['I will look.'], ...readsNote(prompt) }));
+  await board.route([targetOf('anthropic')], { retention: { content: false } });
+  const app = board.install('ai-sdk');
+  const run = (mode: string) => board.watch(app.run([mode, ALIAS, TASK]));
+  return { byDefault: await run('generate'), unstored: await run('unstored') };
+}
+
+export const SCENARIOS = { claudeCode, codex, aiSdkWithoutStorage };

@@ -45,13 +45,20 @@ export function targetOf(kind: Kind, settings: object = {}): object {
   return { provider: kind, model: MODELS[kind], price: STANDARD_PRICE, profile: PROFILES[kind], ...settings };
 }
 
-/** `alsoMatches` takes the names that the clients ask for by themselves. */
-function configuration(vendors: Vendors, targets: object[], alsoMatches: string[]): object {
+interface Options {
+  /** By default, the alias also takes the names that the clients ask for by themselves. */
+  alsoMatches?: string[];
+  /** By default, the tenant lets the gateway store content. */
+  retention?: object;
+}
+
+function configuration(vendors: Vendors, targets: object[], options: Options = {}): object {
+  const { alsoMatches = ['claude-*', 'gpt*'], retention = { content: true, ttl: '1d' } } = options;
   const providers = Object.entries(vendors.providers).map(([name, each]) => [name, { ...each, breaker: BREAKER }]);
   const tenant = {
     keys: { ada: { secret: KEYS.ADA_KEY, user: 'ada' } },
     limits: [{ window: 'total', usd: 1_000 }],
-    retention: { content: true, ttl: '1d' },
+    retention,
   };
   return {
     providers: Object.fromEntries(providers),
@@ -73,11 +80,11 @@ export class Switchboard {
   /** Everything ends with this process. */
   static async start(): Promise<Switchboard> {
     const vendors = await Vendors.start();
-    return new Switchboard(vendors, await startGateway({ config: configuration(vendors, [targetOf('openai')], []) }));
+    return new Switchboard(vendors, await startGateway({ config: configuration(vendors, [targetOf('openai')]) }));
   }
 
-  async route(targets: object[], alsoMatches = ['claude-*', 'gpt*']): Promise<void> {
-    this.gateway.rewriteConfig(configuration(this.vendors, targets, alsoMatches));
+  async route(targets: object[], options?: Options): Promise<void> {
+    this.gateway.rewriteConfig(configuration(this.vendors, targets, options));
     await this.gateway.reload();
   }
 
