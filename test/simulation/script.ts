@@ -172,6 +172,14 @@ function manage(partition: Partition): void {
   partition.send('Read', { cell: 'partition', query: { kind: 'head' } });
 }
 
+/** The second update comes too late, and the third changes nothing. */
+function loadPrices(partition: Partition): void {
+  for (const [packed, ifVersion] of [['AAAA', 0], ['BBBB', 0], ['AAAA'], ['CCCC']]) {
+    const summary = { source: 'prices.json', asOf: '2026-12-30', models: 1, sha256: packed };
+    partition.configure({ kind: 'prices', prices: { summary, packed } }, { cell: 'organisation', ifVersion });
+  }
+}
+
 /** A short history with every kind of command and event, which begins under the first rules and switches to the newest. */
 export function playScript(): Partition {
   const random = new Random(SEED);
@@ -189,5 +197,6 @@ export function playScript(): Partition {
   correctClock(partition);
   leaveTenantOut(partition);
   manage(partition);
+  loadPrices(partition);
   return partition;
 }
