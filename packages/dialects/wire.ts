@@ -58,6 +58,8 @@ export interface UpstreamRequest {
 export interface AnswerFacts extends BillingFacts {
   /** Absent when the provider reported none, or only zeros. */
   usage?: Usage;
+  /** The provider counted only a part of the output, and the gateway has estimated the rest. */
+  isUsageEstimated?: boolean;
   id?: string;
   model?: string;
 }

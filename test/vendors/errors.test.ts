@@ -36,7 +36,8 @@ import {
   SPEND_LIMIT,
 } from './vendor-errors.ts';
 
-const scene = new Scene();
+// No test calls the tool.
+const scene = new Scene({ settings: { tools: { lookup: { url: 'http://127.0.0.1:9/lookup' } } } });
 const COUNT = '/v1/messages/count_tokens';
 
 function claudeSdk({ gateway, key }: CaseClient): Anthropic {
@@ -213,6 +214,21 @@ describe('V12: what a client acts on survives:', () => {
     const events = streamEvents((await call(client, 'responses', { stream: true })).text);
     expect(events.at(-1).response.error).toMatchObject({ code: 'cyber_policy', message: 'Flagged.' });
   });
+
+  scene.it(
+    "a type and a code in mid-stream, with the gateway's tools too",
+    { key: { tools: ['lookup'] } },
+    async (client) => {
+      for (const [error, kept] of [
+        [{ type: 'overloaded_error' }, { type: 'overloaded_error', code: 'provider_stream_failed' }],
+        [{ code: 'cyber_policy' }, { type: 'invalid_request_error', code: 'cyber_policy' }],
+      ]) {
+        client.script(sendPieces([sse(chunk({ content: 'half' }), { error: { message: 'No.', ...error } })]));
+        const { text } = await client.ask({ stream: true }, { 'x-tollgate-tools': 'lookup' });
+        expect(streamEvents(text).at(-1).error).toMatchObject(kept);
+      }
+    },
+  );
 
   scene.it('`x-should-retry`, which the gateway obeys too', { alias: { retries: 2 } }, async (client) => {
     const adviceAfter = async (status: number, advice: string) => {

@@ -68,7 +68,9 @@ export class Settlement {
   /** Charges the usage that the provider reported. Each kind of settling says whether the answer may complete. */
   settle(verdict: Verdict, usage: Usage): Promise<boolean> {
     const { target, hold } = this.#plan;
-    const used = Object.assign(priceUsage(this.#plan, bounded(usage), verdict.facts), { estimated: false });
+    const used = Object.assign(priceUsage(this.#plan, bounded(usage), verdict.facts), {
+      estimated: verdict.facts?.isUsageEstimated === true,
+    });
     target.pace.learn(usage.outputTokens / hold.demand.choices, performance.now() - this.#startedAt);
     this.#closing ??= this.#close(verdict, true, used);
     return this.#closing;
