@@ -12,6 +12,6 @@ describe('V20: a llama.cpp server with no preset', () => {
     const body = { model: 'local', stream, n: 2, messages, tools, tool_choice: choose('clock') };
     const reply = await rig.post('/v1/chat/completions', body);
     expect([reply.status, reply.headers.get('x-tollgate-adjusted')]).toEqual([200, 'tool_choice']);
-    expect(await rig.rows()).toMatchObject([{ inputTokens: 1_000, outputTokens: 200 }]);
+    expect(await rig.rows()).toMatchObject([{ inputTokens: 1_000, outputTokens: 200, estimated: !stream }]);
   });
 });

@@ -1,10 +1,10 @@
 /** llama.cpp ignores a named tool choice, and its usage counts one choice. Its answers show what it is. */
 import type { JsonNode } from '../../base/json/node.ts';
-import { MAX_TOKENS, type Usage } from '../../contracts/usage.ts';
+import { MAX_TOKENS } from '../../contracts/usage.ts';
 import { StreamProgress } from '../neutral/answer.ts';
 import type { ToolChoice } from '../neutral/request.ts';
 import type { Adjust } from '../provider.ts';
-import type { WireTarget } from '../wire.ts';
+import type { AnswerFacts, WireTarget } from '../wire.ts';
 import { countDelta } from './count-output.ts';
 
 /** A build's number and commit. */
@@ -47,15 +47,18 @@ function wasCut(choice: JsonNode): boolean {
  * Adds the other choices of a whole answer to the usage of its first. One that met the limit has that many tokens.
  * Any other is measured against the first, whose count is known.
  */
-export function withEveryChoice(usage: Usage, answer: JsonNode, outputLimit: number): Usage {
+export function withEveryChoice(facts: AnswerFacts, answer: JsonNode, outputLimit: number): AnswerFacts {
+  const { usage } = facts;
+  if (usage === undefined) return facts;
   const [first, ...others] = answer.get('choices').asArray();
   const counted = usage.outputTokens;
   const countsAll = counted > (predictedTokens(answer) ?? outputLimit);
-  if (first === undefined || countsAll) return usage;
+  if (first === undefined || countsAll) return facts;
   const scale = Math.max(1, counted) / Math.max(1, estimatedTokens(first));
   const cutTokens = wasCut(first) ? counted : outputLimit;
   const tokensOf = (choice: JsonNode): number =>
     wasCut(choice) ? cutTokens : Math.min(outputLimit, Math.round(Math.max(1, estimatedTokens(choice)) * scale));
   const total = others.reduce((sum, choice) => sum + tokensOf(choice), counted);
-  return { ...usage, outputTokens: Math.min(total, MAX_TOKENS) };
+  const outputTokens = Math.min(total, MAX_TOKENS);
+  return { ...facts, usage: { ...usage, outputTokens }, isUsageEstimated: !others.every(wasCut) };
 }

@@ -2,6 +2,7 @@ import type { Splice } from '../../base/json/splice.ts';
 import { type Endpoint, passthroughExchange } from '../passthrough/exchange.ts';
 import type { Adjust } from '../provider.ts';
 import type { RequestBody } from '../request/body.ts';
+import { shownModel } from '../shared/account-details.ts';
 import type { CallerRequest, Exchange, WireTarget } from '../wire.ts';
 import { ChatEnding } from './ending.ts';
 import { asksForUsage, OUTPUT_LIMIT_FIELDS } from './inspect.ts';
@@ -70,7 +71,7 @@ export function chatPassthrough(request: CallerRequest, target: WireTarget, endp
       watch?.(answer);
       const facts = readChatFacts(answer);
       const isShort = request.choices > 1 && (usagePerChoice ?? isFromLlamaCpp(answer));
-      return isShort && facts.usage ? { ...facts, usage: withEveryChoice(facts.usage, answer, sentLimit) } : facts;
+      return isShort ? withEveryChoice(facts, answer, sentLimit) : facts;
     },
     stream: {
       tracker: () =>
@@ -79,7 +80,7 @@ export function chatPassthrough(request: CallerRequest, target: WireTarget, endp
           usages: request.choices,
           watch,
         }),
-      ending: () => new ChatEnding(choices, asksForUsage(body.latin1View), target.target.model),
+      ending: () => new ChatEnding(choices, asksForUsage(body.latin1View), shownModel(target.target.model)),
     },
   });
 }
