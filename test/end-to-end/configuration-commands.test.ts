@@ -1,8 +1,8 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Ajv } from 'ajv';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { z } from 'zod';
 import { runCommand } from '../support/command.ts';
 import { startGateway } from '../support/gateway.ts';
 import { tempFolder } from '../support/processes.ts';
@@ -77,9 +77,12 @@ describe('tollgate init', () => {
     const checked = await runCommand(['check', '--config', 'all.yaml'], { cwd, env });
     expect(checked).toMatchObject({ code: 0, stderr: '', stdout: expect.stringContaining('3 providers, 2 models') });
 
-    const schema = z.fromJSONSchema(JSON.parse(read('tollgate.schema.json')));
-    expect(schema.safeParse(parse(uncommented.replace('usd: 5', 'usd: "${CAP}"'))).error).toBeUndefined();
-    expect(schema.safeParse(parse(uncommented.replace('apiKey', 'apikey'))).success).toBe(false);
+    const accepts = new Ajv({ strict: false, validateFormats: false }).compile(
+      JSON.parse(read('tollgate.schema.json')),
+    );
+    const acceptsWith = (text: string, instead: string) => accepts(parse(uncommented.replace(text, instead)));
+    expect([acceptsWith('usd: 5', 'usd: "${CAP}"'), acceptsWith('api: openai', 'preset: groq')]).toEqual([true, true]);
+    expect([acceptsWith('apiKey', 'apikey'), acceptsWith('api: openai', 'region: eu')]).toEqual([false, false]);
   });
 
   test('never overwrites a configuration', async () => {

@@ -63,8 +63,9 @@ describe('tollgate doctor --live', () => {
 
   it('tries an embeddings model with embeddings, and only the aliases that are named', async () => {
     const vectors = targetOf('openai', { model: 'text-embedding-3-small' });
-    const { stdout } = await doctor(atVendors({ vectors, other: targetOf('anthropic') }), 'vectors');
-    expect(stdout).toMatch(line('ok', 'vectors', 'embeddings: works'));
+    const titan = targetOf('bedrock', { model: 'amazon.titan-embed-text-v2:0' });
+    const { stdout } = await doctor(atVendors({ vectors, titan, other: targetOf('anthropic') }), 'vectors', 'titan');
+    for (const alias of ['vectors', 'titan']) expect(stdout).toMatch(line('ok', alias, 'embeddings: works'));
     expect(modelCalls()).toEqual([]);
   });
 

@@ -1,15 +1,14 @@
 import { endOfTurn } from '../../base/waiting.ts';
-import { isBatched } from '../../dialects/embeddings/batched.ts';
 import { tokensOfText } from '../../dialects/shared/token-estimate.ts';
 import { AnswerError, type Bytes, MAX_BODY_BYTES, NoTokenError, type ProviderFailure } from '../../dialects/wire.ts';
-import { PROVIDERS } from '../../providers/registry.ts';
 import type { Services } from '../call.ts';
 import { type Cancellation, CancelledError } from '../cancellation.ts';
 import type { Answer } from '../outcome.ts';
 import { logUnavailable } from '../refusals.ts';
-import { Batches } from '../upstream/batches.ts';
+import type { Batches } from '../upstream/batches.ts';
 import type { LargeAnswers } from '../upstream/large-answers.ts';
-import { type LargeAnswer, post, UpstreamBreak, UpstreamResponse } from '../upstream/response.ts';
+import { type LargeAnswer, UpstreamBreak, UpstreamResponse } from '../upstream/response.ts';
+import { send } from '../upstream/send.ts';
 import { type Failure, failureOf, failureOfBreak, failureOfToken } from './failure.ts';
 import { CLOSING_MS, MeteredStream } from './metered-stream.ts';
 import { completeOverflow } from './overflow.ts';
@@ -78,10 +77,7 @@ export class Attempt {
     if (call.request.stream) this.#response.setLastDeadline(stream);
     this.#sentAt = performance.now();
     if (call.request.stream) this.#stream = new MeteredStream(this.#plan, this.#response, this.#settlement);
-    const local = PROVIDERS[target.provider.api].answerLocally?.(request);
-    if (local !== undefined) this.#response.fill(local.status, local.body);
-    else if (isBatched(request)) this.#batches = new Batches(this.#services.dispatcher, request, this.#response);
-    else post(this.#services.dispatcher, request, this.#response);
+    this.#batches = send(this.#services.dispatcher, target, request, this.#response);
     void this.#settlement.takeDigest();
   }
 

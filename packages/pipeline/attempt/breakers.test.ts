@@ -146,7 +146,6 @@ describe('A replica', () => {
 
 it("I3: one tenant's retries leave another's budget whole", () => {
   const budget = new RetryBudget();
-  const retriesOf = (tenant) =>
-    Array.from({ length: 50 }, () => budget.spend(tenant, 'vendor', 1)).filter((waitMs) => waitMs !== undefined);
+  const retriesOf = (tenant) => Array.from({ length: 50 }, () => budget.spend(tenant, 'vendor')).filter(Boolean);
   expect([retriesOf('noisy').length, retriesOf('quiet').length]).toEqual([10, 10]);
 });

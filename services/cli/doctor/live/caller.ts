@@ -8,10 +8,10 @@ import { AnswerError, type AnswerFacts, type Bytes, type CallerRequest } from '.
 import { wholeTurn } from '../../../../packages/features/turn.ts';
 import { type PricedCall, priceUsage } from '../../../../packages/pipeline/meter/price.ts';
 import type { Target } from '../../../../packages/pipeline/resolve/routes.ts';
-import { post, UpstreamResponse } from '../../../../packages/pipeline/upstream/response.ts';
+import { UpstreamResponse } from '../../../../packages/pipeline/upstream/response.ts';
+import { send } from '../../../../packages/pipeline/upstream/send.ts';
 import { linesOf, totalMicros } from '../../../../packages/pricing/cost.ts';
 import { planExchange } from '../../../../packages/providers/plan.ts';
-import { PROVIDERS } from '../../../../packages/providers/registry.ts';
 
 /** This leaves room for a model that reasons unasked. */
 export const OUTPUT_LIMIT = 1_024;
@@ -90,9 +90,7 @@ export class TargetCaller {
     for (const name of exchange.adjustments ?? []) this.adjustments.add(name);
     const response = new UpstreamResponse();
     response.setDeadline(CALL_WAIT_MS);
-    const local = PROVIDERS[target.provider.api].answerLocally?.(request);
-    if (local === undefined) post(this.#dispatcher, request, response);
-    else response.fill(local.status, local.body);
+    send(this.#dispatcher, target, request, response);
     this.spending.calls += 1;
     return response;
   }
