@@ -46,10 +46,13 @@ describeClients('A longer session', () => {
       expect(rows).toMatchObject(Array(3).fill({ model: ALIAS, provider: kind, status: 'ok' }));
     });
 
-    it.each(['openai', 'gemini'] as const)('V8: keeps its prefix at %s when it resumes', (kind) => {
-      const [before, after] = seen.resumed[kind].map(({ requests }) => requests.at(-1));
-      expectSamePrefix(before, after);
-    });
+    it.each(['openai', 'gemini'] as const)(
+      'V8: keeps its prefix at %s when it resumes a session with no reasoning',
+      (kind) => {
+        const [before, after] = seen.resumed[kind].map(({ requests }) => requests.at(-1));
+        expectSamePrefix(before, after);
+      },
+    );
 
     it('V8: keeps its prefix on Bedrock when it loads a tool', () => expectToolLoaded(seen.searched, 'WebFetch'));
 

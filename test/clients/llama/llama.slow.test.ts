@@ -107,6 +107,7 @@ describeSlow(LLAMA, PYTHON)('A real llama.cpp server', () => {
     { stream: false, tolerance: 0.3 },
   ])('V20: is charged for two unequal choices to within $tolerance, stream: $stream', async ({ stream, tolerance }) => {
     const { texts, row, generated } = await askForTwo(stream, { ...FIRST_SENTENCE, temperature: 1.2, seed: 1 });
+    expect(row.estimated).toBe(!stream);
     expect(texts[0].length).not.toBe(texts[1].length);
     expect(Math.abs(row.outputTokens - generated)).toBeLessThanOrEqual(tolerance * generated);
   });
