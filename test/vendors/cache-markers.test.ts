@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { plan, targetOf } from '../support/exchanges.ts';
+import { plan, sent, targetOf } from '../support/exchanges.ts';
 import type { Json } from '../support/json.ts';
 import { conversePrompt, messagesPrompt } from '../support/vendors/claude-prompt.ts';
 import { PromptCache } from '../support/vendors/prompt-cache.ts';
@@ -101,12 +101,15 @@ describe('V8: an instruction in mid-conversation', () => {
   const reminder = '<system-reminder>\nBe brief.\n</system-reminder>';
   const input = [user('one'), assistant('1'), instruction, user('two')];
 
-  it('is a system turn for a model that has them', async () => {
-    const { body } = await accepted('responses', { input }, OPUS);
-    expect(body.messages.slice(2)).toEqual([
-      user([{ type: 'text', text: 'two' }]),
-      { role: 'system', content: [{ type: 'text', text: 'Be brief.' }] },
-    ]);
+  it('is a system turn after a question, and stays one if the user goes on without an answer', async () => {
+    const turnsFor = async (...later: object[]) =>
+      (await accepted('responses', { input: [user('one'), instruction, ...later] }, OPUS)).body.messages;
+    const blocks = (text: string) => [{ type: 'text', text }];
+    const first = [user(blocks('one')), { role: 'system', content: blocks('Be brief.') }];
+    const second = [...first, assistant(blocks('(no answer)')), user(blocks('two'))];
+    expect(await turnsFor()).toEqual(first);
+    expect(await turnsFor(user('two'))).toEqual(second);
+    expect(await turnsFor(assistant(' '), user('two'))).toEqual(second);
   });
 
   it.each([
@@ -115,7 +118,7 @@ describe('V8: an instruction in mid-conversation', () => {
     ['gemini gemini-3.8-flash', input],
     ['gemini gemini-3.8-flash', [user('one'), ...toolRound(0, 1), instruction]],
     [OPUS, input.slice(0, 3)],
-    [OPUS, [...input, assistant(' '), user('three')]],
+    [OPUS, input],
   ])("is tagged in the user's turn for %s where a system turn would be refused", async (place, input) => {
     const { body } = await accepted('responses', { input, tools: TOOLS }, place);
     const userParts = (body.messages ?? body.contents).flatMap((turn) =>
@@ -137,4 +140,35 @@ it("V8: a tool that Codex's search finds leaves Claude's prefix as it was", asyn
   expect(blocksOf(after).slice(0, 2)).toEqual(blocksOf(before));
   expect(after.tools[1]).toMatchObject({ name: 'f', defer_loading: true });
   expect(after.messages[2].content[0].content).toEqual([{ type: 'tool_reference', tool_name: 'f' }]);
+});
+
+describe('V8: `additional_tools` in mid-conversation', () => {
+  const adding = (tools: object[]) => ({ type: 'additional_tools', role: 'developer', tools });
+
+  it.each([OPUS, CONVERSE, 'gemini gemini-3.8-flash'])('reaches %s as a tool that it can call', async (place) => {
+    const { text } = await accepted('responses', { input: [user('go'), adding(TOOLS)] }, place);
+    expect(text).toContain('"name":"f"');
+    expect(text).not.toContain('defer_loading');
+  });
+
+  it('leaves a tool deferred that a search has loaded already', async () => {
+    const input = [
+      user('go'),
+      { type: 'tool_search_call', call_id: 'c1', execution: 'client', arguments: {} },
+      { type: 'tool_search_output', call_id: 'c1', tools: TOOLS },
+      adding(TOOLS),
+    ];
+    const { body } = await accepted(
+      'responses',
+      { tools: [{ type: 'tool_search', execution: 'client' }], input },
+      OPUS,
+    );
+    expect(body.tools[1]).toMatchObject({ name: 'f', defer_loading: true });
+  });
+
+  it("does not move a conversation from Bedrock's Converse to its other format", async () => {
+    const model = 'eu.anthropic.claude-opus-5-5';
+    const target = targetOf('bedrock', { model, profile: { bedrockApi: undefined } }, { awsRegion: 'eu-west-1' });
+    expect((await sent('responses', { input: [user('go'), adding(TOOLS)] }, target)).url).toMatch(/converse$/);
+  });
 });

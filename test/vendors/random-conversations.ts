@@ -11,12 +11,16 @@ const issuer = fc.constantFrom('anthropic', 'openai', 'gemini', 'bedrock', 'gemi
 
 /** What the model said, and what the caller added to that. */
 const turn = fc.record({
+  /** If not, the user interrupted the model or wrote again at once. */
+  isAnswered: fc.constantFrom(true, true, false),
   reasoning: optional(fc.record({ text: words, issuer })),
   text: optional(words),
   /** Each is a call's result. */
   calls: fc.array(fc.record({ text: words, medium }), { maxLength: 3 }),
   /** The model also looks up a tool that the conversation has not had so far. */
   findsTool: fc.constantFrom(false, false, true),
+  /** The caller offers one more tool from here on. */
+  addsTool: fc.constantFrom(false, false, true),
   question: optional(fc.record({ text: words, medium })),
   instruction: optional(fc.record({ text: words, isLast: fc.boolean() })),
 });
@@ -25,7 +29,7 @@ export const conversations = fc.record({
   system: optional(words),
   opening: fc.record({ text: words, medium }),
   thinks: fc.boolean(),
-  /** Claude Code lists a deferred tool only once it has been found. Others list them all from the start. */
+  /** Claude Code and Codex list a deferred tool only once it is loaded. Others list them all from the start. */
   listsToolsLate: fc.boolean(),
   turns: fc.array(turn, { minLength: 1, maxLength: 4 }),
 });
@@ -34,15 +38,44 @@ export type Conversation = typeof conversations extends fc.Arbitrary<infer Value
 type Turn = Conversation['turns'][number];
 type Content = Conversation['opening'];
 
+const PLAIN: Turn = {
+  isAnswered: true,
+  reasoning: undefined,
+  text: 'Hello',
+  calls: [],
+  findsTool: false,
+  addsTool: false,
+  question: undefined,
+  instruction: undefined,
+};
+const INSTRUCTION = { text: 'Be kind', isLast: true };
+const UNANSWERED = { ...PLAIN, isAnswered: false };
+
+/** The hard sequences, which a few random runs could miss. */
+export const HARD_CONVERSATIONS: Conversation[] = [false, true].map((listsToolsLate) => ({
+  system: 'Hello',
+  opening: { text: 'Hello', medium: 'document' },
+  thinks: false,
+  listsToolsLate,
+  turns: [
+    { ...UNANSWERED, instruction: INSTRUCTION },
+    UNANSWERED,
+    { ...PLAIN, findsTool: true },
+    UNANSWERED,
+    { ...PLAIN, instruction: INSTRUCTION },
+    { ...UNANSWERED, addsTool: true },
+    UNANSWERED,
+  ],
+}));
+
 const IMAGE = 'aW1hZ2U=';
 const PDF = 'JVBERi0=';
 const SCHEMA = { type: 'object', properties: { city: { type: 'string' } } };
 const ARGUMENTS = { city: 'Paris' };
 
-const foundName = (index: number) => `found_${index}`;
-
-/** A turn has text if it has no call, and a question if it has no result. */
-function completed(given: Turn, index: number) {
+/** An answer has text if it has no call, and a turn has a question if the caller adds nothing else. */
+function completed(random: Turn, index: number) {
+  const given = random.isAnswered ? random : { ...random, reasoning: undefined, calls: [], findsTool: false };
   const signature = given.reasoning?.issuer && { issuer: given.reasoning.issuer, value: `c2lnbmVk${index}` };
   const calls = given.calls.map((result, call) => {
     const signed = call === 0 && signature && signature.issuer.startsWith('gemini') ? signature : undefined;
@@ -56,9 +89,10 @@ function completed(given: Turn, index: number) {
     ...given,
     calls,
     searchId: `call_${index}_search`,
-    found: foundName(index),
-    text: given.text ?? (hasResults ? undefined : 'Done'),
-    question: given.question ?? (hasResults ? undefined : { text: 'Go on', medium: undefined }),
+    found: `found_${index}`,
+    added: `added_${index}`,
+    text: given.isAnswered ? (given.text ?? (hasResults ? undefined : 'Done')) : undefined,
+    question: given.question ?? (hasResults || given.instruction ? undefined : { text: 'Go on', medium: undefined }),
     /** A dialect's own vendor's signature is not wrapped. */
     signatureFor: (native: string) =>
       signature && signature.issuer === native ? signature.value : wrapSignature(signature || undefined),
@@ -66,6 +100,11 @@ function completed(given: Turn, index: number) {
 }
 
 type WholeTurn = ReturnType<typeof completed>;
+
+/** The deferred tools that these turns load. */
+function loadedIn(turns: WholeTurn[]): string[] {
+  return turns.flatMap((each) => [...when(each.findsTool, each.found), ...when(each.addsTool, each.added)]);
+}
 
 function closing({ question, instruction }: WholeTurn, ask: (content: Content) => object, role: string): object[] {
   const messages = [...when(instruction, { role, content: instruction?.text }), ...(question ? [ask(question)] : [])];
@@ -95,13 +134,13 @@ function chatTurn(each: WholeTurn): object[] {
   }));
   const block = { type: 'thinking', thinking: each.reasoning?.text, signature: each.signatureFor('') };
   return [
-    {
+    ...when(each.isAnswered, {
       role: 'assistant',
       content: each.text ?? null,
       reasoning_content: each.reasoning?.text,
       thinking_blocks: each.reasoning?.issuer && [block],
       tool_calls: toolCalls.length > 0 ? toolCalls : undefined,
-    },
+    }),
     ...calls.map(({ id, result }) => ({ role: 'tool', tool_call_id: id, content: result.text })),
     ...closing(each, chatQuestion, 'developer'),
   ];
@@ -135,28 +174,30 @@ function messagesTurn(each: WholeTurn): object[] {
     ...when(each.findsTool, { type: 'tool_use', id: each.searchId, name: 'search', input: {} }),
   ];
   const reference = { type: 'tool_reference', tool_name: each.found };
+  const addition = { type: 'tool_addition', tool: { type: 'tool_reference', name: each.added } };
   const results = [
     ...each.calls.map(({ id, result }) => ({ type: 'tool_result', tool_use_id: id, content: blocksOf(result) })),
     ...when(each.findsTool, { type: 'tool_result', tool_use_id: each.searchId, content: [reference] }),
   ];
   return [
-    { role: 'assistant', content: said },
+    ...when(each.isAnswered, { role: 'assistant', content: said }),
     ...when(results.length > 0, { role: 'user', content: results }),
     ...closing(each, messagesQuestion, 'system'),
+    ...when(each.addsTool, { role: 'system', content: [addition] }),
   ];
 }
 
 /** With `hasBillingLine`, it opens as Claude Code's does, with a line that differs in every request. */
 function messagesBody(conversation: Conversation, turns: WholeTurn[], hasBillingLine: boolean): Json {
   const { system, opening, thinks, listsToolsLate } = conversation;
-  const listed = (listsToolsLate ? turns : conversation.turns.map(completed)).filter(({ findsTool }) => findsTool);
+  const listed = loadedIn(listsToolsLate ? turns : conversation.turns.map(completed));
   const billingLine = `x-anthropic-billing-header: cc_version=2.1.358.a${turns.length}; cc_entrypoint=cli;`;
   return {
     thinking: thinks ? { type: 'adaptive' } : undefined,
     system: [...when(hasBillingLine, billingLine), system ?? 'Be brief'].map((text) => ({ type: 'text', text })),
     tools: [
       ...['weather', 'search'].map((name) => ({ name, input_schema: SCHEMA })),
-      ...listed.map(({ found }) => ({ name: found, input_schema: SCHEMA, defer_loading: true })),
+      ...listed.map((name) => ({ name, input_schema: SCHEMA, defer_loading: true })),
     ],
     messages: [messagesQuestion(opening), ...turns.flatMap(messagesTurn)],
   };
@@ -197,14 +238,21 @@ function responsesTurn(each: WholeTurn): object[] {
       tools: [{ ...responsesTool(each.found), defer_loading: true }],
     }),
     ...closing(each, responsesQuestion, 'developer'),
+    ...when(each.addsTool, { type: 'additional_tools', role: 'developer', tools: [responsesTool(each.added)] }),
   ];
 }
 
-function responsesBody({ system, opening, thinks }: Conversation, turns: WholeTurn[]): Json {
+function responsesBody(conversation: Conversation, turns: WholeTurn[]): Json {
+  const { system, opening, thinks, listsToolsLate } = conversation;
+  const listed = listsToolsLate ? [] : loadedIn(conversation.turns.map(completed));
   return {
     reasoning: thinks ? { effort: 'low' } : undefined,
     instructions: system,
-    tools: [responsesTool('weather'), { type: 'tool_search', execution: 'client', parameters: SCHEMA }],
+    tools: [
+      responsesTool('weather'),
+      { type: 'tool_search', execution: 'client', parameters: SCHEMA },
+      ...listed.map((name) => ({ ...responsesTool(name), defer_loading: true })),
+    ],
     input: [responsesQuestion(opening), ...turns.flatMap(responsesTurn)],
   };
 }

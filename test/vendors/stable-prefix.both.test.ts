@@ -1,29 +1,31 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { PROVIDER_APIS } from '../../packages/config/schema/providers.ts';
-import { UnsupportedError, type WireTarget } from '../../packages/dialects/wire.ts';
+import type { WireTarget } from '../../packages/dialects/wire.ts';
 import { PRESETS } from '../../packages/profiles/presets.ts';
 import { CALLERS, sent, targetOf } from '../support/exchanges.ts';
 import type { Json } from '../support/json.ts';
 import { byTier } from '../support/tiers.ts';
-import { bodyAfter, type Conversation, conversations } from './random-conversations.ts';
+import { bodyAfter, type Conversation, conversations, HARD_CONVERSATIONS } from './random-conversations.ts';
 
 type Dialect = (typeof CALLERS)[number];
+type Edit = (body: Json) => Json;
 
 const SEED = 18;
-const RUNS = byTier({ quick: 2, slow: 15 });
+/** Random conversations for each pair, beside the hard ones. */
+const RUNS = byTier({ quick: 0, slow: 15 });
 const CLAUDE = 'claude-opus-5-6';
 const AWS = { awsRegion: 'eu-west-1' };
 
 interface Case {
   target: WireTarget;
-  /** Its API can be given a tool in mid-conversation. */
-  defersTools?: boolean;
+  /** The tools that it can be given in mid-conversation. */
+  takesLateTools?: 'found' | 'all';
   /** It is sent Claude Code's billing line as it is, and takes it out itself. */
   readsBillingLine?: boolean;
 }
 
-const claude = (target: WireTarget): Case => ({ target, defersTools: true, readsBillingLine: true });
+const claude = (target: WireTarget): Case => ({ target, takesLateTools: 'found', readsBillingLine: true });
 const preset = (name: string, model: string): Case => ({
   target: targetOf('openai-compatible', { model }, { preset: name }),
 });
@@ -32,11 +34,15 @@ const CASES: Record<string, Case> = {
   'OpenAI, Chat': { target: targetOf('openai', { model: 'gpt-6.2-sol', endpoint: 'chat' }) },
   'OpenAI, Responses': {
     target: targetOf('openai', { model: 'gpt-6.2-sol', endpoint: 'responses' }),
-    defersTools: true,
+    takesLateTools: 'all',
   },
-  'OpenAI, either': { target: targetOf('openai', { model: 'gpt-6.2-sol' }) },
+  'OpenAI, either': { target: targetOf('openai', { model: 'gpt-6.2-sol' }), takesLateTools: 'all' },
   'Azure, Chat': { target: targetOf('azure', { model: 'gpt-6.2-sol', endpoint: 'chat' }) },
   'Azure, Responses': { target: targetOf('azure', { model: 'gpt-6.2-sol', endpoint: 'responses' }) },
+  'Azure, told that it defers tools': {
+    target: targetOf('azure', { model: 'gpt-6.2-sol', profile: { defersTools: true } }),
+    takesLateTools: 'all',
+  },
   'Claude on Foundry': claude(targetOf('azure', { model: CLAUDE })),
   Anthropic: claude(targetOf('anthropic', { model: CLAUDE })),
   'Anthropic, an older model': claude(targetOf('anthropic', { model: 'claude-haiku-4-5' })),
@@ -57,66 +63,63 @@ const CASES: Record<string, Case> = {
   'Gemini on OpenRouter': preset('openrouter', 'google/gemini-3.8-flash'),
 };
 
-/** Content that is one text is a list only so that it can carry a marker. */
 function withoutMarkers(value: Json): Json {
   if (Array.isArray(value)) return value.filter((item) => !item?.cachePoint).map(withoutMarkers);
   if (typeof value !== 'object' || value === null) return value;
   const members = Object.entries(value).filter(([name]) => name !== 'cache_control');
-  return Object.fromEntries(
-    members.map(([name, member]: [string, Json]) => {
-      const isOneText = name === 'content' && member?.length === 1 && member[0].type === 'text';
-      return [name, isOneText ? member[0].text : withoutMarkers(member)];
-    }),
-  );
+  return Object.fromEntries(members.map(([name, member]) => [name, withoutMarkers(member)]));
+}
+
+/** A message opens, and its parts follow. Content that is a string is short for one part of text. */
+function piecesOf({ content, parts, ...opening }: Json): Json[] {
+  return [opening, ...(typeof content === 'string' ? [{ type: 'text', text: content }] : (content ?? parts ?? []))];
+}
+
+interface Prompt {
+  tools: string[];
+  turns: string[];
 }
 
 /** What the model reads, piece by piece, as text. A vendor keeps a deferred tool out of the prefix. */
-function promptOf(written: Json): { tools: string[]; turns: string[] } {
+function promptOf(written: Json): Prompt {
   const body = withoutMarkers(written);
   const tools = body.toolConfig?.tools ?? body.tools?.[0]?.functionDeclarations ?? body.tools;
   const system = body.system ?? body.instructions ?? body.systemInstruction ?? null;
   const asText = (pieces: Json[]) => pieces.map((piece) => JSON.stringify(piece));
   return {
     tools: asText(tools.filter((tool: Json) => !tool.defer_loading)),
-    turns: asText([system, ...(body.messages ?? body.input ?? body.contents)]),
+    turns: asText([system, ...(body.messages ?? body.input ?? body.contents).flatMap(piecesOf)]),
   };
 }
 
-/** Gives the number of turns that it compared, which ends at the first that the target cannot take. */
-async function expectStablePrefix(
-  dialect: Dialect,
-  given: Case,
-  conversation: Conversation,
-  edit = (body: Json) => body,
-) {
-  const listsToolsLate = dialect === 'responses' || (dialect === 'messages' && conversation.listsToolsLate);
-  let before: ReturnType<typeof promptOf> | undefined;
+/** The one exception: a tool that no earlier request held, at a target that takes such a tool only in its list. */
+function mayListNewTool(dialect: Dialect, { takesLateTools }: Case, conversation: Conversation, index: number) {
+  if (dialect === 'chat' || !conversation.listsToolsLate) return false;
+  const { isAnswered, findsTool, addsTool } = conversation.turns[index];
+  if (takesLateTools === undefined) return (isAnswered && findsTool) || addsTool;
+  return addsTool && takesLateTools === 'found' && dialect === 'responses';
+}
+
+/** No conversation is skipped: a target that refuses one fails the test. */
+async function expectStablePrefix(dialect: Dialect, given: Case, conversation: Conversation, edit: Edit) {
+  let before: Prompt | undefined;
   for (let count = 0; count <= conversation.turns.length; count++) {
     const body = edit(bodyAfter(dialect, conversation, count, !given.readsBillingLine));
-    const upstream = await sent(dialect, body, given.target).catch((error) => {
-      if (!(error instanceof UnsupportedError)) throw error;
-    });
-    if (upstream === undefined) return Math.max(count - 1, 0);
-    const after = promptOf(upstream.json);
+    const after = promptOf((await sent(dialect, body, given.target)).json);
     if (before !== undefined) {
       expect(after.turns.slice(0, before.turns.length)).toEqual(before.turns);
       expect(after.turns.length).toBeGreaterThan(before.turns.length);
-      // Without deferred tools, a tool that the gateway could not know of before can only join the end of the list.
-      const mayGrow = listsToolsLate && conversation.turns[count - 1].findsTool && !given.defersTools;
+      const mayGrow = mayListNewTool(dialect, given, conversation, count - 1);
       expect(mayGrow ? after.tools.slice(0, before.tools.length) : after.tools).toEqual(before.tools);
     }
     before = after;
   }
-  return conversation.turns.length;
 }
 
-async function checkPair(dialect: Dialect, given: Case, numRuns: number, edit?: (body: Json) => Json): Promise<number> {
-  let compared = 0;
-  const property = fc.asyncProperty(conversations, async (conversation) => {
-    compared += await expectStablePrefix(dialect, given, conversation, edit);
-  });
-  await fc.assert(property, { seed: SEED, numRuns, endOnFailure: edit !== undefined });
-  return compared;
+function checkPair(dialect: Dialect, given: Case, runs: number, edit: Edit = (body) => body): Promise<void> {
+  const property = fc.asyncProperty(conversations, (each) => expectStablePrefix(dialect, given, each, edit));
+  const examples = HARD_CONVERSATIONS.map((each): [Conversation] => [each]);
+  return fc.assert(property, { seed: SEED, numRuns: examples.length + runs, examples, endOnFailure: true });
 }
 
 describe("V8: adding a turn leaves the earlier turns' translation unchanged", () => {
@@ -125,14 +128,12 @@ describe("V8: adding a turn leaves the earlier turns' translation unchanged", ()
   });
 
   describe.each(CALLERS)('from %s', (dialect) => {
-    it.each(Object.keys(CASES))('to %s', async (name) => {
-      expect(await checkPair(dialect, CASES[name], RUNS)).toBeGreaterThanOrEqual(RUNS / 2);
-    });
+    it.each(Object.keys(CASES))('to %s', (name) => checkPair(dialect, CASES[name], RUNS));
   });
 
   // Each edit does to the request what a faulty translator would.
   const isInstruction = ({ role }: Json) => role === 'developer' || role === 'system';
-  it.each<[string, Dialect, string, (body: Json) => Json]>([
+  it.each<[string, Dialect, string, Edit]>([
     [
       'instructions move to the front',
       'chat',

@@ -23,7 +23,7 @@ import type { Adjust } from '../provider.ts';
 import { UnsupportedError } from '../wire.ts';
 import { readCallItem, readReasoningItem } from './items.ts';
 import { HOW_TO_CONTINUE, referencesOf } from './references.ts';
-import { readOfferedTools, readToolChoice, readTools, TOOL_SEARCH } from './tools.ts';
+import { readToolChoice, readTools, TOOL_SEARCH } from './tools.ts';
 
 /** Translated, or without effect on the answer. */
 const KNOWN_FIELDS = new Set(
@@ -70,6 +70,14 @@ function addResult(request: NeutralRequest, item: JsonNode, content: ContentPart
   addUserParts(request, [{ type: 'toolResult', callId: splitToolId(item.get('call_id').string()).id, content }]);
 }
 
+/** Gives their names. Those that arrive once the conversation has begun are deferred, since the item loads them. */
+function addTools(request: NeutralRequest, item: JsonNode, adjust: Adjust): string[] {
+  const tools = readTools(item.get('tools').asArray(), adjust);
+  const isDeferred = request.messages.length > 0 || undefined;
+  for (const tool of tools) request.tools.push({ ...tool, isDeferred });
+  return tools.map(({ name }) => name);
+}
+
 function addItem(request: NeutralRequest, item: JsonNode, adjust: Adjust): void {
   switch (item.get('type').value ?? 'message') {
     case 'message':
@@ -92,12 +100,17 @@ function addItem(request: NeutralRequest, item: JsonNode, adjust: Adjust): void 
       break;
     }
     case 'tool_search_output': {
-      const names = readTools(item.get('tools').asArray(), adjust).map(({ name }) => name);
+      const names = addTools(request, item, adjust);
       const text = `Tools found: ${names.join(', ') || 'none'}`;
       addResult(request, item, [{ type: 'text', text, loadsTools: unlessEmpty(names) }]);
       break;
     }
-    case 'additional_tools':
+    case 'additional_tools': {
+      const loadsTools = addTools(request, item, adjust);
+      if (loadsTools.length === 0 || request.messages.length === 0) break;
+      addInstructions(request, [{ type: 'text', text: `Tools added: ${loadsTools.join(', ')}`, loadsTools }]);
+      break;
+    }
     case 'configuration_update':
       break;
     default:
@@ -138,7 +151,7 @@ export function readResponsesRequest(fields: JsonNode, adjust: Adjust): NeutralR
   const request: NeutralRequest = {
     ...startRequest(fields, adjust),
     system: onlyText(readParts(fields.get('instructions')), fields.get('instructions')),
-    tools: distinctTools(readOfferedTools(fields, adjust)),
+    tools: readTools(fields.get('tools').asArray(), adjust),
     toolChoice: readToolChoice(fields.get('tool_choice')),
     format: readFormat(format, format),
     ...readReasoning(fields, adjust),
@@ -146,5 +159,5 @@ export function readResponsesRequest(fields: JsonNode, adjust: Adjust): NeutralR
   const input = fields.get('input');
   if (typeof input.value === 'string') addUserParts(request, readParts(input));
   for (const item of input.asArray()) addItem(request, item, adjust);
-  return request;
+  return { ...request, tools: distinctTools(request.tools) };
 }

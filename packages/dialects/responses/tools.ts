@@ -72,22 +72,10 @@ export function readToolChoice(choice: JsonNode): ToolChoice | undefined {
   return { name: joinedName(choice.get('namespace').asString(), choice.get('name').string()) };
 }
 
-/** The request, and the items of its input that add tools. */
-function toolHolders(fields: JsonNode): JsonNode[] {
-  return [fields, ...fields.get('input').asArray().filter(addsTools)];
-}
-
+/** The request's own tools, and those that the items of its input add. */
 export function offeredTools(fields: JsonNode): JsonNode[] {
-  return toolHolders(fields).flatMap((holder) => holder.get('tools').asArray());
-}
-
-/** A tool that a search has found is deferred, since the search's result loads it. */
-export function readOfferedTools(fields: JsonNode, adjust: Adjust): Tool[] {
-  return toolHolders(fields).flatMap((holder) => {
-    const tools = readTools(holder.get('tools').asArray(), adjust);
-    const wereFound = holder.get('type').value === 'tool_search_output';
-    return wereFound ? tools.map((tool) => ({ ...tool, isDeferred: true })) : tools;
-  });
+  const holders = [fields, ...fields.get('input').asArray().filter(addsTools)];
+  return holders.flatMap((holder) => holder.get('tools').asArray());
 }
 
 function addsTools(item: JsonNode): boolean {

@@ -6,6 +6,9 @@ import { portableToolId } from '../shared/tools.ts';
 import { UnsupportedError, type WireTarget } from '../wire.ts';
 import { OPENAI } from './items.ts';
 
+/** Gives the deferred tools of these names that have not been written yet. */
+type LoadTools = (names: string[]) => object[];
+
 function writePart(part: ContentPart): object {
   if (part.type === 'text') return { type: 'input_text', text: part.text };
   const url = urlOf(part.source);
@@ -25,14 +28,35 @@ export function developerMessage(parts: ContentPart[]): object {
   return { role: 'developer', content: parts.map(writePart) };
 }
 
-function writeUser(parts: UserPart[], target: WireTarget): object[] {
+function writeContent(parts: ContentPart[], target: WireTarget): object[] {
+  return runsOf(parts, target).map((run) =>
+    run.role === 'user' ? { role: 'user', content: run.parts.map(writePart) } : developerMessage(run.parts),
+  );
+}
+
+function loadedNames(part: UserPart): string[] {
+  if (part.type === 'toolResult') return part.content.flatMap(loadedNames);
+  return (part.type === 'text' && part.loadsTools) || [];
+}
+
+function toolsLoadedBy(parts: UserPart[], loadTools: LoadTools): object[] {
+  const tools = loadTools(parts.flatMap(loadedNames));
+  return tools.length === 0 ? [] : [{ type: 'additional_tools', role: 'developer', tools }];
+}
+
+/** Tools come straight after what loads them, so that a later message does not move them. */
+function writeUser(parts: UserPart[], target: WireTarget, loadTools: LoadTools): object[] {
+  const results = parts.filter((part) => part.type === 'toolResult');
   const content = parts.filter((part) => part.type !== 'toolResult');
-  return [
-    ...parts.filter((part) => part.type === 'toolResult').map(writeResult),
-    ...runsOf(content, target).map((run) =>
-      run.role === 'user' ? { role: 'user', content: run.parts.map(writePart) } : developerMessage(run.parts),
-    ),
-  ];
+  const groups = [results.map(writeResult), toolsLoadedBy(results, loadTools)];
+  let start = 0;
+  for (const [index, part] of content.entries()) {
+    const tools = toolsLoadedBy([part], loadTools);
+    if (tools.length === 0 && index < content.length - 1) continue;
+    groups.push(writeContent(content.slice(start, index + 1), target), tools);
+    start = index + 1;
+  }
+  return groups.flat();
 }
 
 /** Claude splits a sentence at each citation. */
@@ -74,21 +98,8 @@ function writeAssistant(given: AssistantPart[], { profile: { messagePhases } }: 
   });
 }
 
-function loadedNames(part: UserPart): string[] {
-  if (part.type === 'toolResult') return part.content.flatMap(loadedNames);
-  return (part.type === 'text' && part.loadsTools) || [];
-}
-
-/** `loadTools` gives the deferred tools of these names that have not been written yet. */
-export function writeInput(
-  messages: Message[],
-  target: WireTarget,
-  loadTools: (names: string[]) => object[],
-): object[] {
-  return messages.flatMap((message) => {
-    if (message.role === 'assistant') return writeAssistant(message.parts, target);
-    const items = writeUser(message.parts, target);
-    const tools = loadTools(message.parts.flatMap(loadedNames));
-    return tools.length === 0 ? items : [...items, { type: 'additional_tools', role: 'developer', tools }];
-  });
+export function writeInput(messages: Message[], target: WireTarget, loadTools: LoadTools): object[] {
+  return messages.flatMap(({ role, parts }) =>
+    role === 'assistant' ? writeAssistant(parts, target) : writeUser(parts, target, loadTools),
+  );
 }

@@ -16,6 +16,9 @@ import { UnsupportedError } from '../../dialects/wire.ts';
 /** They are sent as JSON strings, in which a byte can take six characters. This much is more than any context holds. */
 const MAX_TEXT_DOCUMENT_BYTES = 8 * 1024 * 1024;
 
+/** Only the model's turn may follow a system turn, so this stands there if the user went on without an answer. */
+const NO_ANSWER = { role: 'assistant', content: [{ type: 'text', text: '(no answer)' }] };
+
 type Part = UserPart | AssistantPart;
 
 export interface MessageOptions {
@@ -87,8 +90,8 @@ function writeBlock(part: Part, deferred: Set<MapKey> | undefined): object[] {
   }
 }
 
-export function writeBlocks(parts: Part[], deferred?: Set<MapKey>): object[] {
-  return parts.flatMap((part) => writeBlock(part, deferred));
+export function writeBlocks(parts: Part[]): object[] {
+  return parts.flatMap((part) => writeBlock(part, undefined));
 }
 
 function textDocumentBytes(part: Part): number {
@@ -101,29 +104,26 @@ function isInstruction(part: Part): boolean {
   return part.type === 'text' && part.isInstruction === true;
 }
 
-/** A system turn must follow a user's turn, and end the conversation or come before the model's turn. */
-function writeUserTurn(parts: UserPart[], takesSystemTurn: boolean, deferred: Set<MapKey>): WrittenMessage[] {
-  const instructions = takesSystemTurn ? writeBlocks(parts.filter(isInstruction)) : [];
-  const others =
-    instructions.length > 0
-      ? writeBlocks(
-          parts.filter((part) => !isInstruction(part)),
-          deferred,
-        )
-      : [];
-  if (others.length === 0) return [{ role: 'user', content: writeBlocks(parts.map(inUserTurn), deferred) }];
-  return [
-    { role: 'user', content: others },
-    { role: 'system', content: instructions },
-  ];
-}
-
-function writeTurns(messages: Message[], { takesSystemTurns, deferred }: MessageOptions): WrittenMessage[] {
-  const answers = messages.map(({ role, parts }) => (role === 'assistant' ? writeBlocks(parts) : []));
-  return messages.flatMap((message, index) => {
-    if (message.role === 'assistant') return { role: 'assistant', content: answers[index] ?? [] };
-    return writeUserTurn(message.parts, takesSystemTurns && answers[index + 1]?.length !== 0, deferred);
-  });
+/**
+ * Each part's place depends only on what comes before it, so a later message never moves it. A system turn must follow a
+ * user's turn, so an instruction that opens one is written as a part of it.
+ */
+function writeUserTurns(parts: UserPart[], { takesSystemTurns, deferred }: MessageOptions): WrittenMessage[] {
+  let turn: WrittenMessage = { role: 'user', content: [] };
+  const turns = [turn];
+  let hasUserContent = false;
+  for (const part of parts) {
+    const role = takesSystemTurns && hasUserContent && isInstruction(part) ? 'system' : 'user';
+    const blocks = writeBlock(role === 'user' ? inUserTurn(part) : part, deferred);
+    if (blocks.length === 0) continue;
+    if (role !== turn.role) {
+      turn = { role, content: [] };
+      turns.push(turn);
+    }
+    turn.content.push(...blocks);
+    hasUserContent ||= !isInstruction(part);
+  }
+  return turns;
 }
 
 export function writeMessages(messages: Message[], options: MessageOptions): object[] {
@@ -131,11 +131,17 @@ export function writeMessages(messages: Message[], options: MessageOptions): obj
   if (documentBytes.reduce((sum, bytes) => sum + bytes, 0) > MAX_TEXT_DOCUMENT_BYTES) {
     throw new UnsupportedError(`text documents for Anthropic may have at most ${MAX_TEXT_DOCUMENT_BYTES} bytes in all`);
   }
-  const written = writeTurns(messages, options);
+  const written = messages.flatMap(({ role, parts }) =>
+    role === 'user' ? writeUserTurns(parts, options) : { role, content: writeBlocks(parts) },
+  );
   const last = written.at(-1);
   // Leaving it out would have the model continue its own last turn.
   if (last === undefined || (last.role === 'user' && last.content.length === 0)) {
     throw new UnsupportedError('Anthropic needs a last user message that is not blank');
   }
-  return written.filter(({ content }) => content.length > 0);
+  return written
+    .filter(({ content }) => content.length > 0)
+    .flatMap((turn, index, turns) =>
+      turn.role === 'user' && turns[index - 1]?.role === 'system' ? [NO_ANSWER, turn] : turn,
+    );
 }

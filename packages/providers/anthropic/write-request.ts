@@ -17,14 +17,15 @@ function toolsOnlyMentioned(part: UserPart): string[] {
   return part.type === 'toolResult' && toolsLoadedBy(part).length === 0 ? part.content.flatMap(toolsOnlyMentioned) : [];
 }
 
-function deferredTools({ tools, messages, toolChoice }: NeutralRequest, { profile }: WireTarget): Set<MapKey> {
+export function deferredTools({ tools, messages, toolChoice }: NeutralRequest, { profile }: WireTarget): Set<MapKey> {
   const deferred = new Set(
     tools.filter((tool) => profile.defersTools && tool.isDeferred).map(({ name }) => mapKey(name)),
   );
   if (deferred.size === 0) return deferred;
-  for (const message of messages) {
-    if (message.role === 'user')
-      for (const name of message.parts.flatMap(toolsOnlyMentioned)) deferred.delete(mapKey(name));
+  const shown = new Set<MapKey>();
+  for (const part of messages.flatMap((message) => (message.role === 'user' ? message.parts : []))) {
+    if (part.type === 'toolResult') for (const name of toolsLoadedBy(part)) shown.add(mapKey(name));
+    for (const key of toolsOnlyMentioned(part).map(mapKey)) if (!shown.has(key)) deferred.delete(key);
   }
   if (typeof toolChoice === 'object') deferred.delete(mapKey(toolChoice.name));
   // Anthropic refuses a list in which every tool is deferred.

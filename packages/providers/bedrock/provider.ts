@@ -1,6 +1,7 @@
 import type { NeutralRequest } from '../../dialects/neutral/request.ts';
 import type { Adjust, Provider, ProviderCall } from '../../dialects/provider.ts';
 import type { CallerRequest, Exchange, WireTarget } from '../../dialects/wire.ts';
+import { deferredTools } from '../anthropic/write-request.ts';
 import { embeddingsExchange } from './embeddings.ts';
 import { post } from './endpoint.ts';
 import { readBedrockFailure } from './failures.ts';
@@ -43,7 +44,8 @@ function direct(request: CallerRequest, target: WireTarget): Exchange | undefine
 
 /** Converse cannot defer a tool, so loading one would change the list of tools and lose the prompt cache. */
 function prepare(request: NeutralRequest, target: WireTarget, adjust: Adjust): ProviderCall {
-  const defersTools = allowsToolSearch(target) && request.tools.some((tool) => tool.isDeferred || tool.findsTools);
+  const mayLoadTools = request.tools.some((tool) => tool.findsTools) || deferredTools(request, target).size > 0;
+  const defersTools = mayLoadTools && allowsToolSearch(target);
   const { family, bedrockApi = defersTools ? 'invoke' : 'converse' } = target.profile;
   return (family === 'claude' && bedrockApi === 'invoke' ? invoke.prepare : converse)(request, target, adjust);
 }

@@ -55,12 +55,12 @@ function markerOf(part: UserPart | AssistantPart): CacheMarker | undefined {
   return part.cache ?? (part.type === 'toolResult' ? part.content.findLast(({ cache }) => cache)?.cache : undefined);
 }
 
-/** A document must come with text. Text after it also gives a cache point its place. */
-function withDocumentNote(parts: (UserPart | AssistantPart)[]): (UserPart | AssistantPart)[] {
-  const document = parts.findLastIndex(({ type }) => type === 'document');
-  if (document === -1) return parts;
-  const text = parts.findLastIndex((part) => part.type === 'text' && /\S/.test(part.text));
-  return text > document ? parts : [...parts, DOCUMENT_NOTE];
+/**
+ * A document must come with text, which also gives a cache point its place. Each gets its own, since a note that later
+ * text made needless would vanish from the prefix.
+ */
+function withDocumentNotes(parts: (UserPart | AssistantPart)[]): (UserPart | AssistantPart)[] {
+  return parts.flatMap((part) => (part.type === 'document' ? [part, DOCUMENT_NOTE] : part));
 }
 
 /** Writes the messages of one request. */
@@ -90,7 +90,7 @@ export class MessageWriter {
   #content(parts: (UserPart | AssistantPart)[]): object[] {
     const content: object[] = [];
     let marker: CacheMarker | undefined;
-    for (const part of withDocumentNote(parts)) {
+    for (const part of withDocumentNotes(parts)) {
       for (const block of this.#blocks(part)) content.push(block);
       marker = markerOf(part) ?? marker;
       const last = content.at(-1);
