@@ -33,6 +33,8 @@ export interface PartWriter {
   end(part: AssistantPart, isUnfinished: boolean): string;
   close(finish: Finish, facts: AnswerFacts): string;
   readonly keepsText?: boolean;
+  /** Its clients take the last block for the answer, so a signature after the last text is left out. */
+  readonly endsWithText?: boolean;
   /** Cites for the open text at once. A writer without this finds the citations in its parts. */
   cite?(citation: Citation): string;
   /** Starts a new block within the open text, so that a citation covers only its own words. */

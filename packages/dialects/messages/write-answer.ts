@@ -46,6 +46,7 @@ export function writeClosingEvents(finish: Finish, usage: Usage | undefined, has
 }
 
 export class MessagesPartWriter implements PartWriter {
+  readonly endsWithText = true;
   readonly #context: AnswerContext;
   #index = -1;
   #hasRefused = false;

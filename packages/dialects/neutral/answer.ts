@@ -37,8 +37,8 @@ export type StreamEvent =
   /** Its positions count characters from the start of the open block, and default to all of that. It may come early. */
   | { type: 'citation'; citation: Citation }
   | { type: 'reasoning'; text: string }
-  /** Ends the reasoning before it, if there is any. With `redacted` it is a block of its own. */
-  | { type: 'signature'; signature: Signature; redacted?: boolean }
+  /** Ends the reasoning before it, if there is any. With `redacted` it is a block of its own. `isClosing`: it follows the last text. */
+  | { type: 'signature'; signature: Signature; redacted?: boolean; isClosing?: boolean }
   /** `index` counts the answer's calls from 0. */
   | { type: 'toolCall'; index: number; id: string; name: string; signature?: Signature }
   | { type: 'toolArguments'; index: number; text: string };

@@ -18,6 +18,7 @@ export class StreamWriter {
   /** `facts` are those known so far, for the opening event. */
   write(event: StreamEvent, facts: () => AnswerFacts): string {
     if ('text' in event && event.text === '') return '';
+    if (event.type === 'signature' && event.isClosing && this.#writer.endsWithText) return '';
     // These are no content, and a call can move to another target until its stream has opened.
     if (event.type === 'textBreak' || event.type === 'citation') return this.#sequencer.write(event);
     return (this.opened ? '' : this.#open(facts())) + this.#sequencer.write(event);
