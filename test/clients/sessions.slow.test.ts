@@ -89,6 +89,11 @@ describeClients('A longer session', () => {
     it('V8: keeps its prefix on Bedrock when it loads a tool', () =>
       expectToolLoaded(seen.searched, 'goals__get_goal'));
 
+    it('shows an image to a compatible server', () => {
+      expectAnswer(seen.viewed, 'Done');
+      expect(seen.viewed.requests.at(-1).prompt.media).toEqual([expect.stringMatching(/^image\/png:/)]);
+    });
+
     it("V11: compacts after Claude's refusal, when it is asked again", () => {
       expect(seen.refused.stderr).toContain("Codex ran out of room in the model's context window");
       expectCompacted(seen.compacted);

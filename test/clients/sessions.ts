@@ -1,4 +1,6 @@
 /** What clients do over a longer session: resume it, ask for permission, load tools, and compact it. */
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Accepted, Kind, Script } from '../support/vendors/server.ts';
 import { jsonWire, type Prompt, type Reply } from '../support/vendors/vendor.ts';
 import { NOTE, type Program } from './programs.ts';
@@ -17,6 +19,12 @@ export const SUMMARY = 'A story was told.';
 /** In auto mode a classifier must approve this, which it need not do for a plain `cat`. */
 const DOUBTFUL_COMMAND = `perl -pe 1 ${NOTE.name}`;
 
+/** One pixel. */
+const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
+
+/** On this model, Codex offers a search for tools, and asks for an image's original size. */
+const CODEX_MODEL = ['--model', 'gpt-5.5'];
+
 /** It has no profile of its own, so the gateway chooses which of the provider's APIs to use. */
 function plainTarget(kind: Kind): object {
   return targetOf(kind, { profile: undefined });
@@ -24,6 +32,12 @@ function plainTarget(kind: Kind): object {
 
 function answering(model: (prompt: Prompt) => Reply): (request: Accepted) => Script {
   return ({ prompt }) => (prompt === undefined ? {} : { reply: model(prompt) });
+}
+
+function callsOnce(call: ToolCall): (request: Accepted) => Script {
+  return answering(({ results, media }) =>
+    results.length + media.length > 0 ? { text: ['Done'] } : { calls: [call] },
+  );
 }
 
 function tellsStories({ texts }: Prompt): Reply {
@@ -61,7 +75,7 @@ async function aliasWithSize(board: Switchboard, contextTokens: number): Promise
 
 /** The model searches for a tool that the client has held back, and then answers. */
 async function toolSearch(board: Switchboard, program: Program, args: string[], search: ToolCall): Promise<Run> {
-  board.vendors.always = answering(({ results }) => (results.length > 0 ? { text: ['Done'] } : { calls: [search] }));
+  board.vendors.always = callsOnce(search);
   await board.route([plainTarget('bedrock')]);
   return board.watch(board.install(program).run([...args, 'Find a tool']));
 }
@@ -104,11 +118,19 @@ async function codexCompaction(board: Switchboard): Promise<{ refused: Run; comp
   return { refused: await goOn(TURNS[2]), compacted: await goOn(TURNS[2]) };
 }
 
-/** On an alias, Codex offers no search for tools. */
+async function codexImage(board: Switchboard): Promise<Run> {
+  const client = board.install('codex');
+  const path = join(client.project, 'pixel.png');
+  writeFileSync(path, PNG, 'base64');
+  board.vendors.always = callsOnce(calling('view_image', { path }));
+  await board.route([targetOf('compatible')]);
+  return board.watch(client.run([...CODEX_MODEL, 'Look at the image']));
+}
+
 async function codex() {
   const board = await Switchboard.start();
-  const searched = await toolSearch(board, 'codex', ['--model', 'gpt-5.5'], calling('tool_search', { query: 'goal' }));
-  return { searched, ...(await codexCompaction(board)) };
+  const searched = await toolSearch(board, 'codex', CODEX_MODEL, calling('tool_search', { query: 'goal' }));
+  return { searched, viewed: await codexImage(board), ...(await codexCompaction(board)) };
 }
 
 /** The tenant stores no content, and Claude stores none either. */

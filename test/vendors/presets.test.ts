@@ -14,6 +14,15 @@ const user = (content: unknown) => ({ role: 'user', content });
 const WEATHER = [{ name: 'weather', arguments: '{}' }];
 const TRANSLATED = WAYS.filter(({ dialect }) => dialect !== 'chat');
 
+it.each([
+  ['openai-compatible', 'high'],
+  ['openai', 'original'],
+])("Codex's image in its original size goes to %s by Chat with the detail %s", async (api, detail) => {
+  const input = [user([{ type: 'input_image', image_url: 'https://example.org/a.png', detail: 'original' }])];
+  const { json } = await sent('responses', { input }, targetOf(api, { endpoint: 'chat' }));
+  expect(json.messages[0].content[0].image_url.detail).toBe(detail);
+});
+
 describe('a preset', () => {
   it.each(Object.entries(PRESETS))(
     '%s is valid, and is recognised by its address unless anything may be there',

@@ -46,7 +46,7 @@ const userPart = z.discriminatedUnion('type', [
     type: z.literal('image_url'),
     image_url: z.strictObject({
       url: z.string().regex(/^(https?:|data:image\/\w+;base64,)/),
-      detail: z.enum(['auto', 'low', 'high']).optional(),
+      detail: z.enum(['auto', 'low', 'high', 'original']).optional(),
     }),
   }),
   z.strictObject({

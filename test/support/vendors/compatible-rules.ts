@@ -47,6 +47,8 @@ function checkOpenRouter(body: Json) {
   demand(markers <= MAX_MARKERS, `A maximum of ${MAX_MARKERS} blocks with cache_control may be provided.`);
   for (const { tool_calls, reasoning_details } of answersOf(body)) {
     const given = owed.get(tool_calls?.[0].id);
+    // Only Gemini is known to insist on them. opencode never sends them.
+    if (reasoning_details === undefined && !body.model.startsWith('google/')) continue;
     demand(!given || isDeepStrictEqual(given, reasoning_details), 'The reasoning details were not preserved.');
   }
 }
@@ -77,6 +79,8 @@ function checkKimi(body: Json) {
 }
 
 export function checkCompatible(body: Json) {
+  const parts: Json[] = body.messages.flatMap(({ content }) => content);
+  demand(!parts.some((part) => part?.image_url?.detail === 'original'), "`detail` must be 'auto', 'low' or 'high'");
   if (isDeepSeek(body)) checkDeepSeek(body);
   if (isOpenRouter(body)) checkOpenRouter(body);
   if (isGemini(body)) checkGemini(body);
