@@ -82,6 +82,17 @@ describeBothWays('Responses that a request only names', (newCluster) => {
     return served;
   }
 
+  it.each([false, true])('V14: a translated answer says whether it is stored, with stream %s', async (stream) => {
+    const storeFor = async (tenant: string, store: boolean | undefined) =>
+      (await site.ask(tenant, 'responses', { model: 'anthropic', stream, fields: { store } }, [saying('Hi')])).raw
+        .store;
+    expect([await storeFor('acme', undefined), await storeFor('acme', false), await storeFor('plain', true)]).toEqual([
+      true,
+      false,
+      false,
+    ]);
+  });
+
   describe.each(Object.keys(STYLES))('V14: %s', (style) => {
     it.each(TRANSLATED)('continues a tool loop at %s, streamed or not', async (model) => {
       for (const stream of [false, true]) {

@@ -13,8 +13,12 @@ import { storableItems } from './storable.ts';
 import { isStorableId, type ResponseStore, type Row } from './store.ts';
 
 const LAST_EVENT = /"type":\s*"response\.(?:completed|incomplete)"/;
+/** How the gateway's own writer ends a response's settings. */
+const UNSTORED = '"background":false,"store":false,"error":null';
+const STORED = UNSTORED.replace('"store":false', '"store":true');
 
-type Keep = (response: JsonNode | undefined) => Promise<void>;
+/** Tells whether it took the response. */
+type Keep = (response: JsonNode | undefined) => Promise<boolean>;
 
 /** Of a `conversation` the gateway sees only the end, so a copy would be no use. */
 function isToBeStored({ request }: ModelCall): boolean {
@@ -43,12 +47,14 @@ function keeper({ digests }: Services, store: ResponseStore, call: ModelCall, po
   return async (response) => {
     const id = response?.get('id').asString();
     const output = response?.get('output');
-    if (!isStorableId(id) || !Array.isArray(output?.value)) return;
+    if (!isStorableId(id) || !Array.isArray(output?.value)) return false;
     const previousId = call.request.providerStateId;
-    if (previousId !== undefined && !isStorableId(previousId)) return;
+    if (previousId !== undefined && !isStorableId(previousId)) return false;
     const content = await contentOf(call, policy, output).catch(() => undefined);
-    if (content === undefined) return store.noteDropped('it has too many values to redact');
-    if (content.output.length > MAX_STORED_LENGTH) return store.noteDropped('its output is too long');
+    if (content === undefined || content.output.length > MAX_STORED_LENGTH) {
+      store.noteDropped(content ? 'its output is too long' : 'it has too many values to redact');
+      return false;
+    }
     await store.add({
       ...content,
       tenant,
@@ -62,6 +68,7 @@ function keeper({ digests }: Services, store: ResponseStore, call: ModelCall, po
       started_at: new Date(call.arrivedAt),
       expires_at: new Date(call.arrivedAt + (policy.ttlMs ?? 0)),
     });
+    return true;
   };
 }
 
@@ -72,15 +79,20 @@ function finishedResponseIn(chunk: Bytes): JsonNode | undefined {
   return last === undefined ? undefined : JsonNode.tryParse(parseEvent(last).data)?.get('response');
 }
 
+function sayingStored(bytes: Bytes): Bytes {
+  return bytes.includes(UNSTORED) ? bytes.toString().replaceAll(UNSTORED, STORED) : bytes;
+}
+
 async function recorded(outcome: Outcome, keep: Keep): Promise<Outcome> {
   const { answer } = outcome;
-  if ('body' in answer) await keep(JsonNode.tryParse(answer.body.toString()));
+  if ('body' in answer && (await keep(JsonNode.tryParse(answer.body.toString())))) {
+    return { ...outcome, answer: { ...answer, body: sayingStored(answer.body) } };
+  }
   if (!('stream' in answer)) return outcome;
   const stream = derivedStream(answer.stream, async function* () {
     for await (const chunk of answer.stream) {
       const response = finishedResponseIn(chunk);
-      if (response !== undefined) await keep(response);
-      yield chunk;
+      yield response === undefined || (await keep(response)) ? sayingStored(chunk) : chunk;
     }
   });
   return { ...outcome, answer: { stream } };
