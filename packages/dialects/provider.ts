@@ -18,6 +18,8 @@ export type Adjust = (what: string) => void;
 export interface ProviderCall {
   /** Default: 1. */
   minOutputTokens?: number;
+  /** The model is asked to cite the documents that are `citable`. */
+  citesDocuments?: boolean;
   request(outputLimit: number): Promise<UpstreamRequest> | UpstreamRequest;
   count?: CountExchange;
   /** Throws `AnswerError`; anything else thrown counts as an unreadable answer. */

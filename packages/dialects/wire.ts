@@ -159,7 +159,7 @@ export interface CountExchange {
 export interface Exchange {
   /** An upper bound: the text's UTF-8 bytes, framing, and a ceiling for each image or document. */
   readonly inputTokenBound: number;
-  /** The lowest output limit that the target accepts for this request. */
+  /** The lowest output limit that the target accepts for this request. A caller's lower one is raised to it. */
   readonly minOutputTokens: number;
   /** What was left out or changed to suit the target, as short header-safe names. Complete after `request`. */
   readonly adjustments?: readonly string[];

@@ -1,6 +1,7 @@
 import { neutralRequest, streamWriter, writeAnswer } from '../dialects/callers.ts';
 import { taggingSignatures, untagOwnSignatures } from '../dialects/neutral/accounts.ts';
 import { addCacheMarkers } from '../dialects/neutral/cache-markers.ts';
+import { citablesOf } from '../dialects/neutral/citable.ts';
 import { TranslatingRelay } from '../dialects/neutral/relay.ts';
 import type { Provider } from '../dialects/provider.ts';
 import { shownModel } from '../dialects/shared/account-details.ts';
@@ -15,13 +16,16 @@ function translatedExchange(request: CallerRequest, target: WireTarget, provider
   untagOwnSignatures(neutral.messages, target);
   const marked = addCacheMarkers(neutral, target);
   const call = taggingSignatures(provider.prepare(marked ?? neutral, target, adjustments.add), target);
+  if (!call.citesDocuments && citablesOf(neutral).length > 0) adjustments.add('citations');
   const model = shownModel(target.target.model);
   const exchange = assembleExchange(request, target, {
-    // A caller's own lower limit is the provider's to refuse.
-    minOutputTokens: Math.min(call.minOutputTokens ?? 1, request.outputLimit ?? Number.POSITIVE_INFINITY),
+    minOutputTokens: call.minOutputTokens ?? 1,
     adjustments,
     count: call.count,
-    request: (outputLimit) => call.request(outputLimit),
+    request(outputLimit) {
+      if (outputLimit > (request.outputLimit ?? outputLimit)) adjustments.add('max_output_tokens');
+      return call.request(outputLimit);
+    },
     readAnswer(body) {
       const answer = call.readAnswer(body);
       return { body: writeAnswer(request, answer, model), facts: answer.facts };

@@ -7,6 +7,7 @@ import { hasRecordings, recordings, responseBytes } from '../support/recordings.
 import { seededRandom } from '../support/split.ts';
 import { eventFrame } from '../support/vendors/aws.ts';
 import { APIS, bodyFor, translated } from './translated.ts';
+import { accepted } from './written.ts';
 import { CITED, textOf, WRITERS, type Written } from './written-answers.ts';
 
 const FORMATS = Object.keys(APIS) as (keyof typeof APIS)[];
@@ -158,6 +159,72 @@ describe("a vendor's own citations, when the gateway writes its answer again", (
     ];
     const output = [{ type: 'message', content: [{ type: 'output_text', text: 'Green.', annotations }] }];
     expect(await replayed('responses', { output })).toMatchObject({ output });
+  });
+});
+
+describe("a Messages caller's documents that are to be cited", () => {
+  const CONVERSE = 'bedrock eu.anthropic.claude-sonnet-4-6';
+  const TEXT = { type: 'text', media_type: 'text/plain', data: 'Grass is green.' };
+  const PDF = { type: 'base64', media_type: 'application/pdf', data: 'JVBERi0=' };
+  const CHUNKS = { type: 'content', content: [{ type: 'text', text: 'Snow is white.' }] };
+  const SCHEMA = { type: 'object', properties: {}, additionalProperties: false };
+  const citations = { enabled: true };
+
+  function asking(sources: object[], fields: object = {}): object {
+    const documents = sources.map((source) => ({ type: 'document', source, title: 'Facts', citations }));
+    return { messages: [{ role: 'user', content: [...documents, { type: 'text', text: 'Why?' }] }], ...fields };
+  }
+
+  it('reach Claude on Converse as such, in their order', async () => {
+    const { body, named } = await accepted('messages', asking([TEXT, PDF]), CONVERSE);
+    expect(body.messages[0].content.flatMap(({ document }: Json) => document ?? [])).toEqual([
+      { format: 'txt', name: 'Facts', source: { text: TEXT.data }, citations },
+      { format: 'pdf', name: 'Facts [2]', source: { bytes: PDF.data }, citations },
+    ]);
+    expect(named).toEqual([]);
+  });
+
+  it.each<[string, string, object]>([
+    ['Gemini', 'gemini gemini-3.8-flash', asking([TEXT, PDF])],
+    ['Nova', 'bedrock eu.amazon.nova-2-lite-v1:0', asking([TEXT, PDF])],
+    ['Claude on Converse, beside one in chunks', CONVERSE, asking([CHUNKS, TEXT])],
+    [
+      'Claude on Converse, beside a schema',
+      CONVERSE,
+      asking([TEXT], { output_config: { format: { type: 'json_schema', schema: SCHEMA } } }),
+    ],
+  ])('are read without citing by %s, which is named', async (_title, place, fields) => {
+    const { text, named } = await accepted('messages', fields, place);
+    expect(text).toContain(TEXT.data);
+    expect(text).not.toContain('citations');
+    expect(named).toContain('citations');
+  });
+
+  it.each([APIS.chat, APIS.responses])('are read without citing on %s, which is named', async (api) => {
+    const { text, adjustments } = await sent('messages', asking([TEXT, PDF]), STREAM_TARGETS[api]);
+    expect([text.includes(TEXT.data), text.includes(PDF.data), adjustments]).toEqual([true, true, ['citations']]);
+  });
+
+  it.each([
+    ['documentChar', { type: 'char_location', start_char_index: 1, end_char_index: 3 }],
+    ['documentPage', { type: 'page_location', start_page_number: 1, end_page_number: 3 }],
+    ['documentChunk', { type: 'content_block_location', start_block_index: 1, end_block_index: 3 }],
+  ])("are cited by their place, for Converse's %s", async (kind, place) => {
+    const location = { [kind]: { documentIndex: 2, start: 1, end: 3 } };
+    const citation = { title: 'Facts', sourceContent: [{ text: TEXT.data }], location };
+    const content = [{ citationsContent: { content: [{ text: 'Green.' }], citations: [citation] } }];
+    const whole = [JSON.stringify({ output: { message: { content } }, stopReason: 'end_turn' })];
+    const streamed = [
+      eventFrame('contentBlockDelta', { contentBlockIndex: 0, delta: { citation } }),
+      eventFrame('contentBlockDelta', { contentBlockIndex: 0, delta: { text: 'Green.' } }),
+      eventFrame('messageStop', { stopReason: 'end_turn' }),
+    ];
+    const expected = { ...place, cited_text: TEXT.data, document_index: 2, document_title: 'Facts' };
+    for (const stream of [false, true]) {
+      const body = bodyFor('messages', APIS.converse, stream ? streamed : whole, stream);
+      const { answer } = await readBySdk('messages', body, stream);
+      expect(answer.content).toEqual([{ type: 'text', text: 'Green.', citations: [expected] }]);
+    }
   });
 });
 

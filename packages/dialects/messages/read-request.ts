@@ -42,7 +42,8 @@ function readSource(source: JsonNode): MediaSource {
 }
 
 function readDocument(block: JsonNode): ContentPart[] {
-  if (block.get('citations').get('enabled').value === true) untranslatable(block.get('citations'));
+  const title = block.get('title').asString();
+  const citable = block.get('citations').get('enabled').value === true ? { title } : undefined;
   const source = block.get('source');
   const type = source.get('type').value;
   const cache = cacheMarker(block);
@@ -51,9 +52,11 @@ function readDocument(block: JsonNode): ContentPart[] {
     const text = block.get(name).asString();
     return text ? [{ type: 'text', text }] : [];
   });
-  if (type === 'text') return [...labels, { type: 'text', text: source.get('data').string(), cache }];
-  if (type === 'content') return [...labels, ...readContent(source.get('content'), readContentBlock)];
-  return [...labels, { type: 'document', source: readSource(source), name: block.get('title').asString(), cache }];
+  if (type === 'text') return [...labels, { type: 'text', text: source.get('data').string(), cache, citable }];
+  if (type !== 'content')
+    return [...labels, { type: 'document', source: readSource(source), name: title, cache, citable }];
+  const chunks = readContent(source.get('content'), readContentBlock);
+  return [...labels, ...(citable ? chunks.map((chunk) => ({ ...chunk, citable: { isChunk: true } })) : chunks)];
 }
 
 function loadingOf(name: string): TextPart {

@@ -25,6 +25,13 @@ export interface Citation {
   original?: { dialect: 'messages' | 'responses'; json: RawJson };
 }
 
+/** Marks a document that the caller wants the answer to cite. */
+export interface Citable {
+  title?: string;
+  /** The part is one of several that make up the document. */
+  isChunk?: boolean;
+}
+
 export interface TextPart {
   type: 'text';
   /** The text may be blank. */
@@ -38,6 +45,7 @@ export interface TextPart {
   citations?: Citation[];
   /** The model declined, and this is its explanation. */
   isRefusal?: boolean;
+  citable?: Citable;
 }
 
 export type MediaSource =
@@ -50,6 +58,7 @@ export interface MediaPart {
   name?: string;
   /** OpenAI's image `detail`: a hint. */
   detail?: string;
+  citable?: Citable;
   cache?: CacheMarker;
 }
 

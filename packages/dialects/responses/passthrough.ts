@@ -1,3 +1,4 @@
+import { isCompatibleServer } from '../chat/targets.ts';
 import { type Endpoint, passthroughExchange, spliceFor } from '../passthrough/exchange.ts';
 import { readInputTokens } from '../shared/exchange.ts';
 import type { CallerRequest, Exchange, UpstreamRequest, WireTarget } from '../wire.ts';
@@ -6,12 +7,17 @@ import { readResponsesFacts } from './facts.ts';
 import { checkCompactions, repairHistory } from './repair-history.ts';
 import { ResponsesStreamTracker } from './stream-tracker.ts';
 
-export const MIN_OUTPUT_TOKENS = 16;
+const MIN_OUTPUT_TOKENS = 16;
 /** The count endpoint refuses the other fields of a request. */
 const COUNTED_FIELDS = new Set(
   `model input instructions tools tool_choice parallel_tool_calls text reasoning truncation previous_response_id
   conversation`.split(/\s+/),
 );
+
+/** OpenAI refuses a lower output limit, so a caller's is raised to this. Compatible servers take any. */
+export function minOutputTokensAt(target: WireTarget): number {
+  return isCompatibleServer(target) ? 1 : MIN_OUTPUT_TOKENS;
+}
 
 function countRequest(request: CallerRequest, target: WireTarget, { url, headers }: Endpoint): UpstreamRequest {
   const splice = spliceFor(request, target);
@@ -26,9 +32,9 @@ export function responsesPassthrough(request: CallerRequest, target: WireTarget,
   const count = { request: () => countRequest(request, target, endpoint), readCount: readInputTokens };
   return passthroughExchange(request, target, {
     endpoint,
-    // A caller's own lower limit is the provider's to refuse.
-    minOutputTokens: Math.min(MIN_OUTPUT_TOKENS, request.outputLimit ?? MIN_OUTPUT_TOKENS),
-    edit(splice, outputLimit) {
+    minOutputTokens: minOutputTokensAt(target),
+    edit(splice, outputLimit, adjust) {
+      if (outputLimit > (request.outputLimit ?? outputLimit)) adjust('max_output_tokens');
       splice.set(body.latin1View, 'max_output_tokens', String(outputLimit));
       repairHistory(body, splice, target);
     },

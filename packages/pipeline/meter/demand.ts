@@ -23,10 +23,10 @@ export interface DemandInput {
   storedTokens?: number;
 }
 
-/** The output limit that the target gets unless a budget lowers it. */
-export function wantedOutput(request: CallerRequest, caller: Caller, target: Target): number {
+/** The output limit that the target gets unless a budget lowers it. `leastTokens` never overrides an operator's maximum. */
+export function wantedOutput(request: CallerRequest, caller: Caller, target: Target, leastTokens = 0): number {
   return Math.min(
-    request.outputLimit ?? target.maxOutputTokens ?? DEFAULT_OUTPUT_TOKENS,
+    Math.max(request.outputLimit ?? target.maxOutputTokens ?? DEFAULT_OUTPUT_TOKENS, leastTokens),
     target.maxOutputTokens ?? Infinity,
     caller.keySettings.maxOutputTokens ?? Infinity,
     Math.floor(MAX_TOKENS / request.choices),
@@ -37,7 +37,7 @@ export function wantedOutput(request: CallerRequest, caller: Caller, target: Tar
 export function tokenDemand(input: DemandInput): Demand {
   const { request, caller, target, exchange, countedTokens, storedTokens = 0 } = input;
   const inputTokens = Math.min(countedTokens ?? Infinity, exchange.inputTokenBound + storedTokens, MAX_TOKENS);
-  const outputTokens = wantedOutput(request, caller, target);
+  const outputTokens = wantedOutput(request, caller, target, exchange.minOutputTokens);
   const { inputRate, outputRate, feeMicros } = holdRatesOf(input, inputTokens, outputTokens);
   const demand: Demand = {
     inputTokens,

@@ -10,7 +10,7 @@ import { invoke, readCount } from './invoke.ts';
 import { readAnswer } from './read-answer.ts';
 import { BedrockDecoder } from './read-stream.ts';
 import { allowsToolSearch, needsRepair } from './repairs.ts';
-import { writeConverseRequest } from './write-request.ts';
+import { citesDocuments, writeConverseRequest } from './write-request.ts';
 
 function converse(request: NeutralRequest, target: WireTarget, adjust: Adjust): ProviderCall {
   const { model } = target.target;
@@ -23,6 +23,7 @@ function converse(request: NeutralRequest, target: WireTarget, adjust: Adjust): 
   return {
     request: (outputLimit) =>
       post(target, model, request.stream ? 'converse-stream' : 'converse', { ...prompt, ...settings(outputLimit) }),
+    citesDocuments: citesDocuments(request, target.profile),
     // Bedrock counts only for Claude.
     count: family === 'claude' ? count : undefined,
     readAnswer: (body) => readAnswer(body, issuerOf(family)),

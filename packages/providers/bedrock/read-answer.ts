@@ -12,6 +12,13 @@ const WITHHELD_REASONS = new Set<unknown>([
   'malformed_tool_use',
 ]);
 
+/** Converse's fields for a place in a document, and Anthropic's names for them. */
+const DOCUMENT_LOCATIONS = [
+  { field: 'documentChar', type: 'char_location', unit: 'char_index' },
+  { field: 'documentPage', type: 'page_location', unit: 'page_number' },
+  { field: 'documentChunk', type: 'content_block_location', unit: 'block_index' },
+];
+
 /** Reads a whole answer, or a stream's `messageStop` event. */
 export function readFinish(body: JsonNode): Finish {
   const name = body.get('stopReason').asString();
@@ -28,14 +35,32 @@ function joinedText(pieces: JsonNode): string {
     .join('');
 }
 
+/** A place in one of the caller's documents, which only Messages can express. */
+function inDocument(location: JsonNode, { title, quote = '' }: Citation): Citation['original'] {
+  const kind = DOCUMENT_LOCATIONS.find(({ field }) => location.get(field).present);
+  if (kind === undefined) return undefined;
+  const numberAt = (name: string): number => location.get(kind.field).get(name).asNumber() ?? 0;
+  const json = JSON.stringify({
+    type: kind.type,
+    cited_text: quote,
+    document_index: numberAt('documentIndex'),
+    document_title: title ?? null,
+    [`start_${kind.unit}`]: numberAt('start'),
+    [`end_${kind.unit}`]: numberAt('end'),
+  });
+  return { dialect: 'messages', json };
+}
+
 /** It applies to the whole of its block. */
 export function readCitation(citation: JsonNode): Citation {
-  const web = citation.get('location').get('web');
-  return {
+  const location = citation.get('location');
+  const web = location.get('web');
+  const source: Citation = {
     url: web.get('url').asString() ?? citation.get('source').asString(),
     title: citation.get('title').asString() ?? web.get('domain').asString(),
     quote: joinedText(citation.get('sourceContent')) || undefined,
   };
+  return { ...source, original: inDocument(location, source) };
 }
 
 /** Nova's web grounding gives citations without text, after the text that they support. */

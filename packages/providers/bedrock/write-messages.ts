@@ -7,7 +7,6 @@ import type {
   MediaPart,
   Message,
   ReasoningPart,
-  TextPart,
   ToolResultPart,
   UserPart,
 } from '../../dialects/neutral/request.ts';
@@ -16,7 +15,12 @@ import { UnsupportedError } from '../../dialects/wire.ts';
 
 /** Bedrock refuses blank text, and also a message or a result with nothing in it. */
 const FILLER = { text: '(empty)' };
-const DOCUMENT_NOTE: TextPart = { type: 'text', text: '(document attached)' };
+/**
+ * A document must come with text, and a cache point cannot directly follow it. Each gets this note, since one that later
+ * text made needless would vanish from the prefix.
+ */
+const DOCUMENT_NOTE = { text: '(document attached)' };
+const CITED = { enabled: true };
 const MAX_NAME_LENGTH = 180;
 
 const IMAGE_FORMATS = new Map(['png', 'jpeg', 'gif', 'webp'].map((format) => [`image/${format}`, format])).set(
@@ -41,6 +45,8 @@ export interface MessageOptions {
   cachePoint(marker: CacheMarker | undefined, followsText: boolean): object[];
   /** Tool blocks need tools on offer. Where none may be called, past calls and results are told as text. */
   toolsAsText: boolean;
+  /** The documents that are `citable` are sent for citing. */
+  cites: boolean;
 }
 
 type Block = Record<string, unknown>;
@@ -53,14 +59,6 @@ export function textBlocks(text: string): Block[] {
 function markerOf(part: UserPart | AssistantPart): CacheMarker | undefined {
   if (part.type === 'reasoning') return undefined;
   return part.cache ?? (part.type === 'toolResult' ? part.content.findLast(({ cache }) => cache)?.cache : undefined);
-}
-
-/**
- * A document must come with text, which also gives a cache point its place. Each gets its own, since a note that later
- * text made needless would vanish from the prefix.
- */
-function withDocumentNotes(parts: (UserPart | AssistantPart)[]): (UserPart | AssistantPart)[] {
-  return parts.flatMap((part) => (part.type === 'document' ? [part, DOCUMENT_NOTE] : part));
 }
 
 /** Writes the messages of one request. */
@@ -89,15 +87,12 @@ export class MessageWriter {
   /** The blocks do not depend on the markers, which move from turn to turn. */
   #content(parts: (UserPart | AssistantPart)[]): object[] {
     const content: object[] = [];
-    let marker: CacheMarker | undefined;
-    for (const part of withDocumentNotes(parts)) {
-      for (const block of this.#blocks(part)) content.push(block);
-      marker = markerOf(part) ?? marker;
+    for (const part of parts) {
+      const blocks = this.#blocks(part);
+      for (const block of blocks) content.push(block);
+      if (blocks.some((block) => 'document' in block)) content.push(DOCUMENT_NOTE);
       const last = content.at(-1);
-      // A cache point cannot directly follow most kinds of document, so it waits for the next block.
-      if (last && 'document' in last) continue;
-      if (last && !('cachePoint' in last)) content.push(...this.#options.cachePoint(marker, 'text' in last));
-      marker = undefined;
+      if (last && !('cachePoint' in last)) content.push(...this.#options.cachePoint(markerOf(part), 'text' in last));
     }
     return content;
   }
@@ -137,10 +132,13 @@ export class MessageWriter {
   }
 
   #contentBlocks(part: ContentPart): Block[] {
-    return part.type === 'text' ? textBlocks(inUserTurn(part).text) : [this.#media(part)];
+    if (part.type !== 'text') return [this.#media(part)];
+    if (!this.#options.cites || !part.citable) return textBlocks(inUserTurn(part).text);
+    const name = this.#documentName(part.citable.title);
+    return [{ document: { format: 'txt', name, source: { text: part.text }, citations: CITED } }];
   }
 
-  #media({ type, source, name }: MediaPart): Block {
+  #media({ type, source, name, citable }: MediaPart): Block {
     if (type === 'audio') throw new UnsupportedError('audio cannot be sent to Bedrock');
     if (source.kind === 'url') throw new UnsupportedError(`Bedrock cannot fetch ${type}s by URL: send the bytes`);
     const formats = type === 'image' ? IMAGE_FORMATS : DOCUMENT_FORMATS;
@@ -154,6 +152,7 @@ export class MessageWriter {
         format,
         name: type === 'document' ? this.#documentName(name) : undefined,
         source: { bytes: source.data },
+        citations: this.#options.cites && citable ? CITED : undefined,
       },
     };
   }

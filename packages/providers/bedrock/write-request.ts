@@ -1,5 +1,6 @@
 import { embed, unlessEmpty } from '../../base/json/write.ts';
 import { mapKey } from '../../base/map-key.ts';
+import { citablesOf } from '../../dialects/neutral/citable.ts';
 import { refuses } from '../../dialects/neutral/fit-request.ts';
 import type { CacheMarker, NeutralRequest, OutputFormat, Tool, ToolChoice } from '../../dialects/neutral/request.ts';
 import type { Adjust } from '../../dialects/provider.ts';
@@ -62,12 +63,21 @@ function writeSystem({ system }: NeutralRequest, cachePoint: CachePoint): object
   return system.flatMap(({ text, cache }) => textBlocks(text).flatMap((block) => [block, ...cachePoint(cache, true)]));
 }
 
-function writePrompt(request: NeutralRequest, profile: ModelProfile, adjust: Adjust): object {
+/**
+ * Only Claude cites, and not beside an output schema. A citation names its document by position, so leaving out one that
+ * is in chunks would misplace the others.
+ */
+export function citesDocuments(request: NeutralRequest, profile: ModelProfile): boolean {
+  return familyOf(profile) === 'claude' && !request.format && !citablesOf(request).some(({ isChunk }) => isChunk);
+}
+
+function writePrompt(request: NeutralRequest, profile: ModelProfile, cites: boolean, adjust: Adjust): object {
   const cachePoint = cachePoints(profile, adjust);
   const writer = new MessageWriter({
     issuer: issuerOf(familyOf(profile)),
     cachePoint,
     toolsAsText: request.toolChoice === 'none',
+    cites,
   });
   return {
     system: unlessEmpty(writeSystem(request, cachePoint)),
@@ -96,7 +106,7 @@ export function writeConverseRequest(asked: NeutralRequest, target: WireTarget, 
   // Bedrock holds all its models to Claude's rules for schemas.
   const request = fitClaudeRequest(asked, target.profile, adjust);
   return {
-    prompt: writePrompt(request, target.profile, adjust),
+    prompt: writePrompt(request, target.profile, citesDocuments(asked, target.profile), adjust),
     settings: (outputLimit) => ({
       ...writeSettings(request, target, outputLimit, adjust),
       outputConfig: outputConfig(request.format),

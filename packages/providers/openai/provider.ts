@@ -11,7 +11,7 @@ import { refuses } from '../../dialects/neutral/fit-request.ts';
 import type { NeutralRequest } from '../../dialects/neutral/request.ts';
 import type { Endpoint } from '../../dialects/passthrough/exchange.ts';
 import type { Adjust, Provider, ProviderCall } from '../../dialects/provider.ts';
-import { MIN_OUTPUT_TOKENS, responsesPassthrough } from '../../dialects/responses/passthrough.ts';
+import { minOutputTokensAt, responsesPassthrough } from '../../dialects/responses/passthrough.ts';
 import { readResponsesAnswer, responsesDecoder } from '../../dialects/responses/read-answer.ts';
 import { writeResponsesRequest } from '../../dialects/responses/write-request.ts';
 import { upstreamHeaders } from '../../dialects/shared/headers.ts';
@@ -44,7 +44,7 @@ function chatCall(request: NeutralRequest, target: WireTarget, adjust: Adjust, e
 function responsesCall(request: NeutralRequest, target: WireTarget, adjust: Adjust, endpoint: Endpoint): ProviderCall {
   const fields = writeResponsesRequest(request, target, adjust);
   return {
-    minOutputTokens: MIN_OUTPUT_TOKENS,
+    minOutputTokens: minOutputTokensAt(target),
     request: (outputLimit) => ({ ...endpoint, body: writeJsonBytes({ ...fields, max_output_tokens: outputLimit }) }),
     readAnswer: readResponsesAnswer,
     decoder: responsesDecoder,

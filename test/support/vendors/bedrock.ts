@@ -40,7 +40,8 @@ const document = only({
     format: z.enum(['pdf', 'csv', 'doc', 'docx', 'xls', 'xlsx', 'html', 'txt', 'md']),
     name: z.string().regex(/^(?!.*\s\s)[A-Za-z0-9\s()[\]-]{1,200}$/),
     context: z.string().optional(),
-    source,
+    source: z.union([source, only({ text: z.string() })]),
+    citations: only({ enabled: z.boolean() }).optional(),
   }),
 });
 const block = z.union([
@@ -117,7 +118,8 @@ function readTurn(role: string, content: Block[], prompt: Prompt): Turn {
     }
     for (const part of 'toolResult' in each ? each.toolResult.content : [each]) {
       if ('image' in part) prompt.media.push(`image/${part.image.format}:${part.image.source.bytes}`);
-      if ('document' in part) prompt.media.push(`application/${part.document.format}:${part.document.source.bytes}`);
+      if (!('document' in part)) continue;
+      prompt.media.push(`application/${part.document.format}:${Object.values(part.document.source)[0]}`);
     }
   }
   return turn;
@@ -148,6 +150,9 @@ function checkModel(body: Body, model: string) {
   for (const key of Object.keys(own))
     demand(ownFields(model).includes(key), `extraneous key [${key}] is not permitted`);
   if (model.includes('amazon.nova')) checkNova(body);
+  const cites = messages.some(({ content }) => content.some((each) => 'document' in each && each.document.citations));
+  demand(!cites || !/(?:amazon|meta|openai)\./.test(model), "This model doesn't support citations");
+  demand(!cites || !body.outputConfig, 'Citations cannot be enabled when an output format is set');
   const forced = !('auto' in (body.toolConfig?.toolChoice ?? { auto: {} }));
   demand(!forced || !model.includes('meta.'), "This model doesn't support the toolConfig.toolChoice field");
   const { line, version } = claudeOf(model) ?? {};
