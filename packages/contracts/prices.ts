@@ -5,7 +5,7 @@ import { labelSchema } from '../base/text.ts';
 export const MAX_PACKED_PRICES = 240_000;
 
 /** What the history of changes shows of an update. `sha256` is that of the packed tables. */
-export const pricesSummarySchema = z.strictObject({
+const pricesSummarySchema = z.strictObject({
   source: labelSchema,
   asOf: labelSchema,
   models: z.int().min(0),

@@ -2,7 +2,7 @@
 import { JsonNode } from '../base/json/node.ts';
 import { Splice } from '../base/json/splice.ts';
 import type { RawJson } from '../base/json/write.ts';
-import { splitToolId, wrapSignature } from './neutral/signatures.ts';
+import { GEMINI_STAND_IN, splitToolId, wrapSignature } from './neutral/signatures.ts';
 import type { Bytes, CallerRequest, DialectName } from './wire.ts';
 
 export interface OpaqueState {
@@ -19,8 +19,6 @@ interface StateFinder {
 }
 
 const UNSIGNED = wrapSignature(undefined);
-/** Google documents this value for a call that its model did not make. */
-const UNSIGNED_FOR_GOOGLE = 'skip_thought_signature_validator';
 
 function signatureAt(node: JsonNode, unsigned = UNSIGNED): OpaqueState[] {
   const value = node.asString();
@@ -42,7 +40,7 @@ function statesOfBlock(block: JsonNode): OpaqueState[] {
 
 function statesOfChatCall(call: JsonNode): OpaqueState[] {
   const google = call.get('extra_content').get('google').get('thought_signature');
-  return [...signatureInId(call.get('id')), ...signatureAt(google, UNSIGNED_FOR_GOOGLE)];
+  return [...signatureInId(call.get('id')), ...signatureAt(google, GEMINI_STAND_IN)];
 }
 
 function statesOfChatMessage(message: JsonNode): OpaqueState[] {

@@ -12,7 +12,7 @@ export interface Preset {
 }
 
 /** Another host of an open model has none of the restrictions of its maker's API. */
-const OPEN_HOST: ModelProfile = { refuses: [], takesOutputSchema: true, namedToolChoice: true };
+const OPEN_HOST: ModelProfile = { refuses: [], enforcesSchemas: true, namedToolChoice: true };
 
 const SELF_HOSTED: ModelProfile = { ...OPEN_HOST, forcesToolsWhileThinking: true };
 
@@ -28,7 +28,7 @@ export const PRESETS: Record<string, Preset> = {
   deepseek: {
     baseUrl: 'https://api.deepseek.com/v1',
     hosts: /^api\.deepseek\.com$/,
-    profile: { outputLimitField: 'max_tokens', thinkingSwitches: ['thinking'], takesOutputSchema: false },
+    profile: { outputLimitField: 'max_tokens', thinkingSwitches: ['thinking'], enforcesSchemas: false },
   },
   groq: {
     baseUrl: 'https://api.groq.com/openai/v1',
@@ -79,7 +79,7 @@ export const PRESETS: Record<string, Preset> = {
       outputLimitField: 'max_tokens',
       thinkingSwitches: ['reasoning'],
       takesEffort: true,
-      takesOutputSchema: true,
+      enforcesSchemas: true,
       reasoningField: 'reasoning',
       // Gemini's signatures come in `reasoning_details` here.
       thoughtSignatures: false,

@@ -1,10 +1,14 @@
 import { readFileSync } from 'node:fs';
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { REQUEST_LIMITS } from '../../packages/base/json/limits.ts';
+import { JsonNode } from '../../packages/base/json/node.ts';
 import { checkSchema } from '../../packages/base/json-schema/check.ts';
+import { wrapSignature } from '../../packages/dialects/neutral/signatures.ts';
+import { CitationReader } from '../../packages/providers/gemini/read-citations.ts';
+import { planExchange } from '../../packages/providers/plan.ts';
 import { readRequestLine } from '../../services/worker/request-line.ts';
 import { outcomeOf } from '../support/cases.ts';
-import { plan, requestOf, sent } from '../support/exchanges.ts';
+import { plan, requestOf, sent, targetOf } from '../support/exchanges.ts';
 import { Scene } from '../support/scene.ts';
 import { bodyOf, nameOf, SHAPES, times, user } from './shapes.ts';
 
@@ -76,11 +80,52 @@ describe('I1: a request cannot multiply its own size or work', () => {
     expect(() => plan('chat', answered('a'.repeat(129), 2), 'gemini')).toThrow('at most 128');
   });
 
+  it('through the values inside its signatures', async () => {
+    const signature = wrapSignature({ issuer: 'openrouter', value: JSON.stringify(times(1_000, () => ({}))) });
+    const thinking = (blocks: number) => times(blocks, () => ({ type: 'thinking', thinking: '', signature }));
+    const history = (blocks: number) => ({
+      messages: [user('hi'), { role: 'assistant', content: [...thinking(blocks), { type: 'text', text: 'Yes?' }] }],
+    });
+    expect((await sent('messages', history(2), 'openai')).json.messages[1].reasoning_details).toHaveLength(2_000);
+    expect(() => plan('messages', history(101), 'openai')).toThrow('may have 200000 values in all');
+  });
+
   it('through a schema that is too long to compile', async () => {
     expect(await checkSchema(JSON.stringify({ properties: keysOf(30_000) }), '{}')).toEqual({
       is: 'unchecked',
       problem: 'the schema is longer than 262144 characters',
     });
+  });
+});
+
+it("reads each of Gemini's sources once for a passage, however often the answer repeats its number", () => {
+  const groundingMetadata = {
+    groundingChunks: [{ web: { uri: 'https://example.com/' } }],
+    groundingSupports: [{ segment: { endIndex: 2 }, groundingChunkIndices: times(5_000, () => 0) }],
+  };
+  const citations = new CitationReader().read(JsonNode.parse(JSON.stringify({ groundingMetadata })));
+  expect([...citations]).toEqual([{ url: 'https://example.com/', start: 0, end: 2 }]);
+});
+
+describe('A request that passes through', () => {
+  it.each([
+    ['chat', 'openai', 'gpt-6.2-sol'],
+    ['messages', 'anthropic', 'claude-opus-5-5'],
+    ['responses', 'openai', 'gpt-6.2-sol'],
+  ] as const)('is not searched below its own fields if its %s history needs no edit', async (dialect, api, model) => {
+    const request = requestOf(dialect, bodyOf(SHAPES['tool turns'], dialect, 3));
+    const span = vi.spyOn(JsonNode.prototype, 'span');
+    onTestFinished(() => span.mockRestore());
+    await planExchange(request, targetOf(api, { model })).request(100);
+    const paths = span.mock.contexts.map((node) => (node as JsonNode).path);
+    expect(paths).toContain('model');
+    expect(paths.filter((path) => /^(?:messages|input)/.test(path))).toEqual([]);
+  });
+
+  it("stays JSON when its only message is another vendor's thinking", async () => {
+    const content = [{ type: 'thinking', thinking: 'Hm.', signature: wrapSignature(undefined) }];
+    const target = targetOf('anthropic', { model: 'claude-opus-5-5' });
+    expect((await sent('messages', { messages: [{ role: 'assistant', content }] }, target)).json.messages).toEqual([]);
   });
 });
 

@@ -48,10 +48,11 @@ export class Splice {
     this.#edits.push({ text: array.get(0).value === undefined ? text : `,${text}`, start: end, end });
   }
 
+  /** An object that loses nothing is not searched for in the text. */
   removeMembers(object: JsonNode, unwanted: (name: string) => boolean): void {
+    if (!object.keys().some((name) => unwanted(name))) return;
     const members = object.members();
     const doomed = members.map(({ name }) => unwanted(name));
-    if (!doomed.includes(true)) return;
     const { start } = object.span();
     const earlier = this.#removals.get(start)?.doomed;
     this.#removals.set(start, {

@@ -3,14 +3,13 @@ import { readThinkingBlock } from '../messages/thinking.ts';
 import type { Emit, NeutralAnswer, StreamDecoder } from '../neutral/answer.ts';
 import type { AssistantPart, Signature } from '../neutral/request.ts';
 import { eventsOf, partCollector } from '../neutral/sequencer.ts';
-import { splitToolId } from '../neutral/signatures.ts';
+import { GEMINI, splitToolId } from '../neutral/signatures.ts';
 import { unreadable } from '../shared/failures.ts';
 import { SseDecoder } from '../shared/stream-tracker.ts';
 import { freshId } from '../shared/tools.ts';
 import type { Watch } from './llama-cpp.ts';
 import { DetailCollector } from './reasoning-details.ts';
 import { ChatStreamTracker, finishOf, readChatFacts } from './stream-tracker.ts';
-import { GEMINI } from './write-assistant.ts';
 
 function geminiSignature(holder: JsonNode): Signature | undefined {
   const value = holder.get('extra_content').get('google').get('thought_signature').asString();

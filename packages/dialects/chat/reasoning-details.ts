@@ -3,13 +3,17 @@
  * A detail's text is replaced by its length there. The part holds the text, where data policies and holds can see it.
  */
 import { isRecord, JsonNode } from '../../base/json/node.ts';
-import type { ReasoningPart, Signature } from '../neutral/request.ts';
+import type { Message, ReasoningPart, Signature } from '../neutral/request.ts';
 import { unreadable } from '../shared/failures.ts';
-import { MAX_BODY_BYTES } from '../wire.ts';
+import { MAX_BODY_BYTES, UnsupportedError } from '../wire.ts';
 
 const OPENROUTER = 'openrouter';
 const MAX_DETAILS = 1_024;
 const MAX_MEMBERS = 16;
+/** A signature is one string to the request's limits, so the values inside all of them have a limit of their own. */
+const MAX_REQUEST_VALUES = 200_000;
+/** Every value inside a list or an object follows one of these. */
+const BEFORE_VALUE = /[,[{]/g;
 
 type Detail = Record<string, unknown>;
 
@@ -79,6 +83,20 @@ export class DetailCollector {
   #keep(value: unknown): void {
     this.#keptLength += JSON.stringify(value).length;
     if (this.#keptLength > MAX_BODY_BYTES) throw unreadable(`it is longer than ${MAX_BODY_BYTES} characters`);
+  }
+}
+
+/** Throws `UnsupportedError` if a conversation's details would be too many to parse. */
+export function checkDetailCount(messages: Message[]): void {
+  let values = 0;
+  for (const { parts } of messages) {
+    for (const part of parts) {
+      if (part.type !== 'reasoning' || part.signature?.issuer !== OPENROUTER) continue;
+      for (const _ of part.signature.value.matchAll(BEFORE_VALUE)) {
+        if (++values > MAX_REQUEST_VALUES)
+          throw new UnsupportedError(`the reasoning details of a request may have ${MAX_REQUEST_VALUES} values in all`);
+      }
+    }
   }
 }
 

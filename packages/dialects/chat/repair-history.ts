@@ -20,7 +20,10 @@ const ANSWER_MEMBERS = new Set(
 function repairId(body: RequestBody, splice: Splice, id: JsonNode, target: WireTarget): void {
   if (target.profile.toolIdLength === undefined) {
     repairToolId(body, splice, id, isCompatibleServer(target) ? COMPATIBLE_TOOL_ID : OPENAI_TOOL_ID);
-  } else if (id.asString()) splice.replace(id, JSON.stringify(toolIdFor(target, splitToolId(body.text(id)).id)));
+  } else if (id.asString()) {
+    const repaired = toolIdFor(target, splitToolId(body.text(id)).id);
+    if (repaired !== id.value) splice.replace(id, JSON.stringify(repaired));
+  }
 }
 
 function repairCalls(body: RequestBody, splice: Splice, message: JsonNode, target: WireTarget): void {

@@ -106,7 +106,7 @@ function repairControls(fields: JsonNode, splice: Splice, target: WireTarget, ad
   ];
 }
 
-/** Returns the names of the members to remove, which a splice must be told all at once. */
+/** Returns the names of the members to remove. */
 export function repairSettings(fields: JsonNode, splice: Splice, target: WireTarget, adjust: Adjust): string[] {
   const unwanted = repairControls(fields, splice, target, adjust);
   if (refuses(target.profile, 'stop') && fields.get('stop').present) {

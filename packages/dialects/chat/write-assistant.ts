@@ -1,16 +1,14 @@
 /** Writes an earlier answer as a Chat message, with whatever its vendor needs back. */
 import { unlessEmpty } from '../../base/json/write.ts';
 import type { AssistantPart, ReasoningPart, Signature, ToolCallPart } from '../neutral/request.ts';
+import { GEMINI, GEMINI_STAND_IN } from '../neutral/signatures.ts';
 import type { WireTarget } from '../wire.ts';
 import { detailsOf } from './reasoning-details.ts';
 import { reasoningField } from './targets.ts';
 import { toolIdFor } from './tool-ids.ts';
 import { textContent, textOf } from './write-content.ts';
 
-export const GEMINI = 'gemini';
-
-/** Gemini refuses a step whose first call has no signature. This is Google's stand-in, for another model's calls. */
-export const UNSIGNED_CALL = { google: { thought_signature: 'skip_thought_signature_validator' } };
+export const UNSIGNED_CALL = { google: { thought_signature: GEMINI_STAND_IN } };
 
 export function needsSignedCalls({ profile }: WireTarget): boolean {
   return profile.thoughtSignatures === true && profile.needsCallSignatures !== false;

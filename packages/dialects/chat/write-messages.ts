@@ -1,12 +1,11 @@
 import { inUserTurn } from '../neutral/fit-request.ts';
 import type { ContentPart, NeutralRequest, TextPart, ToolResultPart, UserPart } from '../neutral/request.ts';
 import type { WireTarget } from '../wire.ts';
+import { checkDetailCount } from './reasoning-details.ts';
 import { instructionRole } from './targets.ts';
 import { toolIdFor } from './tool-ids.ts';
 import { writeAssistant } from './write-assistant.ts';
 import { takesMarkers, textContent, textOf, writeContent } from './write-content.ts';
-
-export { textOf };
 
 interface Run {
   role: 'system' | 'user';
@@ -55,6 +54,7 @@ function writeSystem(system: TextPart[], target: WireTarget): object[] {
 }
 
 export function writeMessages({ system, messages }: NeutralRequest, target: WireTarget): object[] {
+  checkDetailCount(messages);
   const turns = messages.flatMap((message, index) => {
     if (message.role === 'user') return writeUser(message.parts, target);
     const isMarked = target.profile.marksPrefill && index === messages.length - 1;

@@ -109,7 +109,7 @@ function writeOpenAiFields({ user, serviceTier, stop }: NeutralRequest): object 
 
 /** A server with only JSON mode is told the schema in words, and does not enforce it. */
 function fitFormat(request: NeutralRequest, { profile }: WireTarget, adjust: Adjust): NeutralRequest {
-  if (request.format?.type !== 'schema' || profile.takesOutputSchema !== false) return request;
+  if (request.format?.type !== 'schema' || profile.enforcesSchemas !== false) return request;
   return { ...withFormatInWords(request, adjust), format: { type: 'json' } };
 }
 

@@ -12,21 +12,17 @@ import {
   SAMPLING_SETTINGS,
   toolInstruction,
 } from '../neutral/fit-request.ts';
-import { fitThinking, forcesTool, type ThinkingContext } from './fit-thinking.ts';
+import { decodedRaw } from '../request/body.ts';
+import { type FitContext, fitThinking, forcesTool } from './fit-thinking.ts';
 import { SchemaFitter } from './schema.ts';
 
-type Context = ThinkingContext;
-
-/** The fields are a Latin-1 reading of UTF-8. */
-function decodedRaw(node: JsonNode): RawJson {
-  return Buffer.from(node.raw(), 'latin1').toString();
-}
+const PREFILL_BLOCKS = new Set(['text', 'thinking', 'redacted_thinking']);
 
 function textBlock(text: string): RawJson {
   return JSON.stringify({ type: 'text', text });
 }
 
-function addToSystem({ fields, splice }: Context, instructions: string[]): void {
+function addToSystem({ fields, splice }: FitContext, instructions: string[]): void {
   if (instructions.length === 0) return;
   const system = fields.get('system');
   const blocks = instructions.map(textBlock).join(',');
@@ -42,7 +38,11 @@ function formatOf(fields: JsonNode): JsonNode {
 }
 
 /** Writes `output_config` anew, with its other members as they are. */
-function setOutputConfig({ fields, splice }: Context, effort: string | undefined, schema: RawJson | undefined): void {
+function setOutputConfig(
+  { fields, splice }: FitContext,
+  effort: string | undefined,
+  schema: RawJson | undefined,
+): void {
   const config = fields.get('output_config');
   const others = config.keys().filter((name) => name !== 'effort' && name !== 'format');
   const written = writeJson({
@@ -57,7 +57,7 @@ function setOutputConfig({ fields, splice }: Context, effort: string | undefined
 }
 
 /** Gives the instruction that replaces a schema which cannot be enforced. */
-function fitOutput(context: Context, effort: string | undefined, fitter: SchemaFitter): string | undefined {
+function fitOutput(context: FitContext, effort: string | undefined, fitter: SchemaFitter): string | undefined {
   const { fields, adjust } = context;
   const schema = formatOf(fields).get('schema');
   const asked = schema.present ? decodedRaw(schema) : undefined;
@@ -69,7 +69,7 @@ function fitOutput(context: Context, effort: string | undefined, fitter: SchemaF
   return asked !== undefined && fitted === undefined ? formatInstruction(asked) : undefined;
 }
 
-function fitStrictTools({ fields, splice, adjust }: Context, fitter: SchemaFitter): void {
+function fitStrictTools({ fields, splice, adjust }: FitContext, fitter: SchemaFitter): void {
   for (const tool of fields.get('tools').asArray()) {
     const schema = tool.get('input_schema');
     if (tool.get('strict').value !== true || !schema.present) continue;
@@ -83,7 +83,7 @@ function fitStrictTools({ fields, splice, adjust }: Context, fitter: SchemaFitte
 }
 
 /** Gives the instruction that replaces a forced tool. */
-function fitToolChoice({ fields, splice, profile, adjust }: Context): string | undefined {
+function fitToolChoice({ fields, splice, profile, adjust }: FitContext): string | undefined {
   const choice = fields.get('tool_choice');
   if (!forcesTool(fields) || !refuses(profile, 'forcedTool')) return undefined;
   adjust('tool_choice');
@@ -92,20 +92,25 @@ function fitToolChoice({ fields, splice, profile, adjust }: Context): string | u
   return toolInstruction(choice.get('name').asString());
 }
 
-/** An answer that a server tool has paused is sent back last too, and is no prefill. */
-function fitPrefill({ fields, splice, profile, adjust }: Context, sendsFormat: boolean): void {
+/** An answer that a server tool has paused is sent back last too. One with only thinking may have been removed. */
+function isPrefill(message: JsonNode): boolean {
+  if (message.get('role').value !== 'assistant') return false;
+  const content = message.get('content');
+  const types = content.asArray().map((block) => block.get('type').asString() ?? '');
+  const isPlain = types.every((type) => PREFILL_BLOCKS.has(type));
+  return content.asString() !== undefined || (isPlain && types.includes('text'));
+}
+
+function fitPrefill({ fields, splice, profile, adjust }: FitContext, sendsFormat: boolean): void {
   const messages = fields.get('messages');
   // No model takes a prefill together with an output schema.
   if (!(sendsFormat || refuses(profile, 'prefill')) || !Array.isArray(messages.value)) return;
-  const last = messages.get(messages.value.length - 1);
-  const isPlain = (block: JsonNode): boolean =>
-    /^(?:text|(?:redacted_)?thinking)$/.test(block.get('type').asString() ?? '');
-  if (last.get('role').value !== 'assistant' || !last.get('content').asArray().every(isPlain)) return;
+  if (!isPrefill(messages.get(messages.value.length - 1))) return;
   adjust('prefill');
   splice.append(messages, JSON.stringify({ role: 'user', content: CONTINUE_INSTRUCTION }));
 }
 
-function fitSystemTurns({ fields, splice, profile, adjust }: Context): void {
+function fitSystemTurns({ fields, splice, profile, adjust }: FitContext): void {
   if (profile.takesSystemTurns !== false) return;
   for (const message of fields.get('messages').asArray()) {
     if (message.get('role').value !== 'system') continue;
@@ -123,7 +128,7 @@ function fitSystemTurns({ fields, splice, profile, adjust }: Context): void {
 }
 
 /** Claude takes the default temperature even where it takes no other. */
-function fitSampling({ fields, splice, profile, adjust }: Context): void {
+function fitSampling({ fields, splice, profile, adjust }: FitContext): void {
   const isSet = (name: string): boolean =>
     fields.get(name).present && (name !== 'temperature' || fields.get(name).value !== 1);
   const refused: string[] = SAMPLING_SETTINGS.filter((name) => refuses(profile, name) && isSet(name));
@@ -131,7 +136,7 @@ function fitSampling({ fields, splice, profile, adjust }: Context): void {
   if (refused.length > 0) splice.removeMembers(fields, (name) => refused.includes(name));
 }
 
-export function fitPassthrough(context: Context): void {
+export function fitPassthrough(context: FitContext): void {
   if (context.profile.family !== 'claude') {
     fitThinking({ ...context, profile: {} });
     return;

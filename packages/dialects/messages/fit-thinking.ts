@@ -6,7 +6,8 @@ import { fitBudget, fitEffort, nearestEffort, thinkingBudget } from '../neutral/
 import type { Adjust } from '../provider.ts';
 import { MIN_THINKING_TOKENS, offSwitch, stopsForForcedTool, THINKING_OFF } from './thinking.ts';
 
-export interface ThinkingContext {
+/** A request that passes through, and the model that it is being fitted to. */
+export interface FitContext {
   fields: JsonNode;
   splice: Splice;
   /** Empty for a model that is not Claude. */
@@ -26,17 +27,20 @@ function effortWithoutThinking({ thinksByDefault }: ModelProfile, effort: string
   return thinksByDefault && (effort === 'xhigh' || effort === 'max') ? 'high' : effort;
 }
 
-function turnOff({ fields, splice, adjust }: ThinkingContext): void {
+/** Takes one of the edits of `context_management`. */
+export function clearsThinking(edit: JsonNode): boolean {
+  return edit.get('type').asString()?.startsWith('clear_thinking') === true;
+}
+
+function turnOff({ fields, splice, adjust }: FitContext): void {
   adjust('thinking');
   splice.set(fields, 'thinking', '{"type":"disabled"}');
   // This edit is refused unless thinking is on.
-  const clearsThinking = (edit: JsonNode): boolean =>
-    edit.get('type').asString()?.startsWith('clear_thinking') === true;
   splice.removeItems(fields.get('context_management').get('edits'), clearsThinking);
 }
 
 /** Only a budget that the gateway's own lower limit has squeezed is changed. */
-function keepBudget(context: ThinkingContext, budgetTokens: number): void {
+function keepBudget(context: FitContext, budgetTokens: number): void {
   const { fields, splice, outputLimit, adjust } = context;
   const squeezed = outputLimit !== fields.get('max_tokens').value && budgetTokens >= outputLimit;
   const fitted = squeezed
@@ -50,7 +54,7 @@ function keepBudget(context: ThinkingContext, budgetTokens: number): void {
 }
 
 /** Claude refuses a budget beside a forced tool or a prefill. */
-function adaptiveToBudget(context: ThinkingContext, effort: string | undefined): void {
+function adaptiveToBudget(context: FitContext, effort: string | undefined): void {
   const { fields, splice, profile, outputLimit, adjust } = context;
   const isPrefilled = fields.get('messages').asArray().at(-1)?.get('role').value === 'assistant';
   const range = forcesTool(fields) || isPrefilled || context.inForeignTurn() ? undefined : profile.thinkingBudget;
@@ -64,10 +68,7 @@ function adaptiveToBudget(context: ThinkingContext, effort: string | undefined):
 }
 
 /** Gives the effort that goes with the switch. */
-function fitSwitch(
-  { fields, splice, profile, adjust }: ThinkingContext,
-  effort: string | undefined,
-): string | undefined {
+function fitSwitch({ fields, splice, profile, adjust }: FitContext, effort: string | undefined): string | undefined {
   const off = offSwitch(profile);
   if (off?.type !== fields.get('thinking').get('type').value) {
     adjust('thinking');
@@ -77,7 +78,7 @@ function fitSwitch(
 }
 
 /** Gives the effort that goes with the `thinking` that is sent. */
-function fitMode(context: ThinkingContext, effort: string | undefined): string | undefined {
+function fitMode(context: FitContext, effort: string | undefined): string | undefined {
   const { fields, splice, profile, adjust } = context;
   const thinking = fields.get('thinking');
   const type = thinking.get('type').asString() ?? '';
@@ -99,7 +100,7 @@ function fitMode(context: ThinkingContext, effort: string | undefined): string |
 }
 
 /** Gives the value for `output_config.effort`. */
-export function fitThinking(context: ThinkingContext): string | undefined {
+export function fitThinking(context: FitContext): string | undefined {
   const { fields, profile, adjust } = context;
   const asked = fields.get('output_config').get('effort').asString();
   const effort = fitMode(context, asked);

@@ -73,6 +73,6 @@ export class TranslatingRelay extends Relay implements StreamRelay {
     this.#ready = '';
     this.#readyPieces = 0;
     this.started ||= ready !== '';
-    return this.sent.note(ready);
+    return this.handOut(ready);
   }
 }

@@ -8,6 +8,11 @@ import type { Signature, ToolCallPart } from './request.ts';
 const MARK = 'tgsig1_';
 const ID_MARK = `__${MARK}`;
 
+/** The issuer of Gemini's signatures, in its own format and in OpenAI's. */
+export const GEMINI = 'gemini';
+/** Gemini refuses a step whose first call has no signature. This is Google's stand-in, for another model's calls. */
+export const GEMINI_STAND_IN = 'skip_thought_signature_validator';
+
 export function isWrapped(field: string | undefined): boolean {
   return field?.startsWith(MARK) === true;
 }

@@ -63,7 +63,7 @@ export class PassthroughRelay extends Relay implements StreamRelay {
     this.attempt(step);
     const ready = this.#ready;
     this.#ready = [];
-    return this.sent.note(ready.length > 1 ? Buffer.concat(ready) : (ready[0] ?? NO_BYTES));
+    return this.handOut(ready.length > 1 ? Buffer.concat(ready) : (ready[0] ?? NO_BYTES));
   }
 
   #read(events: Buffer): void {

@@ -3,6 +3,7 @@ import { JsonBoundError, REQUEST_LIMITS } from '../../base/json/limits.ts';
 import { JsonNode, ShapeError } from '../../base/json/node.ts';
 import type { JsonCounts } from '../../base/json/scan.ts';
 import { Splice } from '../../base/json/splice.ts';
+import type { RawJson } from '../../base/json/write.ts';
 import { ContentSummary } from './content-summary.ts';
 
 const MAX_FIELDS = 256;
@@ -35,6 +36,11 @@ function parseObject(text: string): { root: JsonNode; counts: JsonCounts } {
     const place = /at position \d+/.exec(String(error))?.[0];
     throw new ShapeError('', `is not valid JSON${place ? ` (${place})` : ''}`);
   }
+}
+
+/** The true JSON text of a node of `latin1View`. */
+export function decodedRaw(node: JsonNode): RawJson {
+  return Buffer.from(node.raw(), 'latin1').toString();
 }
 
 /** A request's JSON. It is read as Latin-1, which costs one plain copy and makes offsets count bytes. */

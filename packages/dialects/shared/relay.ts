@@ -2,6 +2,7 @@ import { type CallError, gatewayError } from '../../base/errors.ts';
 import type { Usage } from '../../contracts/usage.ts';
 import { errorEvent } from '../errors.ts';
 import type { StreamProgress } from '../neutral/answer.ts';
+import { DIALECTS } from '../registry.ts';
 import type { AnswerError, Bytes, DialectName, WireTarget } from '../wire.ts';
 import { asAnswerError } from './failures.ts';
 import { SentEvents } from './sent-events.ts';
@@ -11,8 +12,8 @@ export abstract class Relay {
   started = false;
   complete = false;
   failure: AnswerError | undefined;
-  /** A relay notes here what it hands out. */
-  protected readonly sent = new SentEvents();
+  /** Only a dialect whose error continues the stream needs it. */
+  readonly #sent: SentEvents | undefined;
   readonly #dialect: DialectName;
   readonly #target: WireTarget;
   #wasCut = false;
@@ -20,6 +21,7 @@ export abstract class Relay {
   constructor(dialect: DialectName, target: WireTarget) {
     this.#dialect = dialect;
     this.#target = target;
+    this.#sent = DIALECTS[dialect].chat?.opensBeforeError ? new SentEvents() : undefined;
   }
 
   protected abstract get progress(): StreamProgress;
@@ -60,7 +62,12 @@ export abstract class Relay {
   }
 
   errorEvent(error: CallError): string {
-    return errorEvent(this.#dialect, error, this.sent);
+    return errorEvent(this.#dialect, error, this.#sent);
+  }
+
+  /** Takes whole events on their way to the caller, and gives them back. */
+  protected handOut<Chunk extends Bytes>(chunk: Chunk): Chunk {
+    return this.#sent?.note(chunk) ?? chunk;
   }
 
   /** Does nothing once the stream has ended, in any way. */

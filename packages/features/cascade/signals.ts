@@ -2,7 +2,7 @@ import { isRecord, JsonNode } from '../../base/json/node.ts';
 import { checkSchema } from '../../base/json-schema/check.ts';
 import { mapKey } from '../../base/map-key.ts';
 import type { CascadeConfig } from '../../config/schema/cascades.ts';
-import { textOf } from '../../dialects/chat/write-messages.ts';
+import { textOf } from '../../dialects/chat/write-content.ts';
 import { declaredTools } from '../../dialects/conversation.ts';
 import type { ToolCallPart } from '../../dialects/neutral/request.ts';
 import type { CallerRequest } from '../../dialects/wire.ts';

@@ -35,11 +35,11 @@ export const generationFields = {
   needsCallSignatures: z.boolean(),
   /** The field in which Bedrock's Converse hands an effort to a model other than Claude. */
   converseEffortField: z.enum(['reasoningConfig', 'reasoning_effort', 'reasoning']),
-  /** If false, it cannot be held to an output schema or to a strict tool's. */
+  /** If false, it cannot be held to a schema, so an output schema goes into the system text. */
   enforcesSchemas: z.boolean(),
   /** It takes a message with Anthropic's role `system` in mid-conversation. */
   takesSystemTurns: z.boolean(),
-  /** It takes Anthropic's `defer_loading`, which keeps a tool out of the prefix until a result loads it. */
+  /** It can be given a tool in mid-conversation: by Anthropic's `defer_loading`, or Responses' `additional_tools`. */
   defersTools: z.boolean(),
   /** The request's settings that it answers with an error. */
   refuses: z.array(z.enum(REFUSABLE)).max(16),

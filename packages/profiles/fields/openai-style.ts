@@ -49,8 +49,6 @@ export const openAiStyleFields = {
   instructionsAsInput: z.boolean(),
   /** The role of an instruction in mid-conversation. Many chat templates take a system message only at the start. */
   instructionRole: z.enum(['system', 'user']),
-  /** It takes tools in mid-conversation, as an `additional_tools` item of a Responses request. */
-  defersTools: z.boolean(),
   /** It refuses a message with a member that it does not know. */
   refusesExtraMembers: z.boolean(),
   takesCacheKey: z.boolean(),
@@ -62,8 +60,6 @@ export const openAiStyleFields = {
   forcesToolsWhileThinking: z.boolean(),
   /** It accepts `tool_choice`, and does not obey it. */
   ignoresToolChoice: z.boolean(),
-  /** False if it has JSON mode but no output schemas. The schema then goes into the system text. */
-  takesOutputSchema: z.boolean(),
   /** It refuses a last message of the assistant's unless that has `prefix: true`. */
   marksPrefill: z.boolean(),
   seedField: z.enum(['seed', 'random_seed']),

@@ -4,7 +4,7 @@ import type { Splice } from '../../base/json/splice.ts';
 import type { MessagesEndpoint } from '../../dialects/messages/passthrough.ts';
 import type { NeutralRequest } from '../../dialects/neutral/request.ts';
 import type { Adjust } from '../../dialects/provider.ts';
-import type { RequestBody } from '../../dialects/request/body.ts';
+import { decodedRaw } from '../../dialects/request/body.ts';
 import { UnsupportedError } from '../../dialects/wire.ts';
 import type { CloudTerms } from './cloud-terms.ts';
 import type { ClaudeCall } from './host.ts';
@@ -49,31 +49,24 @@ function checkTranslated({ messages }: NeutralRequest, terms: CloudTerms): void 
   }
 }
 
-function rawText({ bytes }: RequestBody, node: JsonNode): string {
-  const { start, end } = node.span();
-  return bytes.toString('utf8', start, end);
-}
-
 /** The clouds refuse the older `output_format`, which means the same as `output_config.format`. */
-function moveOutputFormat(body: RequestBody, splice: Splice): void {
-  const fields = body.latin1View;
+function moveOutputFormat(fields: JsonNode, splice: Splice): void {
   const config = fields.get('output_config');
   if (!fields.get('output_format').present || config.get('format').present) return;
-  const format = rawText(body, fields.get('output_format'));
+  const format = decodedRaw(fields.get('output_format'));
   if (config.keys().length > 0) splice.set(config, 'format', format);
   else splice.set(fields, 'output_config', `{"format":${format}}`);
 }
 
 /** A marker on the whole request stands for one on its last block. */
-function moveCacheMarker(body: RequestBody, splice: Splice): void {
-  const fields = body.latin1View;
+function moveCacheMarker(fields: JsonNode, splice: Splice): void {
   const content = fields.get('messages').asArray().at(-1)?.get('content');
   if (!fields.get('cache_control').present || content === undefined) return;
   const isLong = fields.get('cache_control').get('ttl').value === '1h';
   const marker = JSON.stringify({ type: 'ephemeral', ttl: isLong ? '1h' : undefined });
   const last = content.asArray().at(-1);
   if (content.asString()) {
-    splice.replace(content, `[{"type":"text","text":${rawText(body, content)},"cache_control":${marker}}]`);
+    splice.replace(content, `[{"type":"text","text":${decodedRaw(content)},"cache_control":${marker}}]`);
   } else if (last && !last.get('cache_control').present) splice.set(last, 'cache_control', marker);
 }
 
@@ -90,12 +83,11 @@ export function removeCacheScopes(fields: JsonNode, splice: Splice, adjust: Adju
   }
 }
 
-function editPassed(body: RequestBody, terms: CloudTerms, splice: Splice, adjust: Adjust): void {
-  const fields = body.latin1View;
+function editPassed(fields: JsonNode, terms: CloudTerms, splice: Splice, adjust: Adjust): void {
   for (const tool of fields.get('tools').asArray()) removeFields(splice, tool, terms.refusedToolFields, adjust);
   removeCacheScopes(fields, splice, adjust);
-  moveOutputFormat(body, splice);
-  if (!terms.fields.has('cache_control')) moveCacheMarker(body, splice);
+  moveOutputFormat(fields, splice);
+  if (!terms.fields.has('cache_control')) moveCacheMarker(fields, splice);
 }
 
 /** Throws `UnsupportedError` for what the cloud lacks, and gives the edit of a body that passes through. */
@@ -103,5 +95,5 @@ export function cloudEdit({ passed, translated }: ClaudeCall, terms: CloudTerms)
   if (translated) checkTranslated(translated, terms);
   if (passed === undefined) return undefined;
   checkPassed(passed.body.latin1View, terms);
-  return (splice, adjust) => editPassed(passed.body, terms, splice, adjust);
+  return (splice, adjust) => editPassed(passed.body.latin1View, terms, splice, adjust);
 }

@@ -1,6 +1,7 @@
 /** Claude through InvokeModel, which takes and gives the Messages format. */
 import { joinObject, type Members, setMember } from '../../base/json/members.ts';
 import { JsonNode } from '../../base/json/node.ts';
+import { clearsThinking } from '../../dialects/messages/fit-thinking.ts';
 import type { Adjust } from '../../dialects/provider.ts';
 import { cloudEdit } from '../anthropic/cloud-content.ts';
 import { type CloudTerms, COMMON_BETAS, COMMON_FIELDS, fitToCloud } from '../anthropic/cloud-terms.ts';
@@ -28,7 +29,7 @@ function removeThinkingEdits(members: Members, adjust?: Adjust): void {
   const edits = JsonNode.parse(members.get('context_management')?.toString() ?? '{}')
     .get('edits')
     .asArray();
-  const kept = edits.filter((edit) => !edit.get('type').asString()?.startsWith('clear_thinking'));
+  const kept = edits.filter((edit) => !clearsThinking(edit));
   if (kept.length === edits.length) return;
   adjust?.('context_management');
   if (kept.length === 0) members.delete('context_management');

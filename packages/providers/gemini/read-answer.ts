@@ -2,12 +2,11 @@ import type { JsonNode } from '../../base/json/node.ts';
 import type { Finish, FinishReason, NeutralAnswer } from '../../dialects/neutral/answer.ts';
 import { placeCitations } from '../../dialects/neutral/citations.ts';
 import type { AssistantPart } from '../../dialects/neutral/request.ts';
+import { GEMINI } from '../../dialects/neutral/signatures.ts';
 import { reportedError, unreadable } from '../../dialects/shared/failures.ts';
 import { freshId } from '../../dialects/shared/tools.ts';
 import { CitationReader } from './read-citations.ts';
 import { readFacts } from './usage.ts';
-
-export const ISSUER = 'gemini';
 
 /** Every other reason means that Gemini withheld the answer, or a tool call that it could not parse. */
 const FINISH_REASONS = new Map<string, FinishReason>([
@@ -26,7 +25,7 @@ function textOf(part: JsonNode): string | undefined {
 
 function readPart(part: JsonNode): AssistantPart | undefined {
   const value = part.get('thoughtSignature').asString();
-  const signature = value ? { issuer: ISSUER, value } : undefined;
+  const signature = value ? { issuer: GEMINI, value } : undefined;
   const call = part.get('functionCall').optional();
   if (call) {
     const id = call.get('id').asString() || freshId('call_');

@@ -38,6 +38,8 @@ export class CitationReader {
   readonly #end: Mark = { bytes: 0, characters: 0 };
   /** In a stream, a support numbers the chunks of all events so far. */
   readonly #sources: Citation[] = [];
+  /** The pairs of a source and a range that have been read. Two bytes of an answer can repeat a long source. */
+  readonly #supports = new Set<string>();
 
   get lengthBytes(): number {
     return this.#end.bytes;
@@ -69,13 +71,19 @@ export class CitationReader {
       const range = this.#rangeOf(segment, partStarts[segment.get('partIndex').asNumber() ?? 0] ?? 0);
       for (const index of support.get('groundingChunkIndices').asArray()) {
         const source = this.#sources[index.asNumber() ?? -1];
-        if (source) yield { ...source, ...range };
+        if (source && this.#isNew(`${index.value} ${range.start} ${range.end}`)) yield { ...source, ...range };
       }
     }
     // The Gemini API and Vertex AI name this list differently.
     const metadata = candidate.get('citationMetadata');
     for (const source of (metadata.get('citationSources').optional() ?? metadata.get('citations')).asArray())
       yield { ...readSource(source), ...this.#rangeOf(source, 0) };
+  }
+
+  #isNew(support: string): boolean {
+    if (this.#supports.size >= MAX_CITATIONS || this.#supports.has(support)) return false;
+    this.#supports.add(support);
+    return true;
   }
 
   /** A start of 0 is left out on the wire. */

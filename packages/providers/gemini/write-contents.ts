@@ -10,12 +10,10 @@ import type {
   ToolResultPart,
   UserPart,
 } from '../../dialects/neutral/request.ts';
+import { GEMINI, GEMINI_STAND_IN } from '../../dialects/neutral/signatures.ts';
 import { argumentsObject, portableToolId } from '../../dialects/shared/tools.ts';
 import { UnsupportedError, type WireTarget } from '../../dialects/wire.ts';
-import { ISSUER } from './read-answer.ts';
 
-/** Google's stand-in for the signature of a call that another model made. */
-const NO_SIGNATURE = 'skip_thought_signature_validator';
 const FUNCTION_NAME = /^[\w.:-]{1,128}$/;
 
 const TYPES_BY_EXTENSION = new Map([
@@ -89,12 +87,12 @@ function modelParts(parts: AssistantPart[], target: WireTarget): object[] {
   const firstCall = parts.find((part) => part.type === 'toolCall');
   return parts.flatMap((part) => {
     if (part.type === 'text') return contentParts([part], target);
-    const own = part.signature?.issuer === ISSUER ? part.signature.value : undefined;
+    const own = part.signature?.issuer === GEMINI ? part.signature.value : undefined;
     if (part.type === 'reasoning')
       return own && part.text ? { text: part.text, thought: true, thoughtSignature: own } : [];
     return {
       functionCall: { id: callId(part.id, target), name: part.name, args: embed(argumentsObject(part.arguments)) },
-      thoughtSignature: own ?? (needsSignatures && part === firstCall ? NO_SIGNATURE : undefined),
+      thoughtSignature: own ?? (needsSignatures && part === firstCall ? GEMINI_STAND_IN : undefined),
     };
   });
 }

@@ -3,7 +3,7 @@ import { messageOf } from '../../../packages/base/errors.ts';
 import { isRecord, JsonNode } from '../../../packages/base/json/node.ts';
 import { compileSchema } from '../../../packages/base/json-schema/compile.ts';
 import { oneOrMore } from '../../../packages/config/schema/endpoints.ts';
-import { textOf } from '../../../packages/dialects/chat/write-messages.ts';
+import { textOf } from '../../../packages/dialects/chat/write-content.ts';
 import type { NeutralAnswer } from '../../../packages/dialects/neutral/answer.ts';
 
 const MAX_TEXTS = 100;
