@@ -45,9 +45,9 @@ class MessageReader {
     for (const source of results.length > 0 ? results : answer.get('citations').asArray()) this.#readCitation(source);
   }
 
-  /** A signature that follows a closing text is not needed back, and clients expect that text to come last. */
+  /** A signature can come last of all, after the text or the calls. */
   end(): void {
-    if (!this.#hasText || this.#callCount > 0) this.#signReasoning();
+    this.#signReasoning(this.#hasText && this.#callCount === 0);
   }
 
   /** In a stream, a block repeats the text of the deltas before it. */
@@ -61,10 +61,10 @@ class MessageReader {
     else this.#readContent(message.get('reasoning_content').optional() ?? message.get('reasoning'), 'reasoning');
   }
 
-  #signReasoning(): void {
+  #signReasoning(isClosing = false): void {
     const signature = this.#details.take() ?? this.#messageSignature;
     this.#messageSignature = undefined;
-    if (signature) this.#emit({ type: 'signature', signature });
+    if (signature) this.#emit({ type: 'signature', signature, ...(isClosing && { isClosing }) });
   }
 
   #readCitation(source: JsonNode): void {
