@@ -63,7 +63,8 @@ class StreamCutter {
   #possibleStart(text: string): number {
     for (let at = Math.max(0, text.length - MAX_SEQUENCE_LENGTH); at < text.length; at++) {
       const tail = text.slice(at);
-      if (this.#sequences.some((sequence) => sequence.startsWith(tail))) return at;
+      // On a long near match, V8 compares two strings many times as fast as it runs `startsWith`.
+      if (this.#sequences.some((sequence) => sequence.slice(0, tail.length) === tail)) return at;
     }
     return text.length;
   }
