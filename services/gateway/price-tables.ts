@@ -40,7 +40,8 @@ export function followPrices(
 ): void {
   keepCopy(dataDir, directory.prices()?.packed, logger);
   directory
-    .select(({ prices }) => prices)
+    // The store takes a selection of `undefined` for changed, whatever else has changed.
+    .select(({ prices }) => prices ?? null)
     .subscribe((prices) => {
       keepCopy(dataDir, prices?.packed, logger);
       try {
