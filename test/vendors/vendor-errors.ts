@@ -232,6 +232,11 @@ export const BY_CAUSE: Record<Cause, Record<string, VendorError>> = {
     'too long': CLAUDE_TOO_LONG,
   },
   target: {
+    'a 404 for a retired model, in other words': typed(404, INVALID, 'kimi-k2 was retired. Use a newer model.'),
+    'a 410 for a model': typed(410, INVALID, 'This model has reached its end of life.'),
+    'a Bedrock account that may not use the model': bedrock(400, 'Validation', 'Operation not allowed'),
+    "Mistral's order of roles": typed(400, INVALID, "Unexpected role 'user' after role 'tool'"),
+    'an image, at DeepSeek': typed(400, INVALID, 'messages[0]: unknown variant `image_url`, expected `text`'),
     "OpenAI's unknown model": openAi(
       404,
       'model_not_found',
@@ -422,6 +427,7 @@ export const BY_CAUSE: Record<Cause, Record<string, VendorError>> = {
     "OpenRouter's": openRouter(429, 'acme/fast is temporarily rate-limited upstream. Please retry shortly.'),
   },
   outage: {
+    'a call that Vertex cancelled': google(499, 'CANCELLED', 'The operation was cancelled.'),
     "OpenAI's": openAi(500, 'server_error', 'The model gpt-4o was not found in this shard'),
     "Anthropic's": OVERLOADED,
     "Bedrock's timeout": bedrock(408, 'ModelTimeout', 'The model timed out.'),

@@ -45,13 +45,14 @@ const MODEL_GONE = anyOf(
   /^(?:the |this |publisher )?models?\b.{0,200}(?:not found|not exist|no longer available|end of its life|been (?:deprecated|retired)|not servable in)/,
   /(?:not|n't) have access to (?:the )?model|^model access is denied|^Not found the model|is not available for this account/,
   /use case details have not been submitted|marked by provider as Legacy|Could not resolve the foundation model/,
-  /Marketplace subscription for this model cannot be completed/,
+  /Marketplace subscription for this model cannot be completed|^Operation not allowed$/,
 );
 
 const REFUSED_PARAMETER = anyOf(
   /\bmodel (?:does not|doesn.t) support|(?:not supported|deprecated) (?:for|with|by|on) this model/,
   /does not support (?:tools|thinking)$|tool choice requires --|is not a multimodal model/,
   /maximum allowed number of output tokens|^max_tokens is too large|^Invalid max_tokens value/,
+  /^Unexpected role '\w+' after role|unknown variant `(?:developer|image_url|file)`/,
   /invalid beta flag|^Unexpected value\(s\) .{0,300} for the `anthropic-beta` header/,
 );
 
@@ -70,6 +71,12 @@ const PAST_QUOTA = /^Request too large for .{0,300}\b(?:per min|per day|TPM|Limi
 /** Bedrock's status for a model that failed on a request that it had accepted. */
 const MODEL_ERROR = 424;
 
+/** Vertex's status for a call that it gave up itself. */
+const CANCELLED = 499;
+
+/** A 404 may also be about a file or a stored answer, so it must speak of a model. */
+const ABOUT_MODEL = /\b(?:models?|retired|deprecated|decommissioned)\b/i;
+
 /** Anthropic's status. */
 const OVERLOADED = 529;
 
@@ -79,7 +86,12 @@ export function isPastQuota({ message, original = message }: ProviderFailure): b
 
 function causeByStatus(status: number): Cause {
   if (status === 429) return 'rate_limit';
-  return status < 400 || status >= 500 || status === 408 || status === MODEL_ERROR ? 'outage' : 'request';
+  return status < 400 || status >= 500 || [408, MODEL_ERROR, CANCELLED].includes(status) ? 'outage' : 'request';
+}
+
+function isModelGone({ status, param }: ProviderFailure, words: string): boolean {
+  const isMissing = (status === 404 || status === 410) && (!param || param === 'model');
+  return MODEL_GONE.test(words) || (isMissing && ABOUT_MODEL.test(words));
 }
 
 function isNamed({ code = '', names = [] }: ProviderFailure, pattern: RegExp): boolean {
@@ -106,5 +118,5 @@ export function causeOf(failure: ProviderFailure): Cause {
   if (isNamed(failure, TARGET_NAME) || isPastQuota(failure) || LACKING_SERVER.test(words)) return 'target';
   if (isNamed(failure, RATE_LIMIT_NAME)) return 'rate_limit';
   const byStatus = causeByStatus(status);
-  return byStatus === 'request' && (MODEL_GONE.test(words) || REFUSED_PARAMETER.test(words)) ? 'target' : byStatus;
+  return byStatus === 'request' && (isModelGone(failure, words) || REFUSED_PARAMETER.test(words)) ? 'target' : byStatus;
 }
