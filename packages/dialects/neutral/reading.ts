@@ -26,6 +26,13 @@ const MEDIA_TYPES_BY_SUFFIX = new Map([
   ['csv', 'text/csv'],
   ['html', 'text/html'],
 ]);
+/** How each kind of image starts in base64. */
+const IMAGE_STARTS = [
+  ['/9j/', 'image/jpeg'],
+  ['iVBORw0KGg', 'image/png'],
+  ['R0lGOD', 'image/gif'],
+  ['UklGR', 'image/webp'],
+] as const;
 
 /** Refuses a field that only the dialect's own vendor understands. */
 export function untranslatable(node: JsonNode): never {
@@ -105,13 +112,6 @@ export function addInstructions(request: NeutralRequest, parts: TextPart[]): (Us
   return request.messages.at(-1)?.parts ?? [];
 }
 
-/** Providers want the results straight after their calls. */
-export function putResultsFirst({ messages }: NeutralRequest): void {
-  for (const { parts } of messages) {
-    parts.sort((one, other) => Number(other.type === 'toolResult') - Number(one.type === 'toolResult'));
-  }
-}
-
 /** Content that is a string or a list of parts. */
 export function readContent<Part>(content: JsonNode, readPart: (part: JsonNode) => Part | Part[]): (Part | TextPart)[] {
   const text = content.asString();
@@ -138,13 +138,20 @@ export function markLastPart(parts: (UserPart | AssistantPart)[], holder: JsonNo
   if (last && last.type !== 'reasoning') last.cache ??= cacheMarker(holder);
 }
 
+/** OpenAI goes by an image's bytes, so its callers often give a wrong type, which Claude and Bedrock refuse. */
+function trueMediaType(given: string, data: string): string {
+  const found = given.startsWith('image/') ? IMAGE_STARTS.find(([start]) => data.startsWith(start)) : undefined;
+  return found?.[1] ?? given;
+}
+
 export function sourceOfUrl(node: JsonNode): MediaSource {
   const url = node.string();
   if (!url.startsWith('data:')) return { kind: 'url', url };
   const comma = url.indexOf(',');
   const header = url.slice('data:'.length, Math.max(comma, 0));
   if (!header.endsWith(';base64')) return node.expected('a URL, or a data URL in base64');
-  return { kind: 'base64', mediaType: header.slice(0, header.indexOf(';')), data: url.slice(comma + 1) };
+  const data = url.slice(comma + 1);
+  return { kind: 'base64', mediaType: trueMediaType(header.slice(0, header.indexOf(';')), data), data };
 }
 
 /** A file of either OpenAI dialect. */

@@ -7,6 +7,7 @@ const LOW_HIGH_MAX: ModelProfile = { efforts: ['low', 'high', 'max'] };
 const NEEDS_REASONING: ModelProfile = { reasoningField: 'reasoning_content', needsAllReasoning: true };
 
 const DEEPSEEK: ProfileRule[] = [
+  { match: /^deepseek-/, profile: { instructionRole: 'user' } },
   {
     match: /^deepseek-(?!r1|v[23]|chat|coder|llm|math|ocr|prover|vl)/,
     profile: {
@@ -85,7 +86,10 @@ const GROK: ProfileRule[] = [
 
 const MISTRAL: ProfileRule[] = [
   // Their chat template checks the form of an id, wherever it runs.
-  { match: /^(?:open-)?(?:mis|minis|magis|codes|devs|mix|pix|vox)tral/, profile: { toolIdLength: 9 } },
+  {
+    match: /^(?:open-)?(?:mis|minis|magis|codes|devs|mix|pix|vox)tral/,
+    profile: { toolIdLength: 9, instructionRole: 'user' },
+  },
   { match: /^mistral-[5-9](?:$|[.-])/, profile: { ...THINKS, ...LOW_HIGH_MAX, canStopThinking: false } },
   { match: /^mistral-large-(?:[4-9]|latest)/, profile: { ...THINKS, canStopThinking: false } },
   {

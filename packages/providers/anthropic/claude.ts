@@ -20,6 +20,7 @@ import {
 } from '../../dialects/neutral/fit-request.ts';
 import { fitBudget, fitEffort, nearestEffort } from '../../dialects/neutral/reasoning.ts';
 import type { NeutralRequest, Reasoning, Tool } from '../../dialects/neutral/request.ts';
+import { withCallsLast } from '../../dialects/neutral/tool-turns.ts';
 import type { Adjust } from '../../dialects/provider.ts';
 import type { Effort } from '../../profiles/fields/generation.ts';
 import type { ModelProfile } from '../../profiles/schema.ts';
@@ -63,12 +64,14 @@ function trimPrefill(request: NeutralRequest, adjust: Adjust): NeutralRequest {
   };
 }
 
-/** Rewrites the schemas, the forced tool and the prefill that the model would refuse. */
+/** Rewrites the schemas, the turns, the forced tool and the prefill that the model would refuse. */
 export function fitClaudeRequest(asked: NeutralRequest, profile: ModelProfile, adjust: Adjust): NeutralRequest {
   const fitter = new SchemaFitter(profile);
   const formatted = fitFormat(asked, fitter, adjust);
   const tools = asked.tools.map((tool) => fitTool(tool, fitter, adjust));
-  const request = fitForcedTool({ ...formatted, tools }, profile, adjust);
+  // Claude takes calls that are followed by text for unanswered.
+  const messages = asked.messages.map(withCallsLast);
+  const request = fitForcedTool({ ...formatted, tools, messages }, profile, adjust);
   // No model takes a prefill together with an output schema.
   return trimPrefill(fitPrefill(request, refuses(profile, 'prefill') || request.format !== undefined, adjust), adjust);
 }
