@@ -7,7 +7,7 @@ export interface Preset {
   hosts?: RegExp;
   /** It holds for every model there, and beats the model's own profile. */
   profile: ModelProfile;
-  /** Rows that hold only there, and beat both. */
+  /** Rows for single models there. They beat both `profile` and the model's own. */
   models?: ProfileRule[];
 }
 
@@ -88,7 +88,7 @@ export const PRESETS: Record<string, Preset> = {
         { status: 403, match: 'requires moderation', cause: 'request' },
       ],
     },
-    // It would drop the reasoning without a word.
+    // Beside a forced tool, OpenRouter would drop Claude's reasoning without a word.
     models: [{ match: /^claude/, profile: { cacheLifetimes: ['5m', '1h'], forcesToolsWhileThinking: false } }],
   },
   together: {

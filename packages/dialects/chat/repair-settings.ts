@@ -92,7 +92,7 @@ function repairControls(fields: JsonNode, splice: Splice, target: WireTarget, ad
   const reasoning = wish && needsRewriting(fields, wish, target) ? wish : undefined;
   const toolChoice = validChoice(fields);
   if (reasoning === undefined && toolChoice === undefined) return [];
-  // What the caller has set by itself, or left to OpenRouter, stands.
+  // Reasoning that the caller has switched by itself, or left to OpenRouter, is not turned off for a forced tool.
   const stands = isOwn || (wish?.enabled === false && reasoning === undefined);
   const assumed = stands ? { ...profile, forcesToolsWhileThinking: true } : profile;
   const fitted = fitControls({ reasoning, toolChoice }, onChat(assumed), adjust);

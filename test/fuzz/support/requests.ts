@@ -4,10 +4,23 @@ import { readRequest } from '../../../packages/dialects/index.ts';
 import type { DialectName } from '../../../packages/dialects/wire.ts';
 import { bodyOf, dialectsOf, SHAPES } from '../../bounds/shapes.ts';
 import { redacted, sendTo, TARGETS } from '../../bounds/steps.ts';
+import { targetOf } from '../../support/exchanges.ts';
 import { recordings } from '../../support/recordings.ts';
 import type { Target } from '../target.ts';
 
 const MAX_SAMPLE_LENGTH = 4_000;
+
+/** A request is edited most for a model whose profile is known. */
+const FITTED_TARGETS = [
+  targetOf('anthropic', { model: 'claude-opus-5-5' }),
+  targetOf(
+    'bedrock',
+    { model: 'anthropic.claude-haiku-4-5', profile: { bedrockApi: 'invoke' } },
+    { region: 'eu-west-1' },
+  ),
+  targetOf('openai', { model: 'gpt-6.2-sol' }),
+  targetOf('openai-compatible', { model: 'mistral-large-latest' }, { preset: 'mistral' }),
+];
 
 /** Gives the message of the caller's own mistake, and lets any other error through. */
 export async function refusalOf(work: () => unknown): Promise<string | undefined> {
@@ -50,7 +63,7 @@ function parsed(body: Buffer | string): Record<string, unknown> {
 
 /** Whatever a caller sends, each provider gets JSON that names the target's model. */
 export async function checkSent(dialect: DialectName, bytes: Buffer): Promise<void> {
-  for (const target of Object.values(TARGETS)) {
+  for (const target of [...Object.values(TARGETS), ...FITTED_TARGETS]) {
     await refusalOf(async () => {
       const sent = await sendTo(readRequest(dialect, bytes, {}), target);
       if (sent === undefined) return;
