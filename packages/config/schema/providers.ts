@@ -127,8 +127,11 @@ const providerFields = z.strictObject({
   project: z.preprocess(asText, z.string().regex(GOOGLE_PROJECT, "must be a Google Cloud project's id")).optional(),
   /** Default: `global`. */
   location: z.string().regex(GOOGLE_LOCATION, 'must be a location, such as global, eu or us-east5').optional(),
-  /** Whether a request may name a file, container or the like that was not made through the gateway. */
-  foreignIds: z.enum(['allow', 'refuse']).default('allow'),
+  /**
+   * Whether a request may name a file, container or the like that was not made through the gateway.
+   * Default: it may, except an object in a bucket at Vertex or Bedrock.
+   */
+  foreignIds: z.enum(['allow', 'refuse']).optional(),
   breaker: breakerSchema.prefault({}),
   timeouts: timeoutsSchema.prefault({}),
 });

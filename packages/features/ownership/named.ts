@@ -9,6 +9,10 @@ import { USES, type Use } from './uses.ts';
 
 export const MAX_NAMED_OBJECTS = 10_000;
 
+export const STORED_FILE = 'stored file';
+/** A web address in Cloud Storage. Vertex may read it as it does `gs://`, and others only if it is public or signed. */
+export const BUCKET_OBJECT = 'bucket object';
+
 export interface NamedObject extends VendorObject {
   /** The id, as `nameOfObject` gives it. */
   name: string;
@@ -35,7 +39,10 @@ const KINDS = new Map([
 const RECORD_KINDS = new Set(['audio', 'voice']);
 
 const STORAGE_SCHEMES = new Set(['gs:', 's3:', 'oss:', 'file:']);
+/** A provider's parser may take what the URL standard does not. */
+const UNPARSED_STORAGE = /^\s*(?:files\/|(?:gs|s3|oss|file):)/i;
 const GEMINI_HOST = /^generativelanguage\.googleapis\.com\.?$/;
+const BUCKET_HOST = /(?:^|\.)storage\.(?:(?:mtls\.)?(?:googleapis|cloud\.google)|[a-z\d-]+\.rep\.googleapis)\.com\.?$/;
 const URL_KEYS = new Set(['url', 'image_url', 'file_url', 'file_data']);
 
 /** What these hold is the caller's own data, in which a key such as `file_id` means nothing to the vendor. */
@@ -63,12 +70,13 @@ const MENTIONS: Record<DialectName, RegExp | undefined> = {
   embeddings: undefined,
 };
 
-/** Whether a provider would read the address with the operator's credentials, as it does `gs://` and Gemini's files. */
-function isStoredFile(address: string): boolean {
-  if (address.startsWith('data:')) return false;
-  if (!URL.canParse(address)) return /^\s*files\//.test(address);
+/** Undefined unless a provider may read the address with the operator's credentials, as it does `gs://`. */
+function kindOfAddress(address: string): string | undefined {
+  if (address.startsWith('data:')) return undefined;
+  if (!URL.canParse(address)) return UNPARSED_STORAGE.test(address) ? STORED_FILE : undefined;
   const { protocol, hostname } = new URL(address);
-  return STORAGE_SCHEMES.has(protocol) || GEMINI_HOST.test(hostname);
+  if (STORAGE_SCHEMES.has(protocol) || GEMINI_HOST.test(hostname)) return STORED_FILE;
+  return BUCKET_HOST.test(hostname) ? BUCKET_OBJECT : undefined;
 }
 
 /** A tenant claims a conversation by naming it, which must not claim a file or any other object that has the same id. */
@@ -121,7 +129,8 @@ class Search {
       for (const id of Array.isArray(value) ? value : [isRecord(value) ? value.id : value]) this.#add(kind, id, use);
     }
     if (isRecord(value) && RECORD_KINDS.has(key)) this.#add(key, value.id, use);
-    if (typeof value === 'string' && URL_KEYS.has(key) && isStoredFile(value)) this.#add('stored file', value, use);
+    const addressKind = typeof value === 'string' && URL_KEYS.has(key) ? kindOfAddress(value) : undefined;
+    if (addressKind !== undefined) this.#add(addressKind, value, use);
     if (typeof value === 'object' && !DATA_KEYS.has(key)) this.#read(value, use);
   }
 

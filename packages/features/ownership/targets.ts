@@ -6,13 +6,24 @@ import { baseUrlOf, type ProviderConfig } from '../../config/schema/providers.ts
 import { HOW_TO_CONTINUE } from '../../dialects/responses/references.ts';
 import type { ModelCall } from '../../pipeline/call.ts';
 import type { Target } from '../../pipeline/resolve/routes.ts';
-import type { NamedObject } from './named.ts';
+import { BUCKET_OBJECT, type NamedObject, STORED_FILE } from './named.ts';
 import { type Claims, ownersAmong } from './owners.ts';
 
 /** Another tenant's object and a foreign one that is refused get the same words. */
 function notFound({ kind, id, field }: NamedObject): CallError {
   const message = `This tenant has no ${kind} "${cleanLabel(id)}".`;
-  return gatewayError('not_found', message, { param: cleanLabel(field) });
+  const remedy = isAddress(kind) ? ' Send its bytes, unless the operator sets `foreignIds: allow`.' : '';
+  return gatewayError('not_found', message + remedy, { param: cleanLabel(field) });
+}
+
+function isAddress(kind: string): boolean {
+  return kind === STORED_FILE || kind === BUCKET_OBJECT;
+}
+
+/** A cloud reads buckets with the gateway's identity, whose rights reach far beyond models, so that must be asked for. */
+function takesForeign({ api, foreignIds }: ProviderConfig, { kind }: NamedObject): boolean {
+  if (isAddress(kind) && (api === 'vertex' || api === 'bedrock')) return foreignIds === 'allow';
+  return kind === BUCKET_OBJECT || foreignIds !== 'refuse';
 }
 
 function keptElsewhere({ kind, id, field }: NamedObject, provider: string | undefined): CallError {
@@ -54,7 +65,7 @@ export function targetsFor(call: ModelCall, objects: NamedObject[], claims: Clai
     const providers = owners.filter(({ tenant }) => tenant === call.labels.tenant).map(({ provider }) => provider);
     if (owners.length > 0 && providers.length === 0) throw notFound(object);
     if (object.use === 'quoted') continue;
-    if (owners.length === 0) targets = targets.filter(({ provider }) => provider.foreignIds === 'allow');
+    if (owners.length === 0) targets = targets.filter(({ provider }) => takesForeign(provider, object));
     else if (object.use === 'required') targets = holdersAmong(call, targets, providers);
     else for (const provider of providers) recalledAt.add(provider);
     if (targets.length === 0) throw owners.length === 0 ? notFound(object) : keptElsewhere(object, providers[0]);
