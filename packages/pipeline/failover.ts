@@ -1,6 +1,7 @@
 import { sleep } from '../base/waiting.ts';
 import { DEFERRED_ENDING } from '../contracts/calls.ts';
-import { type Exchange, UnsupportedError } from '../dialects/wire.ts';
+import { type Exchange, UnsupportedError, type WireTarget } from '../dialects/wire.ts';
+import { onOlderRoute } from '../providers/older-route.ts';
 import { planExchange } from '../providers/plan.ts';
 import { Attempt } from './attempt/attempt.ts';
 import { Breakers, type Pass } from './attempt/breakers.ts';
@@ -34,6 +35,19 @@ interface Journey {
   ticket: Ticket | undefined;
   trail: string[];
   misses: Miss[];
+  /** How to reach the targets that turned out to lack the gateway's first choice of route. */
+  olderRoutes?: Map<Target, WireTarget>;
+}
+
+/** Whether the target is now to be tried on its older route. */
+function changeRoute(journey: Journey, result: Served | Miss | undefined): boolean {
+  if (result === undefined || 'answer' in result) return false;
+  const { target, reported, outcome } = result;
+  const older = reported && !journey.olderRoutes?.has(target) && onOlderRoute(journey.call.request, target, reported);
+  if (!older) return false;
+  journey.olderRoutes = new Map(journey.olderRoutes).set(target, older);
+  journey.trail.push(step(target, outcome));
+  return true;
 }
 
 /** Makes one model call: it tries each target in turn, behind its breaker and under a hold at its own price. */
@@ -78,7 +92,8 @@ export class Failover {
     // A retry that had to wait for room comes back here, and must not count from the start.
     for (let retry = misses.filter((miss) => miss.target === target).length; ; retry++) {
       if (call.incoming.cancellation.isCancelled) throw new CancelledError();
-      const result = await this.#tryTarget(journey, target);
+      let result = await this.#tryTarget(journey, target);
+      if (changeRoute(journey, result)) result = await this.#tryTarget(journey, target);
       if (result === undefined) return undefined;
       trail.push(step(target, 'answer' in result ? 'ok' : result.outcome));
       if (retry === 0 && !('skipped' in result)) this.#retries.earn(tenant, target.providerName);
@@ -107,7 +122,7 @@ export class Failover {
     const { call, misses } = journey;
     let pass: Pass | undefined;
     try {
-      const exchange = planExchange(call.request, target);
+      const exchange = planExchange(call.request, journey.olderRoutes?.get(target) ?? target);
       const last = misses.findLast((miss) => miss.target === target);
       const hasCooled = last !== undefined && isRateLimited(last);
       const admission = this.#breakers.admit(call.labels.tenant, target, hasCooled);

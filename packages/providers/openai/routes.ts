@@ -39,3 +39,11 @@ export function passesThrough(request: CallerRequest, target: WireTarget, offers
     ? !chatWouldRefuse(request, target)
     : request.dialect === 'responses' && offersResponses;
 }
+
+/** Whether the gateway would send the request to Responses, though neither its caller nor the operator chose that. */
+export function prefersResponses(request: CallerRequest, target: WireTarget): boolean {
+  const isChosen = (target.target.endpoint ?? target.target.profile?.endpoint) !== undefined;
+  if (isChosen || request.dialect === 'embeddings' || passesThrough(request, target, true)) return false;
+  const { tools } = request.body.contentSummary.needs;
+  return target.profile.endpoint === 'responses' || (tools && mayNeedResponses(target));
+}
