@@ -186,8 +186,18 @@ describe('V19: a table does no silent harm', () => {
     expect(ratesOf(catalogue, 'gpt-5.6-sol').input).toBe(5);
   });
 
-  it('a pattern that could take very long is left out', async () => {
-    const { taken } = await load(genaiTable([NEW, genaiModel('slow', 1, 2, { match: { regex: '^(a+)+$' } })]));
+  const nested = (depth: number): object => (depth === 0 ? { equals: 'odd' } : { and: [nested(depth - 1)] });
+
+  it.each([
+    ['a repeated group', { match: { regex: '^(a+)+$' } }],
+    ['many optional letters', { match: { regex: `${'.?'.repeat(60)}!` } }],
+    ['many alternatives in a row', { match: { regex: `${'(?:.|.)'.repeat(60)}!` } }],
+    ['many bounded repeats', { match: { regex: `${'.{0,99}'.repeat(20)}!` } }],
+    ['rules nested 200 deep', { match: nested(200) }],
+    ['rules nested 3,000 deep', { match: nested(3_000) }],
+    ['free cache writes', { prices: { input_mtok: 1, output_mtok: 2, cache_write_mtok: 0 } }],
+  ])('a model with %s is left out', async (_name, fields) => {
+    const { taken } = await load(genaiTable([NEW, genaiModel('odd', 1, 2, fields)]));
     expect(taken.map(({ model }) => model.id)).toEqual(['gpt-new']);
   });
 

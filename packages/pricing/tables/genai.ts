@@ -8,13 +8,19 @@ import { type ListedModel, MAX_ENTRIES, type ReadTable, type Vendor } from './ta
 
 const MAX_PATTERN_LENGTH = 512;
 const MAX_LIST_LENGTH = 256;
+const MAX_MATCH_DEPTH = 4;
 
-/** A repeated group, or many open repeats, could take very long on a name that a caller chose. */
-const SLOW_PATTERN = /\)[*+{]|(?:[*+][^*+]*){4}/;
+/** A match may try every combination of a pattern's choices. An open repeat is worth six choices of two ways. */
+const MAX_CHOICES = 18;
+const CHOICES_OF_A_REPEAT = 6;
+/** What has no meaning to the count: an escape, a class of characters, or the mark after a group's bracket. */
+const LITERAL = /\\.|\[(?:\\.|[^\]\\])*\]|\(\?/gs;
 
 function isQuickPattern(text: string): boolean {
   try {
-    return !SLOW_PATTERN.test(new RegExp(text).source);
+    const marks = new RegExp(text).source.replace(LITERAL, '_');
+    const count = (mark: RegExp): number => marks.match(mark)?.length ?? 0;
+    return !/\)[*+{]/.test(marks) && count(/[?|]/g) + CHOICES_OF_A_REPEAT * count(/[*+]|,\d*\}/g) <= MAX_CHOICES;
   } catch {
     return false;
   }
@@ -24,17 +30,18 @@ const list = <Item extends z.ZodType>(item: Item): z.ZodArray<Item> => z.array(i
 const name = z.string().min(1).max(MAX_LABEL_LENGTH);
 const pattern = z.string().min(1).max(MAX_PATTERN_LENGTH).refine(isQuickPattern);
 
-const matchSchema: z.ZodType<MatchLogic> = z.lazy(() =>
-  z.union([
+function matchSchema(depth: number): z.ZodType<MatchLogic> {
+  const plain = z.union([
     z.strictObject({ equals: name }),
-    z.strictObject({ or: list(matchSchema) }),
     z.strictObject({ starts_with: name }),
     z.strictObject({ contains: name }),
     z.strictObject({ regex: pattern }),
     z.strictObject({ ends_with: name }),
-    z.strictObject({ and: list(matchSchema).min(1) }),
-  ]),
-);
+  ]);
+  if (depth === 0) return plain;
+  const parts = list(matchSchema(depth - 1));
+  return z.union([plain, z.strictObject({ or: parts }), z.strictObject({ and: parts.min(1) })]);
+}
 
 const amount = z.number().min(0);
 const tiersSchema = list(z.object({ start: z.int().min(0), price: amount })).transform((tiers) =>
@@ -65,7 +72,7 @@ const periodSchema = z.object({ constraint: constraintSchema, prices: pricesSche
 
 const modelSchema = z.object({
   id: name,
-  match: matchSchema,
+  match: matchSchema(MAX_MATCH_DEPTH),
   context_window: sizeFields.contextTokens.optional().catch(undefined),
   prices: z.union([list(periodSchema).min(1), pricesSchema]),
   price_variants: list(periodSchema.extend({ when: z.record(z.string(), z.string()) })).nullish(),

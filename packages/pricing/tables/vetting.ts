@@ -11,6 +11,9 @@ const HIGHEST_LIKELY_RATE = 5_000;
 /** A table that is in the wrong unit is off by a factor of 1,000 or more. */
 const LARGEST_LIKELY_CHANGE = 500;
 
+/** Nearly all the new input of a conversation with Claude is billed at these rates. */
+const WRITE_KEYS = ['cache_write_mtok', 'cache_write_1h_mtok'];
+
 export const UNUSABLE = 'the table gives it no usable price';
 
 export interface Vetting {
@@ -30,7 +33,10 @@ function hasLikelyRates(model: ListedModel): boolean {
   const periods = pricesOverTime(model).map(({ prices }) => prices);
   const tiers = (model.price_variants ?? []).map(({ prices }) => ({ ...periods[0], ...prices }));
   return [...periods, ...tiers].every(
-    (prices) => isLikely(prices.input_mtok) && (hasNoOutput || isLikely(prices.output_mtok)),
+    (prices) =>
+      isLikely(prices.input_mtok) &&
+      (hasNoOutput || isLikely(prices.output_mtok)) &&
+      WRITE_KEYS.every((key) => prices[key] === undefined || isLikely(prices[key])),
   );
 }
 
