@@ -77,10 +77,24 @@ function inForeignTurn(fields: JsonNode): boolean {
   return blocksOf(opening, 'tool_use').some((call) => !call.get('id').asString()?.startsWith('toolu_'));
 }
 
+/** A count needs these changes too, since they can add words to the prompt. */
+function fitToModel(
+  body: RequestBody,
+  { profile }: WireTarget,
+  splice: Splice,
+  outputLimit: number,
+  adjust: Adjust,
+): void {
+  const fields = body.latin1View;
+  repairHistory(body, splice);
+  if (profile.family !== 'claude') removeBillingLine(body, splice);
+  fitPassthrough({ fields, splice, profile, outputLimit, adjust, inForeignTurn: () => inForeignTurn(fields) });
+}
+
 function countRequest(request: CallerRequest, target: WireTarget, endpoint: MessagesEndpoint): UpstreamRequest {
   const { body } = request;
   const splice = spliceFor(request, target);
-  repairHistory(body, splice);
+  fitToModel(body, target, splice, request.outputLimit ?? Number.MAX_SAFE_INTEGER, () => {});
   if (!body.counting) splice.removeMembers(body.latin1View, (name) => !COUNTED_FIELDS.has(name));
   endpoint.edit?.(splice, () => {});
   return endpoint.countRequest(splice.apply());
@@ -94,11 +108,8 @@ export function messagesPassthrough(request: CallerRequest, target: WireTarget, 
     minOutputTokens: Math.min(1, request.outputLimit ?? 1),
     edit(splice, outputLimit, adjust) {
       const fields = body.latin1View;
-      const { profile } = target;
       splice.set(fields, 'max_tokens', String(outputLimit));
-      repairHistory(body, splice);
-      if (profile.family !== 'claude') removeBillingLine(body, splice);
-      fitPassthrough({ fields, splice, profile, outputLimit, adjust, inForeignTurn: () => inForeignTurn(fields) });
+      fitToModel(body, target, splice, outputLimit, adjust);
       endpoint.edit?.(splice, adjust);
       // With `fallbacks` another model could answer, at another price.
       if (!fields.get('fallbacks').present) return;

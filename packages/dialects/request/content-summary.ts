@@ -12,10 +12,30 @@ const MAX_DOCUMENT_TOKENS = 400_000;
 const AUDIO_BYTES_PER_TOKEN = 20;
 const VIDEO_BYTES_PER_TOKEN = 10;
 const MIN_RECORDING_TOKENS = 500;
+/** A translation gives a freeform tool a schema, and each tool of a namespace up to 64 characters of that name. */
+const FREEFORM_TOOL_TOKENS = 50;
+const MAX_REPEATED_NAME_BYTES = 192;
 const CALLER_TOOL_TYPES = new Set(['function', 'custom', 'namespace']);
 
 export function isRunByCaller(tool: JsonNode): boolean {
   return CALLER_TOOL_TYPES.has(tool.get('type').asString() ?? 'function') || tool.get('execution').value === 'client';
+}
+
+function sumOverTools(tool: JsonNode, tokensOf: (tool: JsonNode, namespaceBytes: number) => number): number {
+  if (tool.get('type').value !== 'namespace') return tokensOf(tool, 0);
+  const namespaceBytes = Math.min(nameBytes(tool), MAX_REPEATED_NAME_BYTES);
+  const members = tool.get('tools').asArray();
+  return members.reduce((tokens, member) => tokens + tokensOf(member, namespaceBytes), 0);
+}
+
+function nameBytes(tool: JsonNode): number {
+  return tool.get('name').asString()?.length ?? 0;
+}
+
+function addedByTranslation(tool: JsonNode, namespaceBytes: number): number {
+  // Anthropic also calls its ordinary tools `custom`.
+  const isFreeform = tool.get('type').value === 'custom' && !tool.get('input_schema').present;
+  return namespaceBytes + (isFreeform ? FREEFORM_TOOL_TOKENS : 0);
 }
 
 /** Base64 that stands alone, or in a data URL. */
@@ -49,6 +69,14 @@ export class ContentSummary {
     for (const tool of tools.optional()?.array() ?? []) this.#tool(tool.object());
   }
 
+  /** A translation also tells the model the names of the tools that join in mid-conversation. */
+  addedTools(tools: JsonNode): void {
+    this.tools(tools);
+    for (const tool of tools.asArray()) {
+      this.otherTokens += sumOverTools(tool, (member, namespaceBytes) => namespaceBytes + nameBytes(member));
+    }
+  }
+
   cacheMarker(holder: JsonNode): void {
     if (holder.get('prompt_cache_breakpoint').get('ttl').value === '12h') this.priceFactors.cacheWrite12h = true;
     const marker = holder.get('cache_control');
@@ -72,6 +100,7 @@ export class ContentSummary {
   #tool(tool: JsonNode): void {
     this.needs.tools = true;
     this.cacheMarker(tool);
+    this.otherTokens += sumOverTools(tool, addedByTranslation);
     if (isRunByCaller(tool)) return;
     this.unseenPart();
     noteHostedTool(this.priceFactors, tool);

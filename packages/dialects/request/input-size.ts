@@ -1,5 +1,6 @@
 import { isRecord } from '../../base/json/node.ts';
 import { type MapKey, mapKey } from '../../base/map-key.ts';
+import { instructionRole } from '../chat/targets.ts';
 import type { CallerRequest, Exchange, WireTarget } from '../wire.ts';
 
 /** Settings that no model reads. Every other field counts as prompt, the unknown ones too. */
@@ -23,6 +24,8 @@ const EMBEDDING_FRAMING_TOKENS = 8;
 const TOKENS_PER_OBJECT = 4;
 /** The instructions that a provider adds for tools, citations or an output format. */
 const INSTRUCTION_TOKENS = 300;
+/** The tags around an instruction that a translation puts in a user's turn. */
+const REMINDER_TOKENS = 12;
 const IMAGE_TOKENS = 5_000;
 
 function tokensBesideText({ dialect, body: { contentSummary } }: CallerRequest, { profile }: WireTarget): number {
@@ -52,10 +55,18 @@ export function inputTokenBound(request: CallerRequest, target: WireTarget): num
   return textBytes + tokensBesideText(request, target);
 }
 
+/** The bound in bytes covers these, since the JSON around each instruction is longer than its tags. */
+function reminderTokens({ dialect, body: { latin1View } }: CallerRequest, target: WireTarget): number {
+  if (dialect === 'chat' || instructionRole(target) !== 'user') return 0;
+  const turns = latin1View.get(dialect === 'messages' ? 'messages' : 'input').asArray();
+  const instructions = turns.filter((turn) => /^(?:system|developer)$/.test(turn.get('role').asString() ?? ''));
+  return REMINDER_TOKENS * instructions.reduce((parts, turn) => parts + (turn.get('content').asArray().length || 1), 0);
+}
+
 export function countable(request: CallerRequest, target: WireTarget): ReturnType<Exchange['countable']> {
   const { decoded, contentSummary } = request.body;
   const texts: string[] = [];
-  let otherTokens = tokensBesideText(request, target);
+  let otherTokens = tokensBesideText(request, target) + reminderTokens(request, target);
   // Each payload is skipped once, so the same characters sent again as text are counted.
   const unskipped = new Map<MapKey, number>();
   for (const payload of contentSummary.payloads.map(mapKey)) unskipped.set(payload, (unskipped.get(payload) ?? 0) + 1);

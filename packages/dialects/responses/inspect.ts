@@ -3,6 +3,8 @@ import type { Inspect } from '../dialect.ts';
 import { limitToolCalls, noteContainerId } from '../request/hosted-tools.ts';
 import { containerIdOf } from './facts.ts';
 
+const TOOL_LISTS = new Set<unknown>(['additional_tools', 'tool_search_output']);
+
 /** The type of a reference is optional. */
 export function isItemReference(item: JsonNode): boolean {
   const type = item.get('type');
@@ -27,7 +29,7 @@ export const inspectResponses: Inspect = (body) => {
     const output = item.get('output');
     contentSummary.content(output);
     if (output.get('image_url').present) contentSummary.images++;
-    if (item.get('type').value === 'additional_tools') contentSummary.tools(item.get('tools'));
+    if (TOOL_LISTS.has(item.get('type').value)) contentSummary.addedTools(item.get('tools'));
     if (isItemReference(item)) contentSummary.referencedItem();
     noteContainerId(contentSummary.priceFactors, containerIdOf(item));
   }

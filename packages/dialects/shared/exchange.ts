@@ -14,7 +14,8 @@ export class Adjustments {
   readonly names: string[] = [];
 
   readonly add: Adjust = (what) => {
-    const name = what.slice(0, MAX_ADJUSTMENT_LENGTH).replace(/[^\w.-]/g, '_');
+    // With an underscore, a caller's field `service tier` would pass for the one that decides the price.
+    const name = what.slice(0, MAX_ADJUSTMENT_LENGTH).replace(/[^\w.-]/g, '-');
     if (this.names.length < MAX_ADJUSTMENTS && !this.names.includes(name)) this.names.push(name);
   };
 }

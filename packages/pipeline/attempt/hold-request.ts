@@ -1,9 +1,17 @@
 import { cleanLabel } from '../../base/text.ts';
-import type { Exchange } from '../../dialects/wire.ts';
+import type { CallerRequest, Exchange } from '../../dialects/wire.ts';
 import type { ModelCall, Services } from '../call.ts';
 import type { HoldRequest } from '../meter/hold.ts';
 import type { Target } from '../resolve/routes.ts';
 import { countForHold } from '../upstream/count.ts';
+
+const FORMAT_FIELDS = ['response_format', 'text', 'output_config', 'output_format'];
+
+/** Gemini and Converse bill an output schema, which their count endpoints are not sent. */
+function schemaTokenBound({ body: { contentSummary, latin1View } }: CallerRequest): number {
+  if (!contentSummary.structured) return 0;
+  return FORMAT_FIELDS.reduce((bytes, name) => bytes + (latin1View.get(name).optional()?.raw().length ?? 0), 0);
+}
 
 /** What one attempt asks the meter to hold. */
 export function holdRequestOf(services: Services, call: ModelCall, target: Target, exchange: Exchange): HoldRequest {
@@ -27,10 +35,10 @@ export function holdRequestOf(services: Services, call: ModelCall, target: Targe
     async recount() {
       const counted = await countForHold(services, { call, target, exchange });
       // A provider that counts knows what it has stored.
-      const stored = target.tokenizer === 'endpoint' ? 0 : (call.storedTokens ?? 0);
+      const uncounted = target.tokenizer === 'endpoint' ? schemaTokenBound(request) : (call.storedTokens ?? 0);
       return operation.demand({
         ...input,
-        countedTokens: counted === undefined ? demand.inputTokens : counted + stored,
+        countedTokens: counted === undefined ? demand.inputTokens : counted + uncounted,
       });
     },
   };

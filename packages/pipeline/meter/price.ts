@@ -12,15 +12,25 @@ export interface PricedCall {
   exchange: Exchange;
 }
 
+/** A caller's unknown fields are among the adjustments, so only the field that asks for a tier can take it away. */
+function tierAfter(
+  { body: { latin1View }, priceFactors }: CallerRequest,
+  adjustments: readonly string[],
+): string | undefined {
+  const named = latin1View.get('service_tier').asString();
+  const isBySpeed = priceFactors.serviceTier !== named;
+  if (isBySpeed && !adjustments.includes('speed')) return priceFactors.serviceTier;
+  return adjustments.includes('service_tier') ? undefined : named;
+}
+
 /** A target does not charge for what was left out of the request to suit it, and does for added cache markers. */
 export function priceFactorsAt({ request, exchange }: PricedCall): PriceFactors {
   const { adjustments } = exchange;
   let factors = request.priceFactors;
   if (exchange.addsCacheMarkers) factors = { ...factors, cacheWrite: factors.cacheWrite ?? '5m' };
-  if (adjustments?.includes('service_tier') || adjustments?.includes('speed')) {
-    factors = { ...factors, serviceTier: undefined };
-  }
-  return adjustments?.includes('tools.web_search') ? { ...factors, webSearches: undefined } : factors;
+  if (!adjustments?.length) return factors;
+  if (factors.serviceTier !== undefined) factors = { ...factors, serviceTier: tierAfter(request, adjustments) };
+  return adjustments.includes('tools.web_search') ? { ...factors, webSearches: undefined } : factors;
 }
 
 function advisedCall(target: Target, factors: PriceFactors, advisor: Advisor): AdvisedCall {
@@ -34,9 +44,17 @@ export function holdRatesOf(
   outputTokens: number,
   adviceTokens = Infinity,
 ): HoldRates {
+  const { target } = call;
+  const ratesWith = (factors: PriceFactors): HoldRates =>
+    factors.advisor === undefined
+      ? target.prices.holdRates(inputTokens, factors)
+      : advisedHoldRates(advisedCall(target, factors, factors.advisor), inputTokens, outputTokens, adviceTokens);
   const factors = priceFactorsAt(call);
-  if (factors.advisor === undefined) return call.target.prices.holdRates(inputTokens, factors);
-  return advisedHoldRates(advisedCall(call.target, factors, factors.advisor), inputTokens, outputTokens, adviceTokens);
+  const asked = ratesWith(factors);
+  if (factors.serviceTier === undefined || target.profile.family !== 'claude') return asked;
+  // A cloud drops the tier of a request that passes through, but only once the hold has been taken.
+  const standard = ratesWith({ ...factors, serviceTier: undefined });
+  return standard.inputRate + standard.outputRate > asked.inputRate + asked.outputRate ? standard : asked;
 }
 
 /** Prices usage that is within bounds. `facts` are what the answer has said of itself. */

@@ -92,7 +92,8 @@ export function fitToCloud(
   for (const name of members.keys()) {
     if (takesField(name, terms, betas)) continue;
     members.delete(name);
-    if (!MOVED_FIELDS.has(name)) adjust(name);
+    // With a dot, the caller's field could pass for an adjustment that lowers the price.
+    if (!MOVED_FIELDS.has(name)) adjust(name.replaceAll('.', '-'));
   }
   return { members, betas };
 }

@@ -3,6 +3,9 @@ import type { JsonNode } from '../../base/json/node.ts';
 import type { WireTarget } from '../../dialects/wire.ts';
 import type { ModelProfile } from '../../profiles/schema.ts';
 
+/** InvokeModel's body has no place for these. */
+const CONVERSE_TIERS = new Set<unknown>(['flex', 'priority']);
+
 function isBlank(text: JsonNode): boolean {
   return text.asString() !== undefined && !/\S/.test(text.string());
 }
@@ -54,6 +57,7 @@ function hasBarredFeature(fields: JsonNode, target: WireTarget): boolean {
 export function needsRepair(fields: JsonNode, target: WireTarget): boolean {
   if (fields.get('safeguards').present && allows(target, /^dangerous-tool-use-/)) return false;
   return (
+    CONVERSE_TIERS.has(fields.get('service_tier').value) ||
     hasRefusedSampling(fields, target.profile) ||
     hasBarredFeature(fields, target) ||
     fields.get('stop_sequences').asArray().some(isBlank) ||
