@@ -72,7 +72,7 @@ export interface ChatDialect {
   hasLogprobs: boolean;
   /** Whether the provider keeps an answer under its id, for a later request to continue from. */
   storesAnswers: boolean;
-  /** Whether a stream that fails before any output must still have its opening events. */
+  /** Whether an error continues its stream: it needs the opening events before it, and what they said. */
   opensBeforeError: boolean;
   /** Throws `ShapeError` and `UnsupportedError`. */
   readRequest(fields: JsonNode, adjust: Adjust): NeutralRequest;

@@ -44,7 +44,7 @@ export class Sequencer {
   readonly #citations = new CitationPlacer();
   /** A break has come, and no text since. */
   #isAfterBreak = false;
-  /** The block that the sink has open. */
+  /** Whether the block that the sink has open holds a citation. */
   #isBlockCited = false;
   #closing = false;
   #isCut = false;

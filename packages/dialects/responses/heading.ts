@@ -1,6 +1,6 @@
 // The fields of a response that do not depend on its output. OpenAI's schema and Open Responses' require all of them.
 import { isRecord, JsonNode } from '../../base/json/node.ts';
-import { embed } from '../../base/json/write.ts';
+import { embed, type RawJson, writeJson } from '../../base/json/write.ts';
 import type { Usage } from '../../contracts/usage.ts';
 import type { AnswerContext } from '../dialect.ts';
 import { RESPONSES_NAMES, writeOpenAiUsage } from '../shared/openai-usage.ts';
@@ -49,8 +49,8 @@ function withDefaults(node: JsonNode, defaults: object): object {
 }
 
 /** A translated tool is strict only if its caller says so. */
-function echoTool(tool: JsonNode): unknown {
-  return tool.get('type').value === 'function' ? withDefaults(tool, FUNCTION_DEFAULTS) : echo(tool);
+function echoTool(tool: JsonNode): RawJson {
+  return writeJson(tool.get('type').value === 'function' ? withDefaults(tool, FUNCTION_DEFAULTS) : echo(tool));
 }
 
 function echoText(text: JsonNode): object {
@@ -70,7 +70,8 @@ export function writeHeading(facts: AnswerFacts, { fields, model }: AnswerContex
     ...Object.fromEntries(echoed),
     reasoning: isRecord(reasoning.value) ? withDefaults(reasoning, REASONING_DEFAULTS) : null,
     text: echoText(fields.get('text')),
-    tools: fields.get('tools').asArray().map(echoTool),
+    // A stream repeats them three times, so they are written once and kept as text.
+    tools: embed(`[${fields.get('tools').asArray().map(echoTool)}]`),
     truncation: 'disabled',
     service_tier: serviceTierOf(facts),
     background: false,

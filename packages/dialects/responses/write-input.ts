@@ -1,6 +1,7 @@
 /** Writes a conversation as the input items of a Responses request. */
 import { urlOf } from '../chat/write-content.ts';
 import { resultText, runsOf } from '../chat/write-messages.ts';
+import { joinTexts } from '../neutral/citations.ts';
 import type { AssistantPart, ContentPart, Message, ToolResultPart, UserPart } from '../neutral/request.ts';
 import { portableToolId } from '../shared/tools.ts';
 import { UnsupportedError, type WireTarget } from '../wire.ts';
@@ -57,17 +58,6 @@ function writeUser(parts: UserPart[], target: WireTarget, loadTools: LoadTools):
     start = index + 1;
   }
   return groups.flat();
-}
-
-/** Claude splits a sentence at each citation. */
-function joinTexts(parts: AssistantPart[]): AssistantPart[] {
-  const joined: AssistantPart[] = [];
-  for (const part of parts) {
-    const last = joined.at(-1);
-    if (part.type === 'text' && last?.type === 'text') joined.splice(-1, 1, { ...last, text: last.text + part.text });
-    else joined.push(part);
-  }
-  return joined;
 }
 
 /**
