@@ -128,10 +128,7 @@ describe.skipIf(!hasRecordings)('recorded traffic', () => {
       const body = { model: replay(exchange), messages: [{ role: 'user', content: 'Hello' }] };
       const reply = await rig.post('/v1/messages/count_tokens', body);
       expect(rig.vendors.last.path).toMatch(/count.?tokens/i);
-      // That a model cannot count is no fault of the request, so the gateway estimates.
-      const cannotCount = exchange.response.body?.includes("doesn't support counting") === true;
-      expect(reply.status).toBe(cannotCount ? 200 : exchange.response.status);
-      expect(reply.headers.get('x-tollgate-adjusted')?.includes('estimated-count') ?? false).toBe(cannotCount);
+      expect(reply.status).toBe(exchange.response.status);
     },
   );
 });

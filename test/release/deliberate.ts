@@ -23,5 +23,8 @@ export function isRaisedDefault(difference: string): boolean {
   return RAISED_DEFAULT.test(difference);
 }
 
+/** A provider may name a `preset` in place of its `api`. */
+export const API_IS_OPTIONAL = 'properties > providers > additionalProperties > required: was ["api"], is []';
+
 /** What a call without usage costs, and so what its limits have left. */
 export const ESTIMATED_HEADERS = ['x-tollgate-cost-micros', 'x-ratelimit-remaining-tokens'];

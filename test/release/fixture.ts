@@ -13,7 +13,7 @@ import {
   sse,
   startMockProvider,
 } from '../support/mock-provider.ts';
-import { Vendors } from '../support/vendors/server.ts';
+import { DIRECT_KINDS, Vendors } from '../support/vendors/server.ts';
 
 export const READER_KEY = 'release-reader-key-0123456789';
 const SIGNING_SECRET = 'signing-secret-0123456789';
@@ -171,7 +171,7 @@ export class Fixture {
     const parameters = { type: 'object', properties: { id: { type: 'string' } } };
     return {
       providers: {
-        ...this.vendors.providers,
+        ...Object.fromEntries(DIRECT_KINDS.map((kind) => [kind, this.vendors.providers[kind]])),
         main: provider,
         spare: provider,
         fragile: { ...provider, breaker: { minCalls: 2, openFor: '1h' } },
