@@ -341,7 +341,7 @@ describe('V20: llama.cpp', () => {
   });
 
   it.each([
-    ['a choice twice as long', 'stop', 10, 30],
+    ['a choice twice as long, with a margin', 'stop', 10, 36],
     ['a choice that met the limit', 'length', 10, 60],
     ['a build that counts them all', 'stop', 31, 31],
   ])('is charged for %s', async (_, finish_reason, completion_tokens, outputTokens) => {

@@ -10,6 +10,10 @@ import { countDelta } from './count-output.ts';
 /** A build's number and commit. */
 const FINGERPRINT = /^b\d+-\w+$/;
 
+/** Two choices of one length can differ in tokens, and an estimate must not fall short. */
+const MARGIN_FACTOR = 1.2;
+const MARGIN_TOKENS = 2;
+
 function predictedTokens(answer: JsonNode): number | undefined {
   return answer.get('timings').get('predicted_n').asNumber();
 }
@@ -39,13 +43,18 @@ function estimatedTokens(choice: JsonNode): number {
   return progress.outputTokensSeen;
 }
 
+/** The server makes up a tool call's id. */
+function writtenIn(choice: JsonNode): string {
+  return JSON.stringify(choice.get('message').value, (key, value) => (key === 'id' ? undefined : value));
+}
+
 function wasCut(choice: JsonNode): boolean {
   return choice.get('finish_reason').value === 'length';
 }
 
 /**
  * Adds the other choices of a whole answer to the usage of its first. One that met the limit has that many tokens.
- * Any other is measured against the first, whose count is known.
+ * Any other that differs from the first, whose count is known, is measured against it.
  */
 export function withEveryChoice(facts: AnswerFacts, answer: JsonNode, outputLimit: number): AnswerFacts {
   const { usage } = facts;
@@ -56,8 +65,11 @@ export function withEveryChoice(facts: AnswerFacts, answer: JsonNode, outputLimi
   if (first === undefined || countsAll) return facts;
   const scale = Math.max(1, counted) / Math.max(1, estimatedTokens(first));
   const cutTokens = wasCut(first) ? counted : outputLimit;
-  const tokensOf = (choice: JsonNode): number =>
-    wasCut(choice) ? cutTokens : Math.min(outputLimit, Math.round(Math.max(1, estimatedTokens(choice)) * scale));
+  const tokensOf = (choice: JsonNode): number => {
+    if (wasCut(choice)) return cutTokens;
+    if (writtenIn(choice) === writtenIn(first)) return counted;
+    return Math.min(outputLimit, Math.ceil(estimatedTokens(choice) * scale * MARGIN_FACTOR) + MARGIN_TOKENS);
+  };
   const total = others.reduce((sum, choice) => sum + tokensOf(choice), counted);
   const outputTokens = Math.min(total, MAX_TOKENS);
   return { ...facts, usage: { ...usage, outputTokens }, isUsageEstimated: !others.every(wasCut) };

@@ -109,7 +109,8 @@ describeSlow(LLAMA, PYTHON)('A real llama.cpp server', () => {
     const { texts, row, generated } = await askForTwo(stream, { ...FIRST_SENTENCE, temperature: 1.2, seed: 1 });
     expect(row.estimated).toBe(!stream);
     expect(texts[0].length).not.toBe(texts[1].length);
-    expect(Math.abs(row.outputTokens - generated)).toBeLessThanOrEqual(tolerance * generated);
+    expect(row.outputTokens).toBeGreaterThanOrEqual(generated);
+    expect(row.outputTokens - generated).toBeLessThanOrEqual(tolerance * generated);
   });
 
   // Its metrics leave embeddings out, so its tokenizer is the judge.
