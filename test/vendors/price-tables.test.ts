@@ -68,6 +68,11 @@ describe("V19: a table in genai-prices' format", () => {
 });
 
 describe("V19: a table in LiteLLM's format", () => {
+  it("lists a model whose search cost is text, instead of making the model's searches free", async () => {
+    const odd = liteEntry(3, 9, { search_context_cost_per_query: { search_context_size_medium: '0.01' } });
+    expect((await load({ 'gpt-new': liteEntry(3, 9), odd })).skipped).toEqual(['openai/odd']);
+  });
+
   it('gives rates, limits and retirements', async () => {
     const entry = liteEntry(3, 9, {
       cache_read_input_token_cost: 3e-7,

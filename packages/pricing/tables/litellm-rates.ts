@@ -50,7 +50,10 @@ function isFullyMetered(entry: Entry): boolean {
 /** A cost such as `"3e-07"` or -1 is a mistake, and to leave it out would charge another rate in silence. */
 function hasSoundCosts(entry: Entry): boolean {
   const costs = Object.entries(entry).filter(([field]) => Object.keys(KEYS).some((name) => field.startsWith(name)));
-  return costs.every(([, cost]) => cost === null || (typeof cost === 'number' && cost >= 0));
+  const searches = entry.search_context_cost_per_query;
+  return [...costs, ...Object.entries(isRecord(searches) ? searches : {})].every(
+    ([, cost]) => cost === null || (typeof cost === 'number' && cost >= 0),
+  );
 }
 
 function stepsIn(value: unknown): Entry[] {
