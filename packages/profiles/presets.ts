@@ -60,6 +60,7 @@ export const PRESETS: Record<string, Preset> = {
       needsAllReasoning: false,
       refusesExtraMembers: true,
       toolIdLength: 9,
+      needsTurnAfterResults: true,
       seedField: 'random_seed',
       marksPrefill: true,
       takesCacheKey: true,

@@ -7,6 +7,7 @@ import type { Provider } from '../dialects/provider.ts';
 import { shownModel } from '../dialects/shared/account-details.ts';
 import { Adjustments, assembleExchange } from '../dialects/shared/exchange.ts';
 import { type CallerRequest, type Exchange, UnsupportedError, type WireTarget } from '../dialects/wire.ts';
+import { withPortableTools } from './portable-tools.ts';
 import { PROVIDERS } from './registry.ts';
 
 function translatedExchange(request: CallerRequest, target: WireTarget, provider: Provider): Exchange {
@@ -15,7 +16,10 @@ function translatedExchange(request: CallerRequest, target: WireTarget, provider
   if (request.outputLimit === 0) throw new UnsupportedError('only Anthropic takes an output limit of 0');
   untagOwnSignatures(neutral.messages, target);
   const marked = addCacheMarkers(neutral, target);
-  const call = taggingSignatures(provider.prepare(marked ?? neutral, target, adjustments.add), target);
+  const prepared = withPortableTools(marked ?? neutral, target, (portable) =>
+    provider.prepare(portable, target, adjustments.add),
+  );
+  const call = taggingSignatures(prepared, target);
   if (!call.citesDocuments && citablesOf(neutral).length > 0) adjustments.add('citations');
   const model = shownModel(target.target.model);
   const exchange = assembleExchange(request, target, {

@@ -76,8 +76,8 @@ describe('I1: a request cannot multiply its own size or work', () => {
       ],
     });
     expect((await sent('chat', answered('read', 2), 'gemini')).json.contents[2].parts).toHaveLength(2);
-    expect((await sent('chat', answered('a'.repeat(129), 1), 'gemini')).json.contents[2].parts).toHaveLength(1);
-    expect(() => plan('chat', answered('a'.repeat(129), 2), 'gemini')).toThrow('at most 128');
+    const { parts } = (await sent('chat', answered('a'.repeat(10_000), 2), 'gemini')).json.contents[2];
+    expect(parts.map(({ functionResponse }) => functionResponse.name.length)).toEqual([64, 64]);
   });
 
   it('through the values inside its signatures', async () => {

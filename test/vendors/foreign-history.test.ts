@@ -77,3 +77,72 @@ it.each([
   expect(json.messages.at(-1).role).toBe(role);
   expect(adjustments).toEqual(named);
 });
+
+it.each([
+  ['devstral-small-latest', ['user', 'assistant', 'tool', 'assistant', 'user']],
+  ['deepseek-v4-pro', ['user', 'assistant', 'tool', 'user']],
+])("gives %s a user's words after a result in the roles %j", async (model, roles) => {
+  const input = [user('Hi'), called('a'), answered('a'), user('Hurry')];
+  const rolesOf = async (items: object[]) =>
+    (await sent('responses', { tools, input: items }, server(model))).json.messages.map(({ role }) => role);
+  expect(await rolesOf(input)).toEqual(roles);
+  expect(await rolesOf(input.slice(0, -1))).toEqual(['user', 'assistant', 'tool']);
+});
+
+it('gives Gemini a turn, though the request has only system text', async () => {
+  const { body } = await accepted(
+    'chat',
+    { messages: [{ role: 'system', content: 'Greet.' }] },
+    'gemini gemini-3.8-flash',
+  );
+  expect(body.contents).toEqual([{ role: 'user', parts: [{ text: ' ' }] }]);
+});
+
+it("offers only the tools that a Chat caller's choice allows", async () => {
+  const offered = ['a', 'b'].map((name) => ({ type: 'function', function: { name } }));
+  const tool_choice = { type: 'allowed_tools', allowed_tools: { mode: 'required', tools: [offered[1]] } };
+  const { json } = await sent('chat', { tools: offered, tool_choice }, targetOf('openai', { model: 'gpt-6.2-sol' }));
+  expect(json).toMatchObject({ tools: [{ name: 'b' }], tool_choice: 'required' });
+});
+
+const schema = { type: 'object', properties: { größe: { type: 'integer', minimum: 1 } } };
+
+it.each([
+  ['chat', { response_format: { type: 'json_schema', json_schema: { name: 'x', schema } } }],
+  ['messages', { output_config: { format: { type: 'json_schema', schema } } }],
+  ['responses', { text: { format: { type: 'json_schema', name: 'x', schema } } }],
+])(
+  'V3: fits an output schema from %s for Claude behind OpenRouter, and for no other model there',
+  async (dialect, fields) => {
+    const { json, adjustments } = await sent(dialect, fields, server('anthropic/claude-sonnet-5.5'));
+    expect(json.response_format.json_schema.schema).toEqual({
+      type: 'object',
+      properties: { größe: { type: 'integer', description: 'It must match: {"minimum":1}' } },
+      additionalProperties: false,
+    });
+    expect(adjustments).toContain('response_format.schema');
+    const other = await sent(dialect, fields, server('google/gemini-3.8-flash'));
+    expect(other.json.response_format.json_schema.schema).toEqual(schema);
+  },
+);
+
+it("takes another model's blank text and empty answers out of a request that passes through to Claude", async () => {
+  const blank = { type: 'text', text: '\n\n' };
+  const use = { type: 'tool_use', id: 'call_1', name: 'weather', input: {} };
+  const result = user([{ type: 'tool_result', tool_use_id: 'call_1', content: 'sunny' }]);
+  const answer = (...content: object[]) => ({ role: 'assistant', content });
+  const signed = answer({ type: 'thinking', thinking: 'Hm.', signature: 'own' }, blank);
+  const messages = [
+    user('1'),
+    answer(blank, use),
+    result,
+    answer(),
+    user('2'),
+    answer(blank),
+    user('3'),
+    signed,
+    user('4'),
+  ];
+  const { json } = await sent('messages', { messages }, targetOf('anthropic', { model: 'claude-opus-5-5' }));
+  expect(json.messages).toEqual([user('1'), answer(use), result, user('2'), user('3'), signed, user('4')]);
+});

@@ -51,6 +51,7 @@ it('V15: a conversation resumes under the name that its answer carried, and reac
 it('V19: a start warns of a retired model and of an old table', () => {
   expect(gateway.output).toMatch(/claude-sonnet-4-5\\" was retired on 2026-11-30/);
   expect(gateway.output).toMatch(/priced by a table that is \d+ days old/);
+  expect(gateway.output).not.toContain('the price tables were updated');
 });
 
 describePython('V15: /v1/models', () => {

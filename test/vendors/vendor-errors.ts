@@ -232,6 +232,11 @@ export const BY_CAUSE: Record<Cause, Record<string, VendorError>> = {
     'too long': CLAUDE_TOO_LONG,
   },
   target: {
+    'a schema that Claude cannot enforce, through OpenRouter': openRouter(400, {
+      error: {
+        message: "output_config.format.schema: For 'object' type, 'additionalProperties: object' is not supported",
+      },
+    }),
     'a 404 for a retired model, in other words': typed(404, INVALID, 'kimi-k2 was retired. Use a newer model.'),
     'a 410 for a model': typed(410, INVALID, 'This model has reached its end of life.'),
     'a Bedrock account that may not use the model': bedrock(400, 'Validation', 'Operation not allowed'),

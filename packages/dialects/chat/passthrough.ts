@@ -8,8 +8,8 @@ import { ChatEnding } from './ending.ts';
 import { asksForUsage, OUTPUT_LIMIT_FIELDS } from './inspect.ts';
 import { isFromLlamaCpp, type Watch, watchToolChoice, withEveryChoice } from './llama-cpp.ts';
 import { repairHistory } from './repair-history.ts';
+import { repairPrompt } from './repair-prompt.ts';
 import { repairSettings, toolChoiceOf } from './repair-settings.ts';
-import { repairTurns } from './repair-turns.ts';
 import { ChatStreamTracker, readChatFacts } from './stream-tracker.ts';
 import { outputLimitField } from './targets.ts';
 
@@ -65,7 +65,7 @@ export function chatPassthrough(request: CallerRequest, target: WireTarget, endp
       unwanted.push(...repairSettings(fields, splice, target, adjust));
       splice.removeMembers(fields, (name) => unwanted.includes(name));
       repairHistory(body, splice, target);
-      repairTurns(fields, splice, target.profile, adjust);
+      repairPrompt(fields, splice, target.profile, adjust);
       sentLimit = outputLimit;
       watch = watchToolChoice(toolChoiceOf(fields), target, adjust);
     },

@@ -1,4 +1,5 @@
 import type { JsonNode } from '../../base/json/node.ts';
+import { mapKey } from '../../base/map-key.ts';
 import { readThinkingBlock } from '../messages/thinking.ts';
 import {
   addAssistantParts,
@@ -122,6 +123,24 @@ function readToolChoice(choice: JsonNode): ToolChoice | undefined {
     : untranslatable(choice);
 }
 
+/** No other API can allow a part of the tools, so only that part is offered. */
+function readToolOffer(fields: JsonNode): Pick<NeutralRequest, 'tools' | 'toolChoice'> {
+  const tools = fields.get('tools').asArray().map(readFunction);
+  const choice = fields.get('tool_choice');
+  if (choice.get('type').value !== 'allowed_tools') return { tools, toolChoice: readToolChoice(choice) };
+  const allowed = choice.get('allowed_tools');
+  const names = new Set(
+    allowed
+      .get('tools')
+      .array()
+      .map((tool) => mapKey(readFunction(tool).name)),
+  );
+  return {
+    tools: tools.filter(({ name }) => names.has(mapKey(name))),
+    toolChoice: readToolChoice(allowed.get('mode')),
+  };
+}
+
 export function readChatRequest(fields: JsonNode, adjust: Adjust): NeutralRequest {
   checkFields(fields, adjust);
   const format = fields.get('response_format');
@@ -130,8 +149,7 @@ export function readChatRequest(fields: JsonNode, adjust: Adjust): NeutralReques
   seed?.number();
   const request: NeutralRequest = {
     ...startRequest(fields, adjust),
-    tools: fields.get('tools').asArray().map(readFunction),
-    toolChoice: readToolChoice(fields.get('tool_choice')),
+    ...readToolOffer(fields),
     format: readFormat(format, format.get('json_schema')),
     ...readChatReasoning(fields),
     frequencyPenalty: fields.get('frequency_penalty').optional()?.number() || undefined,

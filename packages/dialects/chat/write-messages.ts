@@ -7,6 +7,8 @@ import { toolIdFor } from './tool-ids.ts';
 import { writeAssistant } from './write-assistant.ts';
 import { takesMarkers, textContent, textOf, writeContent } from './write-content.ts';
 
+const TURN_AFTER_RESULTS = { role: 'assistant', content: 'I have the results.' };
+
 interface Run {
   role: 'system' | 'user';
   parts: ContentPart[];
@@ -41,8 +43,10 @@ function writeUser(parts: UserPart[], target: WireTarget): object[] {
   const content = parts.flatMap((part) =>
     part.type === 'toolResult' ? part.content.filter(({ type }) => type !== 'text') : part,
   );
+  const needsTurn = target.profile.needsTurnAfterResults && results.length > 0 && content.length > 0;
   return [
     ...results.map((result) => writeResult(result, target)),
+    ...(needsTurn ? [TURN_AFTER_RESULTS] : []),
     ...runsOf(content, target).map((run) => ({ role: run.role, content: writeContent(run.parts, target) })),
   ];
 }

@@ -1,7 +1,15 @@
 import { REQUEST_LIMITS } from '../../base/json/limits.ts';
 import { isRecord } from '../../base/json/node.ts';
 import { embed, type RawJson, unlessEmpty } from '../../base/json/write.ts';
-import { fitForcedTool, fitPrefill, fitSampling, refuses, withFormatInWords } from '../neutral/fit-request.ts';
+import { SchemaFitter } from '../messages/schema.ts';
+import {
+  fitForcedTool,
+  fitOutputSchema,
+  fitPrefill,
+  fitSampling,
+  refuses,
+  withFormatInWords,
+} from '../neutral/fit-request.ts';
 import type { NeutralRequest, OutputFormat, Tool } from '../neutral/request.ts';
 import type { Adjust } from '../provider.ts';
 import { opaqueUser } from '../shared/users.ts';
@@ -96,7 +104,10 @@ export function writeCacheKey({ promptCacheKey }: NeutralRequest, target: WireTa
 }
 
 export function fitRefusals(request: NeutralRequest, { profile }: WireTarget, adjust: Adjust): NeutralRequest {
-  return fitPrefill(fitForcedTool(request, profile, adjust), refuses(profile, 'prefill'), adjust);
+  // A router hands an output schema to Claude as it is.
+  const hasClaudeSchema = profile.family === 'claude' && request.format?.type === 'schema';
+  const formatted = hasClaudeSchema ? fitOutputSchema(request, new SchemaFitter(profile), adjust) : request;
+  return fitPrefill(fitForcedTool(formatted, profile, adjust), refuses(profile, 'prefill'), adjust);
 }
 
 /** Fields that some compatible servers refuse. */

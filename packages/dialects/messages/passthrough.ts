@@ -50,18 +50,32 @@ function blocksOf(message: JsonNode | undefined, ...types: unknown[]): JsonNode[
   );
 }
 
+function isBlankText(block: JsonNode): boolean {
+  return block.get('type').value === 'text' && !/\S/.test(block.get('text').asString() ?? '.');
+}
+
+/** Other models write blank text or nothing at all, which Claude refuses. A turn that Claude signed must stay as it is. */
+function isForeignAnswer(message: JsonNode): boolean {
+  if (message.get('role').value !== 'assistant' || !Array.isArray(message.get('content').value)) return false;
+  return blocksOf(message, 'thinking', 'redacted_thinking').every(isForeignThinking);
+}
+
 /** Takes out what other providers' turns left in the history. */
 function repairHistory(body: RequestBody, splice: Splice): void {
-  splice.removeItems(body.latin1View.get('messages'), (message) => {
+  const messages = body.latin1View.get('messages');
+  const lastIndex = messages.asArray().length - 1;
+  splice.removeItems(messages, (message, index) => {
     const blocks = message.get('content').asArray();
     for (const block of blocks) {
       const idField = TOOL_ID_FIELDS.get(block.get('type').value);
       if (idField) repairToolId(body, splice, block.get(idField), ACCEPTED_TOOL_ID);
       removeForeignCitations(splice, block);
     }
-    if (!blocks.some(isForeignThinking)) return false;
-    splice.removeItems(message.get('content'), isForeignThinking);
-    return blocks.every(isForeignThinking);
+    const isForeign = index < lastIndex && isForeignAnswer(message);
+    const isRefused = (block: JsonNode): boolean => isForeignThinking(block) || (isForeign && isBlankText(block));
+    if (!blocks.some(isRefused)) return isForeign && blocks.length === 0;
+    splice.removeItems(message.get('content'), isRefused);
+    return blocks.every(isRefused);
   });
 }
 

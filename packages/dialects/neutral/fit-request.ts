@@ -1,6 +1,7 @@
 /** Rewrites what a model refuses in a neutral request, in ways that any wire format can carry. */
 
 import type { ModelProfile } from '../../profiles/schema.ts';
+import type { SchemaFitter } from '../messages/schema.ts';
 import type { Adjust } from '../provider.ts';
 import type { AssistantPart, NeutralRequest, TextPart, UserPart } from './request.ts';
 
@@ -45,6 +46,15 @@ export function withFormatInWords(request: NeutralRequest, adjust: Adjust): Neut
   adjust('response_format');
   const instruction = formatInstruction(format.type === 'schema' ? format.schema : undefined);
   return withInstruction({ ...request, format: undefined }, instruction);
+}
+
+/** Claude has no JSON mode without a schema, so that is asked for in words, as is a schema that cannot be enforced. */
+export function fitOutputSchema(request: NeutralRequest, fitter: SchemaFitter, adjust: Adjust): NeutralRequest {
+  const { format } = request;
+  const schema = format?.type === 'schema' ? fitter.fit(format.schema, 'format') : undefined;
+  if (format?.type !== 'schema' || schema === undefined) return withFormatInWords(request, adjust);
+  if (schema !== format.schema) adjust('response_format.schema');
+  return { ...request, format: { ...format, schema } };
 }
 
 export function forcesTool({ tools, toolChoice }: NeutralRequest): boolean {

@@ -28,7 +28,10 @@ function orderResults(parts: UserPart[], open: OpenCalls): UserPart[] {
   const results = parts
     .filter((part) => part.type === 'toolResult')
     .map((result) => {
-      const { id = result.callId, position = Number.MAX_SAFE_INTEGER } = open.get(mapKey(result.callId))?.pop() ?? {};
+      const calls = open.get(mapKey(result.callId)) ?? [];
+      // The last call under an id takes all further results.
+      const call = calls.length > 1 ? calls.pop() : calls[0];
+      const { id = result.callId, position = Number.MAX_SAFE_INTEGER } = call ?? {};
       return { result: { ...result, callId: id }, position };
     })
     .sort((one, other) => one.position - other.position);

@@ -4,6 +4,7 @@ import { readInputTokens } from '../shared/exchange.ts';
 import type { CallerRequest, Exchange, UpstreamRequest, WireTarget } from '../wire.ts';
 import { ResponsesEnding } from './ending.ts';
 import { readResponsesFacts } from './facts.ts';
+import { repairEffort } from './repair-effort.ts';
 import { checkCompactions, repairHistory } from './repair-history.ts';
 import { ResponsesStreamTracker } from './stream-tracker.ts';
 
@@ -36,6 +37,7 @@ export function responsesPassthrough(request: CallerRequest, target: WireTarget,
     edit(splice, outputLimit, adjust) {
       if (outputLimit > (request.outputLimit ?? outputLimit)) adjust('max_output_tokens');
       splice.set(body.latin1View, 'max_output_tokens', String(outputLimit));
+      repairEffort(body.latin1View, splice, target.profile, adjust);
       repairHistory(body, splice, target);
     },
     readFacts: readResponsesFacts,

@@ -111,6 +111,10 @@ function addItem(request: NeutralRequest, item: JsonNode, adjust: Adjust): void 
       addInstructions(request, [{ type: 'text', text: `Tools added: ${loadsTools.join(', ')}`, loadsTools }]);
       break;
     }
+    // The answer that follows a search says what it found.
+    case 'web_search_call':
+      adjust('input.web_search_call');
+      break;
     case 'configuration_update':
       break;
     default:

@@ -53,6 +53,7 @@ const REFUSED_PARAMETER = anyOf(
   /does not support (?:tools|thinking)$|tool choice requires --|is not a multimodal model/,
   /maximum allowed number of output tokens|^max_tokens is too large|^Invalid max_tokens value/,
   /^Unexpected role '\w+' after role|unknown variant `(?:developer|image_url|file)`/,
+  /^output_(?:config\.)?format\.schema: .{0,300}not supported/,
   /invalid beta flag|^Unexpected value\(s\) .{0,300} for the `anthropic-beta` header/,
 );
 

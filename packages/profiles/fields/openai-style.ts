@@ -52,6 +52,8 @@ export const openAiStyleFields = {
   /** It refuses a message with a member that it does not know. */
   refusesExtraMembers: z.boolean(),
   takesCacheKey: z.boolean(),
+  /** It refuses a user's message straight after a tool's result. */
+  needsTurnAfterResults: z.boolean(),
   /** Its tool ids are exactly this many letters and digits. */
   toolIdLength: z.int().min(6).max(40),
   /** False if `tool_choice` cannot name a tool. The tool is then offered alone, as `required`. */

@@ -85,10 +85,10 @@ const GROK: ProfileRule[] = [
 ];
 
 const MISTRAL: ProfileRule[] = [
-  // Their chat template checks the form of an id, wherever it runs.
+  // Their chat template checks the form of an id and the order of roles, wherever it runs.
   {
     match: /^(?:open-)?(?:mis|minis|magis|codes|devs|mix|pix|vox)tral/,
-    profile: { toolIdLength: 9, instructionRole: 'user' },
+    profile: { toolIdLength: 9, needsTurnAfterResults: true, instructionRole: 'user' },
   },
   { match: /^mistral-[5-9](?:$|[.-])/, profile: { ...THINKS, ...LOW_HIGH_MAX, canStopThinking: false } },
   { match: /^mistral-large-(?:[4-9]|latest)/, profile: { ...THINKS, canStopThinking: false } },

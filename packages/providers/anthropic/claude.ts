@@ -10,13 +10,13 @@ import {
 } from '../../dialects/messages/thinking.ts';
 import {
   fitForcedTool,
+  fitOutputSchema,
   fitPrefill,
   fitSampling,
   forcesTool,
   hasPrefill,
   refuses,
   type Sampling,
-  withFormatInWords,
 } from '../../dialects/neutral/fit-request.ts';
 import { fitBudget, fitEffort, nearestEffort } from '../../dialects/neutral/reasoning.ts';
 import type { NeutralRequest, Reasoning, Tool } from '../../dialects/neutral/request.ts';
@@ -41,15 +41,6 @@ function fitTool(tool: Tool, fitter: SchemaFitter, adjust: Adjust): Tool {
   return { ...tool, parameters, strict: enforced !== undefined || undefined };
 }
 
-/** There is no JSON mode without a schema, so that is asked for in words, as is a schema that cannot be enforced. */
-function fitFormat(request: NeutralRequest, fitter: SchemaFitter, adjust: Adjust): NeutralRequest {
-  const { format } = request;
-  const schema = format?.type === 'schema' ? fitter.fit(format.schema, 'format') : undefined;
-  if (format?.type !== 'schema' || schema === undefined) return withFormatInWords(request, adjust);
-  if (schema !== format.schema) adjust('response_format.schema');
-  return { ...request, format: { ...format, schema } };
-}
-
 /** Claude refuses a prefill that ends in white space. */
 function trimPrefill(request: NeutralRequest, adjust: Adjust): NeutralRequest {
   const last = request.messages.at(-1);
@@ -67,7 +58,7 @@ function trimPrefill(request: NeutralRequest, adjust: Adjust): NeutralRequest {
 /** Rewrites the schemas, the turns, the forced tool and the prefill that the model would refuse. */
 export function fitClaudeRequest(asked: NeutralRequest, profile: ModelProfile, adjust: Adjust): NeutralRequest {
   const fitter = new SchemaFitter(profile);
-  const formatted = fitFormat(asked, fitter, adjust);
+  const formatted = fitOutputSchema(asked, fitter, adjust);
   const tools = asked.tools.map((tool) => fitTool(tool, fitter, adjust));
   // Claude takes calls that are followed by text for unanswered.
   const messages = asked.messages.map(withCallsLast);

@@ -14,8 +14,6 @@ import { GEMINI, GEMINI_STAND_IN } from '../../dialects/neutral/signatures.ts';
 import { argumentsObject, portableToolId } from '../../dialects/shared/tools.ts';
 import { UnsupportedError, type WireTarget } from '../../dialects/wire.ts';
 
-const FUNCTION_NAME = /^[\w.:-]{1,128}$/;
-
 const TYPES_BY_EXTENSION = new Map([
   ['png', 'image/png'],
   ['jpg', 'image/jpeg'],
@@ -53,16 +51,10 @@ function functionResponse(result: ToolResultPart, name: string, target: WireTarg
 
 /** Older models pair a response with its call by name and position, so responses take the order of the calls. */
 function functionResponses(results: ToolResultPart[], calls: ToolCallPart[], target: WireTarget): object[] {
-  const positions = new Map(
-    calls.map((call, position) => [mapKey(call.id), { position, name: call.name, answers: 0 }]),
-  );
+  const positions = new Map(calls.map((call, position) => [mapKey(call.id), { position, name: call.name }]));
   const paired = results.map((result) => {
     const call = positions.get(mapKey(result.callId));
     if (!call) throw new UnsupportedError('a tool result must answer a call of the message before it');
-    // Every response repeats the name, so a long one could multiply the request's size.
-    if (++call.answers > 1 && !FUNCTION_NAME.test(call.name)) {
-      throw new UnsupportedError('a call with several results needs a name of at most 128 letters, digits or "_.:-"');
-    }
     return { position: call.position, part: functionResponse(result, call.name, target) };
   });
   return paired.sort((left, right) => left.position - right.position).map(({ part }) => part);
@@ -98,6 +90,8 @@ function modelParts(parts: AssistantPart[], target: WireTarget): object[] {
 }
 
 export function writeContents(messages: Message[], target: WireTarget): object[] {
+  // OpenAI answers system text alone, and Gemini refuses empty `contents`.
+  if (messages.length === 0) return [{ role: 'user', parts: [{ text: ' ' }] }];
   return messages.flatMap((message, index) => {
     if (message.role === 'user') {
       return userTurns(message.parts, messages[index - 1], target).map((parts) => ({ role: 'user', parts }));

@@ -19,7 +19,6 @@ import type { WireTarget } from '../../dialects/wire.ts';
 import { profileOf } from '../../profiles/index.ts';
 import { onlyRoute, passesThrough, translatedRoute } from './routes.ts';
 import { withStopSequences } from './stop-sequences.ts';
-import { withShortToolNames } from './tool-names.ts';
 
 export type Route = 'chat/completions' | 'responses' | 'embeddings';
 
@@ -78,8 +77,7 @@ export function openAiStyle(endpointOf: EndpointOf, offers: { responses: boolean
       return dialect === 'responses' ? responsesPassthrough(request, target, endpointOf(target, dialect)) : undefined;
     },
 
-    prepare: (request, target, adjust) =>
-      withShortToolNames(request, (renamed) => translatedCall(renamed, target, adjust, endpointOf)),
+    prepare: (request, target, adjust) => translatedCall(request, target, adjust, endpointOf),
   };
 }
 
