@@ -29,7 +29,8 @@ export const VENDOR_MODELS = {
   azure: 'd1',
   anthropic: 'claude-sonnet-4-5',
   gemini: 'gemini-3-flash-preview',
-  bedrock: 'eu.anthropic.claude-sonnet-4-5-20250929-v1:0',
+  // Messages to Claude now passes through on Bedrock, so only another model is still translated in every dialect.
+  bedrock: 'eu.amazon.nova-pro-v1:0',
 };
 
 const FIRST_CONTENT = sse(chunk({ role: 'assistant', content: 'Once upon' }));

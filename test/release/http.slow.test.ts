@@ -9,7 +9,7 @@ import { tempFolder } from '../support/processes.ts';
 import { manageTenants, readReports, removeStoredData, sendConflicts } from './admin-requests.ts';
 import { type Build, CURRENT, describeReleases, LONG_TEST_MS, newInstallation, type Server } from './builds.ts';
 import { sendCalls, sendCallsWithoutUsage, sendLastRefusals } from './calls.ts';
-import { ESTIMATED_HEADERS } from './deliberate.ts';
+import { CACHE_SIZE, ESTIMATED_HEADERS } from './deliberate.ts';
 import { differences } from './differences.ts';
 import { Fixture } from './fixture.ts';
 import { type Operation, operationsOf, probeOperations, probeOtherMethods } from './probes.ts';
@@ -26,6 +26,10 @@ function documentedErrors(build: Build): Record<string, number> {
 function documentedHeaders(build: Build): string[] {
   const [, table] = build.read('docs/callers.md').split('## Response headers');
   return table.match(/x-tollgate-[a-z-]+/g) ?? [];
+}
+
+function unintended(released: unknown, current: unknown): string[] {
+  return differences(released, current).filter((difference) => !CACHE_SIZE.test(difference));
 }
 
 describeReleases('A running gateway answers as the release does', [], (release) => {
@@ -47,7 +51,7 @@ describeReleases('A running gateway answers as the release does', [], (release) 
       released.push(before);
       const headerNames = released.flatMap((transcript) => transcript.headerNames);
       expect(Object.keys(before.answers)).not.toEqual([]);
-      expect(differences(before.withAbsent(headerNames), after.withAbsent(headerNames))).toEqual([]);
+      expect(unintended(before.withAbsent(headerNames), after.withAbsent(headerNames))).toEqual([]);
     });
   }
 
@@ -101,7 +105,7 @@ describeReleases('A running gateway answers as the release does', [], (release) 
         return results;
       }),
     );
-    expect(differences(before, after)).toEqual([]);
+    expect(unintended(before, after)).toEqual([]);
   });
 
   compare("to a provider's rate limit, and to a suspended tenant apart from the trail", async (transcript) => {

@@ -2,14 +2,14 @@
 import type { Init, Reply } from '../support/gateway-client.ts';
 import { type Json, parseIfJson } from '../support/json.ts';
 import type { Server } from './builds.ts';
-import { withoutAdvice } from './deliberate.ts';
+import { withoutAdvice, withoutCorrections } from './deliberate.ts';
 
 /** Each keeps enough of the form for a change of format to show. */
 const VARYING_TEXT: [RegExp, string][] = [
   // A time on the hour is the edge of a window, or was given by the test.
   [/\d{4}-\d\d-\d\dT\d\d:(?!00:00)\d\d:\d\d\.\d{3}Z/g, '<time>'],
   [/\d{4}-\d\d-\d\dT\d\d:00:00\.(?!000)\d{3}Z/g, '<time>'],
-  [/\b(req|msg|resp|chatcmpl|call|fc|rs|toolu)([-_])[\w-]*[\dA-Z][\w-]*/g, '$1$2<id>'],
+  [/\b(req|msg|resp|chatcmpl|call|fc|rs|toolu|gemini(?=-\d+$))([-_])[\w-]*[\dA-Z][\w-]*/g, '$1$2<id>'],
   [/\btg-[\w-]{20,}/g, 'tg-<secret>'],
   [/\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b/g, '<uuid>'],
   [/\b(?:[0-9a-f]{8}:)?[0-9a-f]{32,}\b/g, '<hash>'],
@@ -38,9 +38,10 @@ export function stable(value: Json, field = ''): Json {
   if (typeof value === 'string')
     return VARYING_TEXT.reduce((text, [from, to]) => text.replace(from, to), withoutAdvice(value));
   if (typeof value === 'number' && value > EARLIEST_TIME_MS && value % HOUR_MS !== 0) return '<time in ms>';
-  if (Array.isArray(value)) return value.map((item) => stable(item));
   if (typeof value !== 'object' || value === null) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, stable(item, key)]));
+  const kept = withoutCorrections(value);
+  if (Array.isArray(kept)) return kept.map((item) => stable(item));
+  return Object.fromEntries(Object.entries(kept).map(([key, item]) => [key, stable(item, key)]));
 }
 
 function stableHeader(name: string, value: string): string {
