@@ -3,13 +3,16 @@ import { DIALECT_NAMES, DIALECTS, Rig, targetOf } from '../dialects/rig.ts';
 import { CHAT, chatBody } from '../support/cases.ts';
 import { jsonWire } from '../support/vendors/vendor.ts';
 
+const CAP_TOKENS = 3_000;
 const CLAUDE = 'global.anthropic.claude-opus-5-5';
 const rig = new Rig({
   providers: ({ vertex, gemini }) => ({
     open: { ...vertex, foreignIds: 'allow' },
     strict: { ...gemini, foreignIds: 'refuse' },
   }),
+  tenant: { limits: [{ window: 'total', tokens: CAP_TOKENS, models: ['capped'] }] },
   aliases: {
+    capped: targetOf('gemini'),
     open: targetOf('vertex', { provider: 'open' }),
     strict: targetOf('gemini', { provider: 'strict' }),
     'vertex+gemini': [targetOf('vertex'), targetOf('gemini')],
@@ -77,6 +80,7 @@ describe('V2: a proxy that has only the older route', () => {
 
   it.each([
     ['gpt', ['responses', 'completions']],
+    ['foundry', ['messages', 'completions']],
     ['pinned', ['responses']],
   ])('is tried once on each route that %s may take', async (model, expected) => {
     rig.vendors.always = () => refusal(404, 'Not Found');
@@ -85,4 +89,15 @@ describe('V2: a proxy that has only the older route', () => {
     });
     expect([reply.status, routes()]).toEqual([404, expected]);
   });
+});
+
+it("V3: near a cap, an output schema is held though Gemini's count leaves it out", async () => {
+  const long = 'word '.repeat(CAP_TOKENS);
+  const ask = (name: string, description: string) => {
+    const response_format = { type: 'json_schema', json_schema: { name, schema: { type: 'object', description } } };
+    return rig.post(CHAT, chatBody('capped', { max_tokens: 100, response_format }));
+  };
+  expect((await ask('long', long)).text).toContain('budget_exceeded');
+  expect(rig.vendors.requests.map(({ path }) => path.split(':').at(-1))).toEqual(['countTokens']);
+  expect((await ask('short', 'A word')).status).toBe(200);
 });
