@@ -237,3 +237,9 @@ describe('a first run', () => {
     );
   });
 });
+
+test('a preset that is written as an api is named as one', () => {
+  expect(() => read(GOOD.replace('api: openai', 'api: groq'))).toThrow(
+    'api: is a preset\'s name; write "preset: groq"',
+  );
+});

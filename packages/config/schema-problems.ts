@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { PRESETS } from '../profiles/presets.ts';
 import { configJsonSchema, keysAt } from './json-schema.ts';
 import { hintAmong, type Path, type Problem, valueAt } from './problems.ts';
 
@@ -34,6 +35,8 @@ function causeOf(issue: Issue, written: unknown): string {
     case 'invalid_type':
       return `must be ${TYPE_NAMES[issue.expected] ?? issue.expected}`;
     case 'invalid_value':
+      if (issue.path.at(-1) === 'api' && Object.hasOwn(PRESETS, String(written)))
+        return `is a preset's name; write "preset: ${written}" in its place`;
       return `is not a known value; ${hintAmong(String(written), issue.values.map(String))}`;
     case 'too_small':
     case 'too_big':

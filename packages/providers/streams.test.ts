@@ -180,3 +180,22 @@ it('a call without arguments reaches a Chat caller with an empty object', async 
   );
   expect([calls, answer.choices[0].finish_reason]).toEqual([[['get', {}]], 'tool_calls']);
 });
+
+it.each(['messages', 'responses'])(
+  "a %s caller gets the name of a call that was streamed after the call's id",
+  async (caller) => {
+    const pieces = [
+      call(0, 'a', undefined, ''),
+      call(1, 'b', '', undefined),
+      call(0, undefined, 'get', '{"city":'),
+      call(0, undefined, undefined, '"Oslo"}'),
+      call(1, 'b', 'put', '{}'),
+      PROVIDERS.azure.closing(false),
+    ];
+    const { calls } = await readBySdk(caller, run(caller, 'azure', pieces).text, true);
+    expect(calls).toEqual([
+      ['get', { city: 'Oslo' }],
+      ['put', {}],
+    ]);
+  },
+);

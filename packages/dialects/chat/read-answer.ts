@@ -16,11 +16,18 @@ function geminiSignature(holder: JsonNode): Signature | undefined {
   return value ? { issuer: GEMINI, value } : undefined;
 }
 
+interface OpenCall {
+  id: string;
+  signature: Signature | undefined;
+  /** Its place among the answer's calls, once it has been emitted. */
+  index?: number;
+}
+
 /** Reads a whole message, or the deltas of one. */
 class MessageReader {
   readonly #emit: Emit;
   /** The latest call under each of the provider's indexes. */
-  readonly #calls = new Map<number, { index: number; id: string }>();
+  readonly #calls = new Map<number, OpenCall>();
   readonly #details = new DetailCollector();
   #messageSignature: Signature | undefined;
   #callCount = 0;
@@ -97,17 +104,24 @@ class MessageReader {
     const name = delta.get('function').get('name').asString() ?? '';
     let call = this.#calls.get(position);
     // Ollama and Google have given every call the index 0, or none.
-    const isNew = name !== '' && (id === '' ? !delta.get('index').present : id !== call?.id);
+    const isUnindexed = !delta.get('index').present && call?.index !== undefined;
+    const isNew = name !== '' && (id === '' ? isUnindexed : id !== call?.id);
     if (whole || call === undefined || isNew) {
-      if (this.#callCount === 0) this.#signReasoning();
-      call = { index: this.#callCount++, id };
+      call = { id, signature: geminiSignature(delta) };
       this.#calls.set(position, call);
-      const signature = geminiSignature(delta);
-      this.#emit({ type: 'toolCall', index: call.index, name, signature, ...splitToolId(id || freshId('call_')) });
     }
     const written = delta.get('function').get('arguments');
-    if (written.present)
-      this.#emit({ type: 'toolArguments', index: call.index, text: written.asString() ?? written.raw() });
+    const text = written.present ? (written.asString() ?? written.raw()) : '';
+    // Some servers send a call's id before its name, and a caller's dialect needs both at once.
+    if (whole || name !== '' || text !== '') call.index ??= this.#announce(call, name);
+    if (call.index !== undefined && written.present) this.#emit({ type: 'toolArguments', index: call.index, text });
+  }
+
+  #announce({ id, signature }: OpenCall, name: string): number {
+    if (this.#callCount === 0) this.#signReasoning();
+    const index = this.#callCount++;
+    this.#emit({ type: 'toolCall', index, name, signature, ...splitToolId(id || freshId('call_')) });
+    return index;
   }
 }
 
