@@ -98,9 +98,9 @@ class OpenApi:
         events = self.components["schemas"]["ResponseStreamEvent"]["anyOf"]
         names = [event["$ref"].rsplit("/", 1)[1] for event in events]
         self.events = {self.components["schemas"][name]["properties"]["type"]["enum"][0]: name for name in names}
+        self.validator_of = functools.cache(self.new_validator)
 
-    @functools.cache
-    def validator_of(self, name):
+    def new_validator(self, name):
         from jsonschema import Draft202012Validator
 
         return Draft202012Validator({"$ref": f"#/components/schemas/{name}", "components": self.components})
@@ -127,7 +127,7 @@ def judge(sample, checks):
         problems.append(f"sdk: {error.__cause__ or error}")
     except (openai.APIError, anthropic.APIError) as error:
         raised = type(error).__name__
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - Whatever else an SDK raises is a finding too.
         problems.append(f"sdk: {error!r}")
     return {"problems": [problem[:MAX_PROBLEM_LENGTH] for problem in dict.fromkeys(problems)], "raised": raised}
 
