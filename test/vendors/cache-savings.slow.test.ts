@@ -51,7 +51,6 @@ it.each([
   const marked = costOf(await converse(dialect, model));
   const plain = costOf(await converse(dialect, `${model}-off`));
   console.info(`${dialect} to ${model}: ${marked} µ$ with markers, and ${plain} µ$ without`);
-  console.log(`Ten turns cost ${marked} micro-dollars with markers, and ${plain} without.`);
   expect(marked).toBeLessThan(plain / 3);
 });
 
