@@ -29,7 +29,7 @@ describeOwnKafka('Three brokers, PostgreSQL and three gateways', () => {
       logWaitSeconds: 55,
     });
     expect(failuresOf(result)).toEqual([]);
-    expect(result.effects).toMatchObject(Array(6).fill({ failedCalls: 0 }));
+    expect(result.effects, JSON.stringify(result.outcomes)).toMatchObject(Array(6).fill({ failedCalls: 0 }));
     expect(result.rowsByStatus.ok).toBeGreaterThanOrEqual(2_000);
   }, 600_000);
 

@@ -63,7 +63,8 @@ export async function runChaos(rig: Rig, options: ChaosOptions): Promise<Result>
   const { mock, calls: providerCalls } = await startProvider();
   let isOver = false;
   try {
-    const settings = { holdLease: HOLD_LEASE, logWait: `${options.logWaitSeconds}s` };
+    // With so short a heartbeat, most faults make some streams wait past it.
+    const settings = { holdLease: HOLD_LEASE, heartbeat: '1s', logWait: `${options.logWaitSeconds}s` };
     await rig.start({ ...configOf(mock, casesOf(tenants)), ...settings });
     const traffic = new Traffic(rig.inService);
     const load = traffic.run(tenants, options.calls / (options.faults * SECONDS_PER_FAULT), () => isOver);

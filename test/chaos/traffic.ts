@@ -15,10 +15,18 @@ const STREAM_EVERY = 4;
 
 export const ANSWERED = 'answered';
 export const REFUSED = 'refused by a cap';
+/** A stream that waits for the log gets its status with a heartbeat, so a refusal is then its only event. */
+const REFUSED_LATE = 'refused by a cap, after a heartbeat';
 export const CUT_OFF = 'cut off by a kill';
 
+function outcomeOfStream(text: string): string {
+  const code = parseIfJson(/^data: (.*)$/m.exec(text)?.[1] ?? '')?.error?.code;
+  if (code === 'budget_exceeded' || code === 'rate_limited') return REFUSED_LATE;
+  return code === undefined && text.endsWith(DONE) ? ANSWERED : `a broken stream (${code})`;
+}
+
 function outcomeOf(status: number, text: string, isStream: boolean): string {
-  if (status === 200) return !isStream || text.endsWith(DONE) ? ANSWERED : 'a broken stream';
+  if (status === 200) return isStream ? outcomeOfStream(text) : ANSWERED;
   return status === 429 ? REFUSED : `${status} ${parseIfJson(text)?.error?.code}`;
 }
 
@@ -62,7 +70,7 @@ export class Traffic {
     this.#runningAt(gateway).delete(serial);
     this.outcomes[serial] = outcome;
     if (outcome === ANSWERED) this.answered++;
-    else if (outcome !== REFUSED && outcome !== CUT_OFF) this.failed++;
+    else if (![REFUSED, REFUSED_LATE, CUT_OFF].includes(outcome)) this.failed++;
     return outcome;
   }
 

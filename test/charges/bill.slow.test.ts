@@ -20,6 +20,8 @@ const KILLS = [500, 1_100];
 const CUT_SHARE = 0.2;
 /** A little less than the calls would cost, so that the cap stops the last ones. */
 const CAP_MICROS = 10_000_000;
+/** Node's server reads a connection's end in one turn of the event loop, and reports it closed in the next. */
+const TURNS_TO_NOTICE = 2;
 
 function planCalls(seed, outputLimit) {
   const random = new Random(seed);
@@ -72,6 +74,12 @@ async function start(reserve, plans) {
   return { vendor, gateway };
 }
 
+/** The longest pause of the gateway's event loop since it started, or since this was last asked. */
+async function longestPauseSeconds(gateway) {
+  const { text } = await gateway.send('/metrics');
+  return Number(/^nodejs_eventloop_lag_max_seconds (\S+)$/m.exec(text)[1]);
+}
+
 async function makeCall(gateway, { id, path, body, leave }) {
   const init = { key: keyOf('gpt'), body, headers: { 'x-tollgate-run': String(id) }, signal: leave.signal };
   return gateway.send(path, init).then(
@@ -90,11 +98,17 @@ describe.each([
     const { vendor, gateway } = await start(reserve, plans);
     const lag = monitorEventLoopDelay();
     lag.enable();
+    const pauses = [];
+    const restart = async () => {
+      pauses.push(await longestPauseSeconds(gateway));
+      await gateway.kill();
+      await gateway.restart();
+    };
     let restarted = Promise.resolve();
     const outcomes = await times(
       CALLS,
       async (id) => {
-        if (KILLS.includes(id)) restarted = gateway.kill().then(() => gateway.restart());
+        if (KILLS.includes(id)) restarted = restart();
         await restarted;
         return makeCall(gateway, plans[id]);
       },
@@ -103,6 +117,8 @@ describe.each([
     await until('every hold to end', async () => (await gateway.limits(keyOf('gpt')))[0].held === 0);
     await until('the vendor to stop', () => vendor.calls.every((call) => call.isOver));
     lag.disable();
+    pauses.push(await longestPauseSeconds(gateway));
+    const lagSeconds = (TURNS_TO_NOTICE * lag.max) / 1e9 + Math.max(...pauses);
 
     const rows = new Map();
     for (const row of await gateway.calls()) rows.set(row.run, [...(rows.get(row.run) ?? []), row]);
@@ -128,6 +144,7 @@ describe.each([
       ledger: total(results, 'ledger'),
       over,
       cutShare,
+      lagSeconds,
       killed: killed.length,
       under: results.filter(({ ledger, bill }) => ledger < bill).length,
       ...tally(outcomes),
@@ -145,7 +162,8 @@ describe.each([
     expect(over).toBeLessThanOrEqual(0.05);
     expect(results.filter(({ isEstimated, ledger, bill }) => !isEstimated && ledger !== bill)).toEqual([]);
     // The vendor shares this process with the callers, and bills on until it notices that a connection has closed.
-    const lagMicros = (lag.max / 1e9) * PACE * PRICE.output;
+    // A starved gateway reads shown output late, and so misses as much of the hidden output that follows it.
+    const lagMicros = lagSeconds * PACE * PRICE.output;
     expect(results.filter(({ ledger, bill }) => ledger < bill - lagMicros)).toEqual([]);
 
     const mostOver = ({ body }) =>
