@@ -3,6 +3,7 @@ import { JsonNode } from '../base/json/node.ts';
 import { Splice } from '../base/json/splice.ts';
 import type { RawJson } from '../base/json/write.ts';
 import { GEMINI_STAND_IN, splitToolId, wrapSignature } from './neutral/signatures.ts';
+import { chatDialect } from './registry.ts';
 import type { Bytes, CallerRequest, DialectName } from './wire.ts';
 
 export interface OpaqueState {
@@ -12,7 +13,6 @@ export interface OpaqueState {
 }
 
 interface StateFinder {
-  historyField: string;
   entriesOfAnswer(answer: JsonNode): JsonNode[];
   /** Takes one message or item. */
   statesOf(entry: JsonNode): OpaqueState[];
@@ -60,7 +60,6 @@ function statesOfItem(item: JsonNode): OpaqueState[] {
 
 const FINDERS: Partial<Record<DialectName, StateFinder>> = {
   chat: {
-    historyField: 'messages',
     entriesOfAnswer: (answer) =>
       answer
         .get('choices')
@@ -69,12 +68,10 @@ const FINDERS: Partial<Record<DialectName, StateFinder>> = {
     statesOf: statesOfChatMessage,
   },
   messages: {
-    historyField: 'messages',
     entriesOfAnswer: (answer) => [answer],
     statesOf: (message) => message.get('content').asArray().flatMap(statesOfBlock),
   },
   responses: {
-    historyField: 'input',
     entriesOfAnswer: (answer) => answer.get('output').asArray(),
     statesOf: statesOfItem,
   },
@@ -83,7 +80,7 @@ const FINDERS: Partial<Record<DialectName, StateFinder>> = {
 /** The nodes are of the request's Latin-1 view. */
 export function opaqueStatesOf({ dialect, body }: CallerRequest): OpaqueState[] {
   const finder = FINDERS[dialect];
-  return finder ? body.latin1View.get(finder.historyField).asArray().flatMap(finder.statesOf) : [];
+  return finder ? body.latin1View.get(chatDialect(dialect).historyField).asArray().flatMap(finder.statesOf) : [];
 }
 
 /** A whole answer whose reasoning can still be read, but will not be sent back to a provider. */

@@ -1,6 +1,6 @@
 /** A proxy may lack the route that the gateway chooses for a model, and still serve that model on the older one. */
 import type { CallerRequest, ProviderFailure, WireTarget } from '../dialects/wire.ts';
-import { servesClaude } from './azure/provider.ts';
+import { servesClaude } from './azure/serves-claude.ts';
 import { needsRepair } from './bedrock/repairs.ts';
 import { prefersResponses } from './openai/routes.ts';
 

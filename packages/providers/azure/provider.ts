@@ -4,6 +4,7 @@ import type { WireTarget } from '../../dialects/wire.ts';
 import { openAiStyle, type Route } from '../openai/provider.ts';
 import { foundry } from './foundry.ts';
 import { resourceUrlOf } from './resource.ts';
+import { servesClaude } from './serves-claude.ts';
 
 function urlOf({ provider, target }: WireTarget, route: Route): string {
   const root = `${resourceUrlOf(provider)}/openai`;
@@ -19,10 +20,5 @@ const azureOpenAi = openAiStyle(
   }),
   { responses: true },
 );
-
-/** A target that names an `endpoint` keeps OpenAI's format, which a proxy in front of the resource may translate. */
-export function servesClaude({ profile, target }: WireTarget): boolean {
-  return profile.family === 'claude' && target.endpoint === undefined;
-}
 
 export const azure = byTarget((target) => (servesClaude(target) ? foundry : azureOpenAi));

@@ -17,6 +17,7 @@ import { writeResponsesRequest } from '../../dialects/responses/write-request.ts
 import { upstreamHeaders } from '../../dialects/shared/headers.ts';
 import type { WireTarget } from '../../dialects/wire.ts';
 import { profileOf } from '../../profiles/index.ts';
+import { servesClaude } from '../azure/serves-claude.ts';
 import { onlyRoute, passesThrough, translatedRoute } from './routes.ts';
 import { withStopSequences } from './stop-sequences.ts';
 
@@ -96,6 +97,6 @@ export const openaiCompatible = openAiStyle(bearerEndpoint, { responses: false }
 export function givesLogprobs(provider: WireTarget['provider'], target: WireTarget['target']): boolean {
   if (!['openai', 'openai-compatible', 'azure'].includes(provider.api)) return false;
   const profile = profileOf(provider, target);
-  const isFoundry = provider.api === 'azure' && profile.family === 'claude' && target.endpoint === undefined;
+  const isFoundry = provider.api === 'azure' && servesClaude({ target, profile });
   return !isFoundry && onlyRoute({ target, profile }) !== 'responses';
 }

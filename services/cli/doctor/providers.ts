@@ -5,7 +5,7 @@ import type { Config } from '../../../packages/config/schema/config.ts';
 import { baseUrlOf, type ProviderApi, type ProviderConfig } from '../../../packages/config/schema/providers.ts';
 import { NoTokenError, type ProviderFailure, type WireTarget } from '../../../packages/dialects/wire.ts';
 import { profileOf } from '../../../packages/profiles/index.ts';
-import { servesClaude } from '../../../packages/providers/azure/provider.ts';
+import { servesClaude } from '../../../packages/providers/azure/serves-claude.ts';
 import { type Finding, fail, ok, warn } from './findings.ts';
 import { type Probed, probe } from './probes.ts';
 

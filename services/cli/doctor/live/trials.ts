@@ -1,6 +1,7 @@
 /** The tiny tasks that show what a target can do. Each gives what was wrong with the answer, if anything. */
 import { randomInt } from 'node:crypto';
 import { JsonNode } from '../../../../packages/base/json/node.ts';
+import { textOf } from '../../../../packages/dialects/chat/write-content.ts';
 import { withResults } from '../../../../packages/dialects/conversation.ts';
 import { readRequest } from '../../../../packages/dialects/index.ts';
 import type { NeutralAnswer } from '../../../../packages/dialects/neutral/answer.ts';
@@ -23,17 +24,13 @@ function chatRequest(question: string, fields: object = {}): CallerRequest {
   return readRequest('chat', Buffer.from(JSON.stringify(body)), {});
 }
 
-function textOf({ parts }: NeutralAnswer): string {
-  return parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('');
-}
-
 function lacking(answer: NeutralAnswer, fault: string): string {
   if (answer.finish.reason === 'length') return `${fault}: it reached the output limit, at most ${OUTPUT_LIMIT} tokens`;
   return answer.finish.reason === 'filtered' ? `${fault}: the vendor withheld it` : fault;
 }
 
 function textFault(answer: NeutralAnswer): string | undefined {
-  return textOf(answer).trim() === '' ? lacking(answer, 'the answer has no text') : undefined;
+  return textOf(answer.parts, '').trim() === '' ? lacking(answer, 'the answer has no text') : undefined;
 }
 
 export const text: Trial = async (caller) => textFault((await caller.turn(chatRequest(GREETING))).answer);
@@ -51,13 +48,15 @@ export const toolLoop: Trial = async (caller) => {
   const gate = String(randomInt(100, 1_000));
   const results = calls.map((call) => ({ call, text: `Gate ${gate}`, isError: false }));
   const { answer } = await caller.turn(withResults(request, turn, results));
-  return textOf(answer).includes(gate) ? undefined : lacking(answer, "the answer does not use the tool's result");
+  return textOf(answer.parts, '').includes(gate)
+    ? undefined
+    : lacking(answer, "the answer does not use the tool's result");
 };
 
 export const schema: Trial = async (caller) => {
   const format = { type: 'json_schema', json_schema: { name: 'capital', strict: true, schema: CITY } };
   const { answer } = await caller.turn(chatRequest('What is the capital of France?', { response_format: format }));
-  const city = JsonNode.tryParse(textOf(answer))?.get('city').asString();
+  const city = JsonNode.tryParse(textOf(answer.parts, ''))?.get('city').asString();
   return city === undefined ? lacking(answer, 'the answer does not follow the schema') : undefined;
 };
 
