@@ -2,8 +2,9 @@ import type { FastifyPluginAsyncZod } from 'fastify-type-provider-zod';
 import type { Checks } from '../config/checks.ts';
 import type { Log } from '../log/log.ts';
 import type { Services } from '../pipeline/call.ts';
-import type { Stages } from '../pipeline/pipeline.ts';
+import type { Pipeline, Stages } from '../pipeline/pipeline.ts';
 import type { AdminRoutes } from './admin-api.ts';
+import type { CallerRoute } from './caller-api.ts';
 
 /** A capability above the plain model call. The gateway lists its features in services/gateway/features.ts. */
 export interface Feature {
@@ -15,6 +16,8 @@ export interface Feature {
 export interface StartedFeature {
   stages?: Stages;
   adminRoutes?: AdminRoutes;
+  /** Routes beside the model calls, which callers sign in to. */
+  callerRoutes?: CallerRoute[];
   /** Routes that every process serves, whatever its roles, with no sign-in before them. */
   routes?: FastifyPluginAsyncZod;
   /** Removes what it stores under any of a user's labels, and gives the counts by name. */
@@ -39,6 +42,8 @@ export interface FeatureContext {
   roles: ReadonlySet<string>;
   /** Some parts start after the features, so ask when they are needed. */
   parts(): RunningParts;
+  /** It is made from the features' stages, so ask only after `start` has returned. */
+  pipeline(): Pipeline;
   /** Has every feature erase a user. */
   eraseUser: NonNullable<StartedFeature['eraseUser']>;
 }

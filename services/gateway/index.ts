@@ -78,6 +78,7 @@ class Parts {
   readonly #readiness = new Map<string, () => boolean>();
   #configuration: Configuration | undefined;
   #decider: Decider | undefined;
+  #pipeline: Pipeline | undefined;
   #worker: Worker | undefined;
   #server: Server | undefined;
 
@@ -105,6 +106,7 @@ class Parts {
       services,
       features.flatMap(({ stages }) => stages ?? []),
     );
+    this.#pipeline = pipeline;
     this.#stops.push(() => pipeline.stop());
     const configuration = new Configuration(services, read, makesCalls);
     const configured = this.#publish(configuration, written !== undefined);
@@ -184,6 +186,7 @@ class Parts {
       host: this.#options.host,
       roles: this.#roles,
       parts: () => ({ decider: this.#decider, worker: this.#worker, load: this.#server?.load }),
+      pipeline: () => this.#pipeline as Pipeline,
       async eraseUser(tenant, labels) {
         const counts = {};
         for (const feature of features) Object.assign(counts, await feature.eraseUser?.(tenant, labels));

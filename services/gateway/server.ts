@@ -16,6 +16,7 @@ import type { IngressContext } from '../ingress/context.ts';
 import { requestIdHeaders } from '../ingress/head.ts';
 import { Load } from '../ingress/load.ts';
 import { callerViewRoutes } from '../ingress/routes/caller-views.ts';
+import { featureRoutes } from '../ingress/routes/feature-routes.ts';
 import { geminiCallRoutes } from '../ingress/routes/gemini-calls.ts';
 import { isGeminiRequest, withoutQuery } from '../ingress/routes/gemini-request.ts';
 import { modelCallRoutes } from '../ingress/routes/model-calls.ts';
@@ -165,6 +166,8 @@ export class Server {
     );
     modelCallRoutes(this.app, context, this.load);
     geminiCallRoutes(this.app, context, this.load);
+    const callerRoutes = features.flatMap((feature) => feature.callerRoutes ?? []);
+    featureRoutes(this.app, context, this.load, callerRoutes);
     this.app.register(async (app) => {
       app.addHook('onRequest', async (request, reply) => {
         reply.headers(requestIdHeaders(request.id));

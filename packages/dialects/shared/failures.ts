@@ -132,8 +132,11 @@ function causeByProfile({ errors }: ModelProfile, status: number, words: string[
     ?.cause;
 }
 
+/** A request to an account has no model, and so no profile. */
+type FailureSource = Pick<WireTarget, 'provider'> & Partial<WireTarget>;
+
 /** Bounds a failure's text, and makes it fit for a tenant. Every failure of a provider passes through here. */
-export function scrubFailure(failure: ProviderFailure, { provider, profile }: WireTarget): ProviderFailure {
+export function scrubFailure(failure: ProviderFailure, { provider, profile }: FailureSource): ProviderFailure {
   const message = scrubForTenant(failure.message, provider, MAX_MESSAGE_LENGTH);
   const original = withoutCredentials(failure.original ?? failure.message, provider, MAX_MESSAGE_LENGTH);
   const names = [failure.code ?? [], failure.names ?? []].flat().map((name) => name.slice(0, MAX_CODE_LENGTH));
@@ -142,7 +145,7 @@ export function scrubFailure(failure: ProviderFailure, { provider, profile }: Wi
     message,
     original: original === message ? undefined : original,
     names: [...new Set(names)],
-    knownCause: causeByProfile(profile, failure.status, [...names, original]),
+    knownCause: profile && causeByProfile(profile, failure.status, [...names, original]),
     code: failure.code && scrubForTenant(failure.code, provider, MAX_CODE_LENGTH),
     param: failure.param && scrubForTenant(failure.param, provider, MAX_CODE_LENGTH),
     fields: failure.fields && scrubVendorFields(failure.fields, provider),

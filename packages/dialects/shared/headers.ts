@@ -7,7 +7,7 @@ export function headerValue(headers: HeaderMap, name: string): string | undefine
 
 /** A provider's own headers, such as its credential, under those that the operator configured. */
 export function upstreamHeaders(
-  { provider }: WireTarget,
+  { provider }: Pick<WireTarget, 'provider'>,
   own: Record<string, string | undefined>,
 ): Record<string, string> {
   const headers: Record<string, string> = { 'content-type': 'application/json' };

@@ -1,5 +1,5 @@
 import { writeJsonBytes } from '../../base/json/write.ts';
-import { baseUrlOf } from '../../config/schema/providers.ts';
+import { baseUrlOf, type ProviderConfig } from '../../config/schema/providers.ts';
 import { betasOf } from '../../dialects/messages/inspect.ts';
 import { messagesPassthrough } from '../../dialects/messages/passthrough.ts';
 import { messagesDecoder, readMessagesAnswer } from '../../dialects/messages/read-answer.ts';
@@ -51,9 +51,12 @@ export function claudeAt(host: ClaudeHost): Provider {
   };
 }
 
+export function anthropicCredentials({ apiKey }: ProviderConfig, version: string): Record<string, string | undefined> {
+  const authorization = apiKey && version >= BEARER_SINCE_VERSION ? `Bearer ${apiKey}` : undefined;
+  return { 'x-api-key': apiKey, authorization };
+}
+
 export const anthropic = claudeAt((call) => {
   const { provider } = call.target;
-  const { apiKey } = provider;
-  const authorization = apiKey && call.version >= BEARER_SINCE_VERSION ? `Bearer ${apiKey}` : undefined;
-  return plainEndpoint(call, { root: baseUrlOf(provider), credentials: { 'x-api-key': apiKey, authorization } });
+  return plainEndpoint(call, { root: baseUrlOf(provider), credentials: anthropicCredentials(provider, call.version) });
 });
