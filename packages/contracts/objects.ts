@@ -28,6 +28,11 @@ export function nameOfObject(id: string): string {
   return name.length > MAX_NAME_LENGTH ? hash('sha256', name) : name;
 }
 
+/** A tenant claims a conversation by naming it, which must not claim a file or any other object that has the same id. */
+export function recordedConversationId(id: string): string {
+  return `conversation-${id}`;
+}
+
 /** For example, `{ "provider": "openai", "container:cntr_1": true }`. */
 export function detailsOfObjects(provider: string, objects: NotedObject[]): Details {
   const details: Details = { provider };

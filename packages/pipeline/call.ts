@@ -11,6 +11,7 @@ import type { Caller } from './callers/caller.ts';
 import type { Cancellation } from './cancellation.ts';
 import type { AttemptResult, Caps } from './meter/hold.ts';
 import type { Meter } from './meter/meter.ts';
+import type { Objects } from './objects/objects.ts';
 import type { Operation } from './operations/operation.ts';
 import type { Outcome, PendingAttempt } from './outcome.ts';
 import type { LiveConfig } from './resolve/live-config.ts';
@@ -121,6 +122,7 @@ export interface PipelineEvents {
 export interface Services extends Cells {
   current: LiveConfig;
   ledger: Ledger;
+  objects: Objects;
   logger: Logger;
   dispatcher: Dispatcher;
   events: EventEmitter<PipelineEvents>;

@@ -13,6 +13,7 @@ import { type Ledger, openLedger } from '../../packages/ledger/index.ts';
 import { kafkaOptionsFromEnv } from '../../packages/log/kafka/index.ts';
 import type { Log } from '../../packages/log/log.ts';
 import type { Services } from '../../packages/pipeline/call.ts';
+import { Objects } from '../../packages/pipeline/objects/objects.ts';
 import { Pipeline } from '../../packages/pipeline/pipeline.ts';
 import { liveConfig } from '../../packages/pipeline/resolve/live-config.ts';
 import { consoleRoutes } from '../console/index.ts';
@@ -174,7 +175,15 @@ class Parts {
       const alerts = startAlerts({ ledger, logger, config: () => current.config, dispatcher, clock: cells.clock });
       this.#stops.push(() => alerts.stop());
     }
-    return { ...cells, current, ledger, logger, dispatcher, events: new EventEmitter() };
+    return {
+      ...cells,
+      current,
+      ledger,
+      objects: new Objects({ ...cells, ledger }),
+      logger,
+      dispatcher,
+      events: new EventEmitter(),
+    };
   }
 
   async #startFeatures(services: Services, log: Log): Promise<StartedFeature[]> {

@@ -6,9 +6,9 @@ import { nameOfObject, type VendorObject } from '../../contracts/objects.ts';
 import { isWrapped } from '../../dialects/neutral/signatures.ts';
 import { canNameAnswers, passesResponsesThrough } from '../../dialects/responses/references.ts';
 import type { ModelCall, Stage } from '../../pipeline/call.ts';
+import type { Owners } from '../../pipeline/objects/owners.ts';
 import type { Routes, Target } from '../../pipeline/resolve/routes.ts';
 import { MAX_NAMED_OBJECTS, type NamedObject } from './named.ts';
-import type { Owners } from './owners.ts';
 import { isAtAccountOf } from './targets.ts';
 
 const DIGEST_LENGTH = 32;

@@ -1,11 +1,11 @@
 import type { Incoming, ModelCall, Services, Stage } from '../../pipeline/call.ts';
+import { ownersAmong } from '../../pipeline/objects/owners.ts';
 import type { Stages } from '../../pipeline/pipeline.ts';
 import type { Feature } from '../feature.ts';
 import { ConversationSizes, conversationOf } from './conversations.ts';
 import { canChangeAccount, notingReaders } from './encrypted.ts';
 import { ANSWER_READERS, type AnswerReader, combined, conversationReader, ENCRYPTED_READER } from './made.ts';
 import { namedObjectsOf } from './named.ts';
-import { Owners, ownersAmong } from './owners.ts';
 import { Recorder } from './recorder.ts';
 import { targetsFor } from './targets.ts';
 
@@ -26,7 +26,7 @@ function readerFor(call: ModelCall): AnswerReader | undefined {
 }
 
 function ownershipStages(services: Services): Stages {
-  const owners = new Owners(services);
+  const owners = services.objects.owners;
   const foreignNamesOf = new WeakMap<Incoming, Set<string>>();
 
   const check: Stage = (call, next) => {

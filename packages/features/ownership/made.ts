@@ -1,12 +1,11 @@
 // Finds the objects that an answer shows. It reads only places that the vendor fills, and never what the model wrote.
 import type { JsonNode } from '../../base/json/node.ts';
-import type { VendorObject } from '../../contracts/objects.ts';
+import { recordedConversationId, type VendorObject } from '../../contracts/objects.ts';
 import { containerIdOf } from '../../dialects/responses/facts.ts';
 import { GATEWAY_ITEM_ID } from '../../dialects/responses/items.ts';
 import type { DialectName } from '../../dialects/wire.ts';
 import { encryptedContentOf } from './encrypted.ts';
 import { isAlwaysLookedUp } from './items.ts';
-import { recordedConversationId } from './named.ts';
 
 export interface ShownObject extends VendorObject {
   /** The container that a file is in. */

@@ -2,7 +2,7 @@
 import { gatewayError } from '../../base/errors.ts';
 import { MAX_JSON_DEPTH } from '../../base/json/limits.ts';
 import { isRecord } from '../../base/json/node.ts';
-import { nameOfObject, type VendorObject } from '../../contracts/objects.ts';
+import { nameOfObject, recordedConversationId, type VendorObject } from '../../contracts/objects.ts';
 import type { CallerRequest } from '../../dialects/wire.ts';
 import { CLOUD_RESOURCE } from './addresses.ts';
 import { useOfItem } from './items.ts';
@@ -23,11 +23,6 @@ export interface NamedObject extends VendorObject {
 /** What these hold was written by the vendor in an earlier turn. */
 const HISTORY_KEYS = new Set(['annotations', 'citations']);
 const HISTORY_TYPE = /_(?:call|tool_result)$/;
-
-/** A tenant claims a conversation by naming it, which must not claim a file or any other object that has the same id. */
-export function recordedConversationId(id: string): string {
-  return `conversation-${id}`;
-}
 
 /** Google's parser reads lists within a list as one list. */
 function itemsOf(value: unknown): unknown[] {

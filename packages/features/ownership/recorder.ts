@@ -7,10 +7,10 @@ import { SentEvents } from '../../dialects/shared/sent-events.ts';
 import { parseEvent } from '../../dialects/shared/sse.ts';
 import type { Bytes } from '../../dialects/wire.ts';
 import type { ModelCall } from '../../pipeline/call.ts';
+import type { Owners } from '../../pipeline/objects/owners.ts';
 import { type Answer, type AnswerStream, derivedStream, type Outcome } from '../../pipeline/outcome.ts';
 import { logUnavailable } from '../../pipeline/refusals.ts';
 import type { AnswerReader, ShownObject } from './made.ts';
-import type { Owners } from './owners.ts';
 
 /** This many of the longest ids stay far below the size of a command. */
 const OBJECTS_IN_A_NOTE = 100;

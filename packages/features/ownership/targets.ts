@@ -5,10 +5,10 @@ import { cleanLabel } from '../../base/text.ts';
 import { baseUrlOf, type ProviderConfig } from '../../config/schema/providers.ts';
 import { HOW_TO_CONTINUE } from '../../dialects/responses/references.ts';
 import type { ModelCall } from '../../pipeline/call.ts';
+import { type Claims, ownersAmong } from '../../pipeline/objects/owners.ts';
 import type { Target } from '../../pipeline/resolve/routes.ts';
 import { BUCKET_OBJECT, CLOUD_RESOURCE, STORED_FILE } from './addresses.ts';
 import type { NamedObject } from './named.ts';
-import { type Claims, ownersAmong } from './owners.ts';
 
 const SEND_BYTES = ' Send its bytes, unless the operator sets `foreignIds: allow`.';
 

@@ -2,10 +2,19 @@
 import { LRUCache } from 'lru-cache';
 import { gatewayError } from '../../base/errors.ts';
 import { succeedsWithin, within } from '../../base/waiting.ts';
+import type { Cells } from '../../cell-client/cells.ts';
+import type { Ledger } from '../../ledger/index.ts';
 import { type Claim, findClaims } from '../../ledger/objects.ts';
 import { readFresh } from '../../ledger/reports/freshness.ts';
-import type { Services } from '../../pipeline/call.ts';
-import type { NamedObject } from './named.ts';
+
+interface NamedObject {
+  name: string;
+  use: 'quoted' | 'recalled' | 'required';
+}
+
+export interface ObjectParts extends Pick<Cells, 'client'> {
+  ledger: Ledger;
+}
 
 const MAX_REMEMBERED_CLAIMS = 100_000;
 
@@ -39,7 +48,7 @@ function ledgerIsBehind(): Error {
 }
 
 export class Owners {
-  readonly #services: Pick<Services, 'ledger' | 'client'>;
+  readonly #services: ObjectParts;
   readonly #memory = new LRUCache<string, Claim[]>({
     maxSize: MAX_REMEMBERED_CLAIMS,
     sizeCalculation: (claims) => Math.max(claims.length, 1),
@@ -47,7 +56,7 @@ export class Owners {
   #runningCatchUp: Promise<unknown> = Promise.resolve();
   #nextCatchUp: Promise<void> | undefined;
 
-  constructor(services: Pick<Services, 'ledger' | 'client'>) {
+  constructor(services: ObjectParts) {
     this.#services = services;
   }
 
