@@ -2,6 +2,7 @@ import type { FastifyPluginAsyncZod } from 'fastify-type-provider-zod';
 import type { Checks } from '../config/checks.ts';
 import type { Log } from '../log/log.ts';
 import type { Services } from '../pipeline/call.ts';
+import type { JobKind } from '../pipeline/jobs/job.ts';
 import type { Pipeline, Stages } from '../pipeline/pipeline.ts';
 import type { AdminRoutes } from './admin-api.ts';
 import type { CallerRoute } from './caller-api.ts';
@@ -18,6 +19,8 @@ export interface StartedFeature {
   adminRoutes?: AdminRoutes;
   /** Routes beside the model calls, which callers sign in to. */
   callerRoutes?: CallerRoute[];
+  /** The long-lived work that this process can carry on. */
+  jobKinds?: JobKind<unknown>[];
   /** Routes that every process serves, whatever its roles, with no sign-in before them. */
   routes?: FastifyPluginAsyncZod;
   /** Removes what it stores under any of a user's labels, and gives the counts by name. */

@@ -9,6 +9,7 @@ import type { CallerRequest, HeaderMap } from '../dialects/wire.ts';
 import type { Ledger } from '../ledger/index.ts';
 import type { Caller } from './callers/caller.ts';
 import type { Cancellation } from './cancellation.ts';
+import type { Jobs } from './jobs/job.ts';
 import type { AttemptResult, Caps } from './meter/hold.ts';
 import type { Meter } from './meter/meter.ts';
 import type { Objects } from './objects/objects.ts';
@@ -122,6 +123,7 @@ export interface PipelineEvents {
 export interface Services extends Cells {
   current: LiveConfig;
   ledger: Ledger;
+  jobs: Jobs;
   objects: Objects;
   logger: Logger;
   dispatcher: Dispatcher;

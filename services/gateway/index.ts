@@ -13,6 +13,7 @@ import { type Ledger, openLedger } from '../../packages/ledger/index.ts';
 import { kafkaOptionsFromEnv } from '../../packages/log/kafka/index.ts';
 import type { Log } from '../../packages/log/log.ts';
 import type { Services } from '../../packages/pipeline/call.ts';
+import { JobService } from '../../packages/pipeline/jobs/jobs.ts';
 import { Objects } from '../../packages/pipeline/objects/objects.ts';
 import { Pipeline } from '../../packages/pipeline/pipeline.ts';
 import { liveConfig } from '../../packages/pipeline/resolve/live-config.ts';
@@ -182,6 +183,7 @@ class Parts {
       objects: new Objects({ ...cells, ledger }),
       logger,
       dispatcher,
+      jobs: new JobService(),
       events: new EventEmitter(),
     };
   }
