@@ -22,7 +22,7 @@ export class Digests {
   }
 
   /** Each purpose has its own hashes: no request or user id can be made to give a key's. */
-  of(purpose: 'secret' | 'user' | 'placeholder' | 'cache' | 'pin', text: string): string {
+  of(purpose: 'secret' | 'user' | 'placeholder' | 'cache' | 'pin' | 'seal', text: string): string {
     return this.#hmacOf(`\0${purpose}\0${text}`);
   }
 

@@ -1,7 +1,7 @@
 import { hash } from 'node:crypto';
 import { type CallError, gatewayError } from '../../base/errors.ts';
 import type { RoutingRule } from '../../config/schema/routing.ts';
-import type { ModelCall } from '../call.ts';
+import type { Incoming, ModelCall } from '../call.ts';
 import { checkAdvisorAllowed, pricedTargets } from './billable.ts';
 import type { Alias, Target } from './routes.ts';
 import { capableTargets } from './tasks.ts';
@@ -9,7 +9,7 @@ import { capableTargets } from './tasks.ts';
 const HASH_BYTES = 6;
 
 /** What decides where a request may go. */
-type Origin = Pick<ModelCall, 'incoming' | 'routes' | 'labels' | 'arrivedAt'>;
+export type Origin = Pick<ModelCall, 'routes' | 'labels' | 'arrivedAt'> & { incoming: Pick<Incoming, 'caller'> };
 
 /** A provider, a webhook or a tool. */
 export interface Destination {

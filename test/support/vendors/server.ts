@@ -4,6 +4,8 @@ import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { setImmediate } from 'node:timers/promises';
 import { splitBytes } from '../split.ts';
+import { Account } from './accounts/account.ts';
+import { accountRoute } from './accounts/routes.ts';
 import { anthropic } from './anthropic.ts';
 import { AWS_KEYS, AWS_REGION } from './aws.ts';
 import { bedrockWithInvoke } from './bedrock-invoke.ts';
@@ -13,6 +15,7 @@ import { answerTo } from './model.ts';
 import { azure, compatible, openai } from './openai.ts';
 import {
   demand,
+  type Endpoint,
   jsonWire,
   type Prompt,
   type Received,
@@ -84,6 +87,7 @@ export class Vendors {
   /** Scripts every accepted request that `next` has not. */
   always: ((request: Accepted) => Script) | undefined;
   #script: Script | undefined;
+  readonly #accounts = new Map<string, Account>();
   readonly #server = createServer((request, response) => {
     this.#serve(request, response).catch((error) => response.destroy(error));
   });
@@ -94,9 +98,13 @@ export class Vendors {
     return vendors;
   }
 
+  get origin(): string {
+    return `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}`;
+  }
+
   /** The `providers` section of a configuration, with one provider named for each kind. */
   get providers() {
-    const origin = `http://127.0.0.1:${(this.#server.address() as AddressInfo).port}`;
+    const { origin } = this;
     const apiKey = VENDOR_KEY;
     return {
       openai: { api: 'openai', baseUrl: `${origin}/openai/v1`, apiKey },
@@ -116,6 +124,12 @@ export class Vendors {
     const request = this.requests.at(-1);
     if (!request) throw new Error('no vendor was called');
     return request;
+  }
+
+  /** What one kind of provider keeps, such as its files. It outlasts `reset`. */
+  account(kind: string): Account {
+    if (!this.#accounts.has(kind)) this.#accounts.set(kind, new Account());
+    return this.#accounts.get(kind) as Account;
   }
 
   /** Scripts the next request that a vendor accepts. */
@@ -141,6 +155,8 @@ export class Vendors {
     const bytes = await buffer(incoming);
     const request = {
       kind,
+      method: incoming.method,
+      account: this.account(kind),
       url,
       path,
       headers: incoming.headers,
@@ -148,26 +164,37 @@ export class Vendors {
       body: undefined,
     };
     this.requests.push(request);
-    const { wire, send } = await this.#answer(vendor, request, bytes).catch((error) => {
+    const { wire, send } = await this.#answer(vendor, request, bytes, response).catch((error) => {
       this.rejections.push(String(error));
       return {
         wire: vendor.error(error instanceof Rejection ? error : new Rejection(400, String(error))),
         send: undefined,
       };
     });
+    if (wire === undefined) return;
     response.writeHead(wire.status ?? 200, { 'content-type': wire.contentType, ...wire.headers });
     const frames = wire.frames.map((frame) => Buffer.from(frame));
     await (send ? send(frames, response) : response.end(Buffer.concat(frames)));
   }
 
-  async #answer(vendor: Vendor, request: Accepted, bytes: Buffer): Promise<Script & { wire: Wire }> {
+  #accountEndpoint(request: Accepted, response: ServerResponse): Endpoint | undefined {
+    const { kind, method = '', path, url } = request;
+    const route = accountRoute(kind, method, path);
+    if (route === undefined) return undefined;
+    const { params, handler } = route;
+    const origin = `${this.origin}/${kind}`;
+    const query = new URL(url, origin).searchParams;
+    return () => handler({ ...request, method, params, query, response, origin }, this.account(kind)) as object;
+  }
+
+  async #answer(vendor: Vendor, request: Accepted, bytes: Buffer, response: ServerResponse): Promise<Script> {
     await vendor.authenticate(request);
-    const api = vendor.route(request);
+    const api = this.#accountEndpoint(request, response) ?? (request.method === 'POST' && vendor.route(request));
     demand(api, `No route for ${request.url}`, 404);
     const contentType = request.headers['content-type'] ?? '';
     if (isForm(request) && typeof api === 'function') {
       request.form = await new Response(bytes, { headers: { 'content-type': contentType } }).formData();
-    } else {
+    } else if (bytes.length > 0 || typeof api !== 'function') {
       demand(contentType.startsWith('application/json'), 'Expected JSON', 415);
       request.body = JSON.parse(request.text);
     }
@@ -176,6 +203,7 @@ export class Vendors {
     const scriptFor = (): Script => next ?? this.always?.(request) ?? {};
     if (typeof api === 'function') {
       const answer = await api(request);
+      if (answer === undefined) return {};
       return { wire: 'frames' in answer ? (answer as Wire) : jsonWire(answer), ...scriptFor() };
     }
     request.prompt = api.read(request);

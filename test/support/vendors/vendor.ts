@@ -1,10 +1,14 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { z } from 'zod';
 import type { Json } from '../json.ts';
+import type { Account } from './accounts/account.ts';
 
 /** A request as a vendor received it. `path` is below the vendor's own prefix. */
 export interface Received {
   kind: string;
+  method?: string;
+  /** What the vendor keeps for this provider. */
+  account?: Account;
   url: string;
   path: string;
   headers: IncomingHttpHeaders;
