@@ -4,9 +4,9 @@ import type { IntakeConfig } from '../../packages/config/schema/intakes.ts';
 import { tenantCell } from '../../packages/contracts/cell-ids.ts';
 import { INTAKE_PROOF } from '../../packages/contracts/commands.ts';
 import type { LimitRow } from '../../packages/contracts/limits.ts';
+import { isNarrowLimit, type RetryableRefusal } from '../../packages/pipeline/backlog/retryable-refusals.ts';
+import type { Scheduler } from '../../packages/pipeline/backlog/scheduler.ts';
 import type { Services } from '../../packages/pipeline/call.ts';
-import { isNarrowLimit, type RetryableRefusal } from './retryable-refusals.ts';
-import type { Scheduler } from './scheduler.ts';
 
 const READ_INTERVAL_MS = 2_000;
 

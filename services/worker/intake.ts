@@ -5,15 +5,18 @@ import type { IntakeConfig } from '../../packages/config/schema/intakes.ts';
 import type { TopicSource } from '../../packages/contracts/batch.ts';
 import type { ConsumedRecord } from '../../packages/kafka/partition-reader.ts';
 import type { KafkaOptions } from '../../packages/log/kafka/options.ts';
-import type { Incoming, Services } from '../../packages/pipeline/call.ts';
+import {
+  isPaidLoss,
+  type RetryableRefusal,
+  retryableRefusalOf,
+} from '../../packages/pipeline/backlog/retryable-refusals.ts';
+import { type Attempt, type Item, Scheduler } from '../../packages/pipeline/backlog/scheduler.ts';
+import { type Answered, callWhole, turnAway } from '../../packages/pipeline/backlog/whole-call.ts';
+import type { Services } from '../../packages/pipeline/call.ts';
 import { intakeCaller } from '../../packages/pipeline/callers/caller.ts';
 import { Cancellation } from '../../packages/pipeline/cancellation.ts';
-import { totalsOf } from '../../packages/pipeline/meter/hold.ts';
 import { addressedBody } from '../../packages/pipeline/operations/gemini.ts';
-import type { Outcome } from '../../packages/pipeline/outcome.ts';
-import { type OutgoingBody, outgoingError, outgoingOf } from '../../packages/pipeline/outgoing.ts';
 import type { Pipeline } from '../../packages/pipeline/pipeline.ts';
-import { asCallError } from '../../packages/pipeline/refusals.ts';
 import { BudgetWatch } from './budget-watch.ts';
 import { IntakeConsumer } from './consumer.ts';
 import type { CrashGuard } from './crash-guard.ts';
@@ -21,8 +24,6 @@ import type { Floor } from './floor.ts';
 import type { RecordHandler } from './partition-assignment.ts';
 import { type BadLine, type RequestLine, readRequestLine } from './request-line.ts';
 import { ResultPublisher, requestHeaders } from './results.ts';
-import { isPaidLoss, type RetryableRefusal, retryableRefusalOf } from './retryable-refusals.ts';
-import { type Attempt, type Job, Scheduler } from './scheduler.ts';
 import { skimLine } from './skim-line.ts';
 import { withSoundAsJson } from './sound.ts';
 
@@ -32,14 +33,6 @@ const CANCEL_WAIT_MS = 5_000;
 const UNREAD = '\n';
 const CRASH_MESSAGE =
   'Workers stopped while they worked on this record, the last time with no other record running. It is not tried again.';
-
-/** A whole response, with what the scheduler needs to know about it. */
-interface Answered {
-  outgoing: OutgoingBody;
-  error: CallError | undefined;
-  trail: string;
-  modelCalls: number;
-}
 
 type HeaderValues = Record<string, string>;
 
@@ -65,7 +58,7 @@ function readRecord({ value, decodeError }: ConsumedRecord, headers: HeaderValue
     : { customId: line.customId, code: 'invalid_record', message: "The record's headers are too long." };
 }
 
-function errorJob(publish: () => Promise<void>): Job {
+function errorItem(publish: () => Promise<void>): Item {
   return { model: '', sizeBytes: 0, attempt: async () => ({ isSuccess: false, publish }) };
 }
 
@@ -73,16 +66,16 @@ function errorJob(publish: () => Promise<void>): Job {
  * Publishing could be what kills, so a watched record does it under the note of its attempt. As a step of its own, a
  * paid answer would wait for a commit, and be lost if the partition were withdrawn meanwhile.
  */
-function guarded(job: Job, offset: number, guard: CrashGuard): Job {
+function guarded(item: Item, offset: number, guard: CrashGuard): Item {
   const attemptAndPublish = async (): Promise<Attempt> => {
-    const attempt = await job.attempt();
+    const attempt = await item.attempt();
     if (!guard.isWatched(offset)) return attempt;
     // Only the scheduler knows whether a refusal is the result.
     if (attempt.refusal) return { ...attempt, publish: () => guard.run(offset, 'publish', attempt.publish) };
     await attempt.publish();
     return { ...attempt, publish: async () => {} };
   };
-  return { ...job, attempt: () => guard.run(offset, 'attempt', attemptAndPublish) };
+  return { ...item, attempt: () => guard.run(offset, 'attempt', attemptAndPublish) };
 }
 
 /** One topic of requests, served through the pipeline under one key. */
@@ -139,49 +132,50 @@ export class Intake {
   }
 
   #handle(record: ConsumedRecord, source: TopicSource, withdrawn: AbortSignal, guard: CrashGuard): Promise<boolean> {
-    if (guard.isCulprit(record.offset)) return this.#scheduler.run(this.#culpritJob(record, source, guard), withdrawn);
-    if (!guard.needsTurn(record.offset)) return this.#scheduler.run(this.#jobOf(record, source, guard), withdrawn);
+    if (guard.isCulprit(record.offset)) return this.#scheduler.run(this.#culpritItem(record, source, guard), withdrawn);
+    if (!guard.needsTurn(record.offset)) return this.#scheduler.run(this.#itemOf(record, source, guard), withdrawn);
     return this.#readInTurn(record, source, withdrawn, guard).then(
-      (job) => job !== undefined && this.#scheduler.run(job, withdrawn),
+      (item) => item !== undefined && this.#scheduler.run(item, withdrawn),
     );
   }
 
-  /** Reading a record could be what kills. As jobs of their own, many reads share the commit that notes them. */
+  /** Reading a record could be what kills. As items of their own, many reads share the commit that notes them. */
   async #readInTurn(
     record: ConsumedRecord,
     source: TopicSource,
     withdrawn: AbortSignal,
     guard: CrashGuard,
-  ): Promise<Job | undefined> {
-    let job: Job | undefined;
+  ): Promise<Item | undefined> {
+    let item: Item | undefined;
     const attempt = async (): Promise<Attempt> => {
-      job = await guard.run(record.offset, 'read', async () => this.#jobOf(record, source, guard));
+      item = await guard.run(record.offset, 'read', async () => this.#itemOf(record, source, guard));
       return { isSuccess: true, publish: async () => {} };
     };
     await this.#scheduler.run({ model: UNREAD, sizeBytes: record.value.length, attempt }, withdrawn);
-    return job;
+    return item;
   }
 
-  #culpritJob({ value }: ConsumedRecord, source: TopicSource, guard: CrashGuard): Job {
+  #culpritItem({ value }: ConsumedRecord, source: TopicSource, guard: CrashGuard): Item {
     this.#services.logger.error({ ...source }, 'a record kept stopping its workers, and gets an error');
     const publisher = new ResultPublisher(this.#consumer.results, source, {});
     const publish = (mayRead: boolean): Promise<void> => {
       const customId = mayRead ? skimLine(value).customId : null;
       return publisher.publishError({ customId, code: 'crashed_worker', message: CRASH_MESSAGE });
     };
-    return { ...errorJob(() => guard.report(source.offset, publish)), sizeBytes: value.length };
+    return { ...errorItem(() => guard.report(source.offset, publish)), sizeBytes: value.length };
   }
 
-  #jobOf(record: ConsumedRecord, source: TopicSource, guard: CrashGuard): Job {
+  #itemOf(record: ConsumedRecord, source: TopicSource, guard: CrashGuard): Item {
     const sent = requestHeaders(record.headers);
     const line = readRecord(record, sent);
     const headers = sent ?? {};
     const publisher = new ResultPublisher(this.#consumer.results, source, headers);
-    const job = 'code' in line ? errorJob(() => publisher.publishError(line)) : this.#callJob(line, headers, publisher);
-    return guarded(job, source.offset, guard);
+    const item =
+      'code' in line ? errorItem(() => publisher.publishError(line)) : this.#callItem(line, headers, publisher);
+    return guarded(item, source.offset, guard);
   }
 
-  #callJob(line: RequestLine, headers: HeaderValues, publisher: ResultPublisher): Job {
+  #callItem(line: RequestLine, headers: HeaderValues, publisher: ResultPublisher): Item {
     return {
       model: line.model,
       user: headers['x-tollgate-user'],
@@ -214,37 +208,19 @@ export class Intake {
     cancellation: Cancellation,
   ): Promise<Answered> {
     const services = this.#services;
-    const { operation, address } = line.route;
+    const { operation, address, isSpeech } = line.route;
     try {
       const caller = intakeCaller(services, this.config.tenant, this.config.key);
       if (line.validationError !== undefined) throw line.validationError;
-      const incoming = {
-        requestId,
-        operation,
-        caller,
-        body: address ? addressedBody(line.body, address.alias, address.method) : line.body,
-        headers,
-        cancellation,
-        isRetriedBySender: true,
-      };
-      const outcome = await this.#wholeOutcome(line, incoming).finally(() => this.#pipeline.release(incoming));
-      return {
-        // The body is whole, since a line that asks for a stream is not valid.
-        outgoing: outgoingOf(operation, outcome) as Answered['outgoing'],
-        error: 'error' in outcome.answer ? outcome.answer.error : undefined,
-        trail: outcome.trail.join(),
-        modelCalls: totalsOf(outcome.charges).modelCalls,
-      };
+      const body = address ? addressedBody(line.body, address.alias, address.method) : line.body;
+      return await callWhole(
+        this.#pipeline,
+        { requestId, operation, caller, body, headers, cancellation },
+        isSpeech ? (outcome) => withSoundAsJson(outcome, cancellation) : undefined,
+      );
     } catch (thrown) {
-      const error = asCallError(thrown, services.logger, requestId);
-      services.events.emit('turnedAway', requestId, error, this.config.tenant);
-      return { outgoing: outgoingError(operation.dialect, error), error, trail: '', modelCalls: 0 };
+      return turnAway(services, { requestId, tenant: this.config.tenant, dialect: operation.dialect }, thrown);
     }
-  }
-
-  async #wholeOutcome({ route }: RequestLine, incoming: Incoming): Promise<Outcome> {
-    const outcome = await this.#pipeline.handle(incoming);
-    return route.isSpeech ? withSoundAsJson(outcome, incoming.cancellation) : outcome;
   }
 
   #retryableRefusalOf(error: CallError | undefined): RetryableRefusal | undefined {

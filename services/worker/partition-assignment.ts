@@ -6,10 +6,10 @@ import type { Cluster } from '../../packages/kafka/cluster.ts';
 import type { GroupMember } from '../../packages/kafka/group-member.ts';
 import { type ConsumedRecord, PartitionReader, recordsOf } from '../../packages/kafka/partition-reader.ts';
 import { persist } from '../../packages/kafka/persist.ts';
+import { MAX_HELD_ITEMS } from '../../packages/pipeline/backlog/scheduler.ts';
 import { CrashGuard } from './crash-guard.ts';
 import type { Floor } from './floor.ts';
 import { OffsetTracker } from './offset-tracker.ts';
-import { MAX_HELD_JOBS } from './scheduler.ts';
 
 const COMMIT_INTERVAL_MS = 500;
 /** An idle partition commits too, so that its next owner has few results to look through. */
@@ -133,7 +133,7 @@ export class PartitionAssignment {
     for (let partition = 0; partition < cluster.partitionCount(resultsTopic); partition++) {
       await this.#findResults(partition, sinceMs);
     }
-    this.#leftByCrash = { end, count: MAX_HELD_JOBS };
+    this.#leftByCrash = { end, count: MAX_HELD_ITEMS };
   }
 
   /** Marks as done the records whose results an owner that died had published after its last commit. */

@@ -5,8 +5,8 @@ import { MAX_RESULT_BYTES } from '../../../packages/contracts/batch.ts';
 import type { LimitRow } from '../../../packages/contracts/limits.ts';
 import { errorBody } from '../../../packages/dialects/index.ts';
 import type { HeaderMap } from '../../../packages/dialects/wire.ts';
+import { type RetryableRefusal, retryableRefusalOf } from '../../../packages/pipeline/backlog/retryable-refusals.ts';
 import type { LineRoute } from '../../worker/line-route.ts';
-import { type RetryableRefusal, retryableRefusalOf } from '../../worker/retryable-refusals.ts';
 import { soundAsJson } from '../../worker/sound.ts';
 import { gatewayUrl } from '../admin-client.ts';
 

@@ -1,5 +1,5 @@
 import { cleanLabel } from '../../../packages/base/text.ts';
-import type { RetryableRefusal } from '../../worker/retryable-refusals.ts';
+import type { RetryableRefusal } from '../../../packages/pipeline/backlog/retryable-refusals.ts';
 
 const REDRAW_MS = 250;
 /** Where standard error is a file, each report is a new line. */

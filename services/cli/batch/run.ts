@@ -1,8 +1,8 @@
 import { errorLine, responseLine } from '../../../packages/contracts/batch.ts';
 import { errorBody } from '../../../packages/dialects/index.ts';
+import { isPaidLoss } from '../../../packages/pipeline/backlog/retryable-refusals.ts';
+import { type Attempt, Scheduler } from '../../../packages/pipeline/backlog/scheduler.ts';
 import type { RequestLine } from '../../worker/request-line.ts';
-import { isPaidLoss } from '../../worker/retryable-refusals.ts';
-import { type Attempt, Scheduler } from '../../worker/scheduler.ts';
 import { GatewayCaller, type Reply } from './gateway-caller.ts';
 import { type InputRecord, recordsOf, summariseInput } from './input.ts';
 import { isSuccess, Output } from './output.ts';
@@ -88,13 +88,13 @@ class BatchRun {
       );
       this.#progress.reportFailure(place, validationError.message);
     } else {
-      const job = {
+      const item = {
         model: request.model,
         sizeBytes: request.body.length,
         attempt: () => this.#attempt(place, request),
       };
       const running: Promise<unknown> = this.#scheduler
-        .run(job, this.#stopped.signal)
+        .run(item, this.#stopped.signal)
         .catch((error) => this.#fail(error))
         .finally(() => this.#running.delete(running));
       this.#running.add(running);

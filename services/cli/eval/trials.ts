@@ -1,7 +1,7 @@
 import { OperatorError } from '../../../packages/base/errors.ts';
 import { JsonNode } from '../../../packages/base/json/node.ts';
 import { neutralAnswer } from '../../../packages/dialects/index.ts';
-import { type Attempt, Scheduler } from '../../worker/scheduler.ts';
+import { type Attempt, Scheduler } from '../../../packages/pipeline/backlog/scheduler.ts';
 import { GatewayCaller, type Reply } from '../batch/gateway-caller.ts';
 import { meets } from './expectation.ts';
 import type { Case } from './suite.ts';
@@ -81,8 +81,8 @@ export async function runTrials(cases: Case[], headers: Record<string, string>, 
     const keep = (trial: Trial): void => {
       trials[index] = trial;
     };
-    const job = { model: '', sizeBytes: testCase.body.length, attempt: () => attempt(caller, testCase, keep) };
-    runs.push(scheduler.run(job, stopped.signal).catch((error) => stopped.abort(error)));
+    const item = { model: '', sizeBytes: testCase.body.length, attempt: () => attempt(caller, testCase, keep) };
+    runs.push(scheduler.run(item, stopped.signal).catch((error) => stopped.abort(error)));
   }
   await Promise.all(runs);
   await caller.close();

@@ -8,51 +8,51 @@ const never = new AbortController().signal;
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
 
-function jobOf(model: string, meets: () => RetryableRefusal | undefined, sizeBytes = 1) {
-  const job = {
+function itemOf(model: string, meets: () => RetryableRefusal | undefined, sizeBytes = 1) {
+  const item = {
     model,
     sizeBytes,
     attempts: 0,
     isPublished: false,
     attempt: async () => {
-      job.attempts++;
+      item.attempts++;
       const refusal = meets();
       return {
         isSuccess: refusal === undefined,
         refusal,
-        publish: async () => void Object.assign(job, { isPublished: true }),
+        publish: async () => void Object.assign(item, { isPublished: true }),
       };
     },
   };
-  return job;
+  return item;
 }
 
 it('probes a long outage rarely, holds up no other model, and loses nothing', async () => {
   const scheduler = new Scheduler({ concurrency: 8 });
   let refusal: RetryableRefusal | undefined = OUTAGE;
-  const jobs = Array.from({ length: 50 }, () => jobOf('down', () => refusal));
-  for (const job of jobs) void scheduler.run(job, never);
+  const items = Array.from({ length: 50 }, () => itemOf('down', () => refusal));
+  for (const item of items) void scheduler.run(item, never);
   await vi.advanceTimersByTimeAsync(600_000);
-  expect(jobs.reduce((sum, { attempts }) => sum + attempts, 0)).toBeLessThan(8 + 45);
-  expect(jobs.some(({ isPublished }) => isPublished)).toBe(false);
+  expect(items.reduce((sum, { attempts }) => sum + attempts, 0)).toBeLessThan(8 + 45);
+  expect(items.some(({ isPublished }) => isPublished)).toBe(false);
   expect(
     await scheduler.run(
-      jobOf('up', () => undefined),
+      itemOf('up', () => undefined),
       never,
     ),
   ).toBe(true);
   refusal = undefined;
   await vi.advanceTimersByTimeAsync(15_000);
-  expect(jobs.every(({ isPublished }) => isPublished)).toBe(true);
+  expect(items.every(({ isPublished }) => isPublished)).toBe(true);
 });
 
 it('gives up on a record that keeps failing while its neighbours succeed', async () => {
   const scheduler = new Scheduler({ concurrency: 2 });
-  const poison = jobOf('model', () => OUTAGE);
+  const poison = itemOf('model', () => OUTAGE);
   void scheduler.run(poison, never);
   for (let second = 0; second < 60; second++) {
     void scheduler.run(
-      jobOf('model', () => undefined),
+      itemOf('model', () => undefined),
       never,
     );
     await vi.advanceTimersByTimeAsync(1_000);
@@ -64,12 +64,12 @@ it('gives up on a record that keeps failing while its neighbours succeed', async
 it.each(['outage', 'rate', 'budget'] as const)(
   'Q7: gives a record three billed attempts before a refusal of the kind %s is its result',
   async (kind) => {
-    const job = jobOf('model', () => ({ kind, code: '' }));
+    const item = itemOf('model', () => ({ kind, code: '' }));
     // Every other attempt is free, and does not count.
-    const attempt = async () => ({ ...(await job.attempt()), isBilled: job.attempts % 2 === 0 });
-    void new Scheduler({ concurrency: 1 }).run({ ...job, attempt }, never);
+    const attempt = async () => ({ ...(await item.attempt()), isBilled: item.attempts % 2 === 0 });
+    void new Scheduler({ concurrency: 1 }).run({ ...item, attempt }, never);
     await vi.advanceTimersByTimeAsync(3_600_000);
-    expect(job).toMatchObject({ attempts: 6, isPublished: true });
+    expect(item).toMatchObject({ attempts: 6, isPublished: true });
   },
 );
 
@@ -78,20 +78,20 @@ it('lets users take turns', async () => {
   const served: string[] = [];
   const users = ['first', 'ann', 'ann', 'ann', 'bob'];
   await Promise.all(
-    users.map((user) => scheduler.run({ ...jobOf('model', () => void served.push(user)), user }, never)),
+    users.map((user) => scheduler.run({ ...itemOf('model', () => void served.push(user)), user }, never)),
   );
   expect(served).toEqual(['first', 'ann', 'bob', 'ann', 'ann']);
 });
 
 it("tries again at a budget's reset, and not before", async () => {
-  const job = jobOf('model', () =>
-    job.attempts === 1 ? { kind: 'budget', code: '', retryAfterMs: 90_000 } : undefined,
+  const item = itemOf('model', () =>
+    item.attempts === 1 ? { kind: 'budget', code: '', retryAfterMs: 90_000 } : undefined,
   );
-  void new Scheduler({ concurrency: 1 }).run(job, never);
+  void new Scheduler({ concurrency: 1 }).run(item, never);
   await vi.advanceTimersByTimeAsync(89_999);
-  expect(job.attempts).toBe(1);
+  expect(item.attempts).toBe(1);
   await vi.advanceTimersByTimeAsync(1);
-  expect(job.isPublished).toBe(true);
+  expect(item.isPublished).toBe(true);
 });
 
 it.each([
@@ -109,7 +109,7 @@ it.each([
     ) {
       held.push(
         scheduler.run(
-          jobOf('down', () => OUTAGE, sizeBytes),
+          itemOf('down', () => OUTAGE, sizeBytes),
           withdrawn.signal,
         ),
       );

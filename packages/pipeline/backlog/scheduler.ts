@@ -1,12 +1,12 @@
-import { MAX_CONCURRENCY } from '../../packages/contracts/batch.ts';
-import type { Standing } from '../../packages/pipeline/queue/line.ts';
+import { MAX_CONCURRENCY } from '../../contracts/batch.ts';
+import type { Standing } from '../queue/line.ts';
 import { isNarrowLimit, type RetryableRefusal } from './retryable-refusals.ts';
 import { ThrottledQueue } from './throttled-queue.ts';
 
-/** Jobs held beyond those that run. They let other models and other users go on past records that wait. */
-const MAX_WAITING_JOBS = 1_000;
+/** Items held beyond those that run. They let other models and other users go on past records that wait. */
+const MAX_WAITING_ITEMS = 1_000;
 /** The most that any scheduler holds, whatever its concurrency. */
-export const MAX_HELD_JOBS = MAX_CONCURRENCY + MAX_WAITING_JOBS;
+export const MAX_HELD_ITEMS = MAX_CONCURRENCY + MAX_WAITING_ITEMS;
 const MAX_HELD_BYTES = 64 * 1024 * 1024;
 /** A record that fails this often while others of its model succeed is itself at fault. */
 const MAX_LONE_FAILURES = 10;
@@ -18,13 +18,13 @@ export interface Attempt {
   /** The attempt was charged, whatever came of it. */
   isBilled?: boolean;
   refusal?: RetryableRefusal;
-  /** Makes this attempt the job's result. */
+  /** Makes this attempt the item's result. */
   publish(): Promise<void>;
 }
 
-export interface Job {
+export interface Item {
   model: string;
-  /** Users take turns among the jobs that wait. */
+  /** Users take turns among the items that wait. */
   user?: string;
   sizeBytes: number;
   attempt(): Promise<Attempt>;
@@ -34,21 +34,23 @@ export interface SchedulerOptions {
   concurrency: number;
   /** After an outage this long, failures are results until something succeeds. By default, never. */
   maxOutageMs?: number;
+  /** The most bytes of items that it holds before it has no room for more. */
+  maxHeldBytes?: number;
   onPause?(refusal: RetryableRefusal): void;
 }
 
 interface Entry extends Standing {
-  job: Job;
+  item: Item;
   withdrawn: AbortSignal;
   loneFailures: number;
   billedAttempts: number;
-  /** The queue's count of successes at this job's last failure. */
+  /** The queue's count of successes at this item's last failure. */
   successesSeen?: number;
   resolve(isPublished: boolean): void;
   reject(error: unknown): void;
 }
 
-/** Runs jobs side by side, and holds back those that would only be refused. Intakes and `tollgate batch` share it. */
+/** Runs items side by side, and holds back those that would only be refused. Intakes, batches and evals share it. */
 export class Scheduler {
   readonly #options: SchedulerOptions;
   readonly #queues = new Map<string, ThrottledQueue<Entry>>();
@@ -68,26 +70,26 @@ export class Scheduler {
     return [...this.#queues.values()].flatMap(({ refusal }) => refusal ?? []);
   }
 
-  /** Resolves when another job may be added, or on the signal. */
+  /** Resolves when another item may be added, or on the signal. */
   async waitForRoom(withdrawn: AbortSignal): Promise<void> {
-    this.#dropJobsOnAbort(withdrawn);
+    this.#dropItemsOnAbort(withdrawn);
     while (!this.#hasRoom && !withdrawn.aborted)
       await new Promise<void>((resolve) => this.#waitingForRoom.push(resolve));
   }
 
-  /** Resolves with true once the job's result is published. After the signal it starts no attempt, and gives false. */
-  run(job: Job, withdrawn: AbortSignal): Promise<boolean> {
-    this.#dropJobsOnAbort(withdrawn);
+  /** Resolves with true once the item's result is published. After the signal it starts no attempt, and gives false. */
+  run(item: Item, withdrawn: AbortSignal): Promise<boolean> {
+    this.#dropItemsOnAbort(withdrawn);
     this.#held++;
-    this.#heldBytes += job.sizeBytes;
+    this.#heldBytes += item.sizeBytes;
     return new Promise<boolean>((resolve, reject) => {
-      const standing: Standing = { priority: 'normal', user: job.user ?? '', arrival: 0 };
-      const entry = { job, withdrawn, loneFailures: 0, billedAttempts: 0, resolve, reject, ...standing };
-      this.#enqueue(this.#queueNamed(`model ${job.model}`), entry);
-      this.#startJobs();
+      const standing: Standing = { priority: 'normal', user: item.user ?? '', arrival: 0 };
+      const entry = { item, withdrawn, loneFailures: 0, billedAttempts: 0, resolve, reject, ...standing };
+      this.#enqueue(this.#queueNamed(`model ${item.model}`), entry);
+      this.#startItems();
     }).finally(() => {
       this.#held--;
-      this.#heldBytes -= job.sizeBytes;
+      this.#heldBytes -= item.sizeBytes;
       this.#notifyRoom();
     });
   }
@@ -98,14 +100,15 @@ export class Scheduler {
   }
 
   get #hasRoom(): boolean {
-    return this.#held < this.#options.concurrency + MAX_WAITING_JOBS && this.#heldBytes < MAX_HELD_BYTES;
+    const { concurrency, maxHeldBytes = MAX_HELD_BYTES } = this.#options;
+    return this.#held < concurrency + MAX_WAITING_ITEMS && this.#heldBytes < maxHeldBytes;
   }
 
   #notifyRoom(): void {
     for (const resolve of this.#waitingForRoom.splice(0)) resolve();
   }
 
-  #dropJobsOnAbort(withdrawn: AbortSignal): void {
+  #dropItemsOnAbort(withdrawn: AbortSignal): void {
     if (this.#watched.has(withdrawn)) return;
     this.#watched.add(withdrawn);
     withdrawn.addEventListener('abort', () => {
@@ -117,12 +120,12 @@ export class Scheduler {
         }
       }
       this.#notifyRoom();
-      this.#startJobs();
+      this.#startItems();
     });
   }
 
   #queueNamed(name: string): ThrottledQueue<Entry> {
-    const queue = this.#queues.get(name) ?? new ThrottledQueue(this.#options.concurrency, () => this.#startJobs());
+    const queue = this.#queues.get(name) ?? new ThrottledQueue(this.#options.concurrency, () => this.#startItems());
     this.#queues.set(name, queue);
     return queue;
   }
@@ -133,8 +136,8 @@ export class Scheduler {
     else queue.add(entry);
   }
 
-  /** A queue that starts a job goes to the end of the map, so the loop meets it again after the others. */
-  #startJobs(): void {
+  /** A queue that starts an item goes to the end of the map, so the loop meets it again after the others. */
+  #startItems(): void {
     for (const [name, queue] of this.#queues) {
       if (queue.size === 0 && queue.running === 0) {
         queue.close();
@@ -147,13 +150,13 @@ export class Scheduler {
     }
   }
 
-  /** A job keeps its place until its result is published, which bounds what a crash can repeat. */
+  /** An item keeps its place until its result is published, which bounds what a crash can repeat. */
   async #start(queue: ThrottledQueue<Entry>, entry: Entry): Promise<void> {
     queue.remove(entry);
     this.#running++;
     queue.running++;
     try {
-      const { isSuccess, isBilled, refusal, publish } = await entry.job.attempt().finally(() => queue.running--);
+      const { isSuccess, isBilled, refusal, publish } = await entry.item.attempt().finally(() => queue.running--);
       if (isBilled) entry.billedAttempts++;
       if (refusal !== undefined && !this.#shouldGiveUp(queue, entry, refusal))
         return this.#holdBack(queue, entry, refusal);
@@ -164,7 +167,7 @@ export class Scheduler {
       entry.reject(error);
     } finally {
       this.#running--;
-      this.#startJobs();
+      this.#startItems();
     }
   }
 
@@ -180,7 +183,7 @@ export class Scheduler {
     );
   }
 
-  /** The job goes to the back of the queue, so that the next probe is another record. */
+  /** The item goes to the back of the queue, so that the next probe is another record. */
   #holdBack(from: ThrottledQueue<Entry>, entry: Entry, refusal: RetryableRefusal): void {
     const { limit } = refusal;
     const queue = isNarrowLimit(limit) ? this.#queueNamed(JSON.stringify([limit.id, limit.subject])) : from;

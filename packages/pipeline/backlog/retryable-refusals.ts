@@ -1,5 +1,5 @@
-import { ERROR_STATUSES, type ErrorCode, type ErrorDetails } from '../../packages/base/errors.ts';
-import { type LimitRow, SCOPE_TRAITS } from '../../packages/contracts/limits.ts';
+import { ERROR_STATUSES, type ErrorCode, type ErrorDetails } from '../../base/errors.ts';
+import { type LimitRow, SCOPE_TRAITS } from '../../contracts/limits.ts';
 
 /** A refusal that time, or an operator, will lift. */
 export interface RetryableRefusal {

@@ -1,4 +1,4 @@
-import { Line, type Standing } from '../../packages/pipeline/queue/line.ts';
+import { Line, type Standing } from '../queue/line.ts';
 import type { RetryableRefusal } from './retryable-refusals.ts';
 
 const FIRST_WAIT_MS = 1_000;
@@ -14,8 +14,8 @@ function waitMsFor({ kind, retryAfterMs }: RetryableRefusal, pausesInARow: numbe
 }
 
 /**
- * A queue of jobs that would meet the same refusals. A refusal pauses it and lowers its concurrency to the calls that
- * got through, at least one; each success raises it by one. So a queue that is stuck probes with one job at a time.
+ * A queue of items that would meet the same refusals. A refusal pauses it and lowers its concurrency to the calls that
+ * got through, at least one; each success raises it by one. So a queue that is stuck probes with one item at a time.
  */
 export class ThrottledQueue<Entry extends Standing> extends Line<Entry> {
   running = 0;
