@@ -6,6 +6,7 @@ import type { JobKind } from '../pipeline/jobs/job.ts';
 import type { Pipeline, Stages } from '../pipeline/pipeline.ts';
 import type { AdminRoutes } from './admin-api.ts';
 import type { CallerRoute } from './caller-api.ts';
+import type { Screen } from './screening.ts';
 
 /** A capability above the plain model call. The gateway lists its features in services/gateway/features.ts. */
 export interface Feature {
@@ -23,6 +24,7 @@ export interface StartedFeature {
   jobKinds?: JobKind<unknown>[];
   /** Routes that every process serves, whatever its roles, with no sign-in before them. */
   routes?: FastifyPluginAsyncZod;
+  screen?: Screen;
   /** Removes what it stores under any of a user's labels, and gives the counts by name. */
   eraseUser?(tenant: string, labels: string[]): Promise<Record<string, number>>;
   /** Runs after the last request has ended. */
@@ -47,6 +49,8 @@ export interface FeatureContext {
   parts(): RunningParts;
   /** It is made from the features' stages, so ask only after `start` has returned. */
   pipeline(): Pipeline;
+  /** Has every feature screen what a caller sends outside a model call. */
+  screen: Screen;
   /** Has every feature erase a user. */
   eraseUser: NonNullable<StartedFeature['eraseUser']>;
 }

@@ -198,6 +198,10 @@ class Parts {
       roles: this.#roles,
       parts: () => ({ decider: this.#decider, worker: this.#worker, load: this.#server?.load }),
       pipeline: () => this.#pipeline as Pipeline,
+      async screen(sender, sent) {
+        for (const feature of features) sent = (await feature.screen?.(sender, sent)) ?? sent;
+        return sent;
+      },
       async eraseUser(tenant, labels) {
         const counts = {};
         for (const feature of features) Object.assign(counts, await feature.eraseUser?.(tenant, labels));

@@ -7,8 +7,8 @@ import { signatureHeaders } from '../../base/signatures.ts';
 import { cleanLabel } from '../../base/text.ts';
 import type { GuardrailConfig, GuardrailUse } from '../../config/schema/policy.ts';
 import type { Output } from '../../dialects/shared/outputs.ts';
-import { type Bytes, MAX_BODY_BYTES } from '../../dialects/wire.ts';
-import type { ModelCall, Services } from '../../pipeline/call.ts';
+import { type Bytes, type CallerRequest, MAX_BODY_BYTES } from '../../dialects/wire.ts';
+import type { Incoming, ModelCall, Services } from '../../pipeline/call.ts';
 import { CancelledError } from '../../pipeline/cancellation.ts';
 import { type Answer, streamOf } from '../../pipeline/outcome.ts';
 import { outputsOfBody, redactOutputs, StreamOutputs } from './answers/outputs.ts';
@@ -22,16 +22,22 @@ const verdictSchema = z.object({ allow: z.boolean(), reason: z.string().nullish(
 
 type Verdict = z.infer<typeof verdictSchema>;
 
+/** What a guardrail needs of a call, which an upload has too. */
+interface Judged extends Pick<ModelCall, 'routes' | 'labels'> {
+  incoming: Pick<Incoming, 'cancellation'>;
+  request: Pick<CallerRequest, 'dialect' | 'form'> & { body: { bytes: Buffer } };
+}
+
 /** Asks a tenant's webhook about one call, whose request is already redacted. */
 export class Guardrail {
   readonly #services: Services;
-  readonly #call: ModelCall;
+  readonly #call: Judged;
   readonly #use: GuardrailUse;
   readonly #rules: Rule[];
   readonly #onSkipped: () => void;
 
   /** `onSkipped` hears that the webhook gave no verdict, and that the call goes on without one. */
-  constructor(services: Services, call: ModelCall, use: GuardrailUse, rules: Rule[], onSkipped: () => void) {
+  constructor(services: Services, call: Judged, use: GuardrailUse, rules: Rule[], onSkipped: () => void) {
     this.#onSkipped = onSkipped;
     this.#services = services;
     this.#call = call;

@@ -10,6 +10,7 @@ import { startContentSweeps } from './retention/sweeper.ts';
 import { POLICY_TABLES } from './retention/tables.ts';
 import { UserMapping } from './retention/users.ts';
 import { dataPolicyRoutes } from './routes.ts';
+import { screening } from './screen.ts';
 import { policyStages } from './stage.ts';
 
 /** At a stop, writes that are still waiting get this long. */
@@ -31,6 +32,7 @@ export const policy: Feature = {
     return {
       // Responses are stored and restored beneath redaction, as the provider saw them.
       stages: { content: [...content, recording(services, responses), restoring(services, responses)], modelCall },
+      screen: screening(services),
       adminRoutes: dataPolicyRoutes(services, { contents, users, eraser }),
       async stop() {
         sweeps?.stop();

@@ -4,7 +4,8 @@ import type { Redactor } from './redactor.ts';
 import type { Work } from './work.ts';
 
 /** Vendors tell a file's format by its extension, which an address before it would otherwise swallow. */
-const EXTENSION = /^\.(?:png|jpe?g|webp|gif|flac|mp[34]|mpeg|mpga|m4a|og[ag]|opus|wav|webm)$/i;
+const EXTENSION =
+  /^\.(?:png|jpe?g|webp|gif|flac|mp[34]|mpeg|mpga|m4a|og[ag]|opus|wav|webm|pdf|txt|md|csv|jsonl?|html|xml|docx?|xlsx?|pptx?|zip)$/i;
 
 /** The names of a form's files are the caller's text too. */
 export function* redactFilenames(form: Form, redactor: Redactor): Work<Form> {
