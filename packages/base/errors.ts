@@ -5,6 +5,7 @@ export const ERROR_STATUSES = {
   unknown_tool: 400,
   blocked_by_policy: 400,
   unpriced_feature: 400,
+  websocket_connection_limit_reached: 400,
   invalid_api_key: 401,
   model_not_allowed: 403,
   region_not_allowed: 403,

@@ -7,6 +7,7 @@ import type { Pipeline, Stages } from '../pipeline/pipeline.ts';
 import type { AdminRoutes } from './admin-api.ts';
 import type { CallerRoute } from './caller-api.ts';
 import type { Screen } from './screening.ts';
+import type { SocketRoute } from './socket-api.ts';
 
 /** A capability above the plain model call. The gateway lists its features in services/gateway/features.ts. */
 export interface Feature {
@@ -20,6 +21,7 @@ export interface StartedFeature {
   adminRoutes?: AdminRoutes;
   /** Routes beside the model calls, which callers sign in to. */
   callerRoutes?: CallerRoute[];
+  socketRoutes?: SocketRoute[];
   /** The long-lived work that this process can carry on. */
   jobKinds?: JobKind<unknown>[];
   /** Routes that every process serves, whatever its roles, with no sign-in before them. */

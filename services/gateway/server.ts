@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import type { AddressInfo } from 'node:net';
 import Fastify, { type FastifyError, type FastifyInstance, type FastifyReply, type FastifyRequest } from 'fastify';
 import { z } from 'zod';
@@ -11,6 +10,7 @@ import type { DialectName } from '../../packages/dialects/wire.ts';
 import type { StartedFeature } from '../../packages/features/feature.ts';
 import { outgoingError } from '../../packages/pipeline/outgoing.ts';
 import { asCallError } from '../../packages/pipeline/refusals.ts';
+import { newRequestId } from '../../packages/pipeline/request-id.ts';
 import { adminRoutes, serveOpenApi } from '../admin/index.ts';
 import type { IngressContext } from '../ingress/context.ts';
 import { requestIdHeaders } from '../ingress/head.ts';
@@ -20,6 +20,8 @@ import { featureRoutes } from '../ingress/routes/feature-routes.ts';
 import { geminiCallRoutes } from '../ingress/routes/gemini-calls.ts';
 import { isGeminiRequest, withoutQuery } from '../ingress/routes/gemini-request.ts';
 import { modelCallRoutes } from '../ingress/routes/model-calls.ts';
+import { SocketServer } from '../ingress/sockets/server.ts';
+import { requestsUpgradingAt } from '../ingress/sockets/upgrades.ts';
 import { discardRest } from '../ingress/upload.ts';
 import { acceptWaitingConnections } from './waiting-connections.ts';
 
@@ -82,6 +84,7 @@ function dialectOf(request: FastifyRequest): DialectName {
 export class Server {
   readonly app: FastifyInstance;
   readonly load: Load;
+  #sockets: SocketServer | undefined;
   #isDraining = false;
 
   constructor({ logger, waitingFor, ingress, features }: ServerOptions) {
@@ -92,11 +95,15 @@ export class Server {
       const { status, headers, body } = outgoingError(dialectOf(request), error);
       reply.code(status).headers(headers).type('application/json').send(body);
     };
+    const socketRoutes = features.flatMap((feature) => feature.socketRoutes ?? []);
     this.app = Fastify({
-      genReqId: () => `req_${randomUUID().replaceAll('-', '')}`,
+      genReqId: newRequestId,
       bodyLimit: MAX_ADMIN_BODY_BYTES,
       requestTimeout: REQUEST_TIMEOUT_MS,
-      http: { connectionsCheckingInterval: CHECK_CONNECTIONS_EVERY_MS },
+      http: {
+        connectionsCheckingInterval: CHECK_CONNECTIONS_EVERY_MS,
+        IncomingMessage: requestsUpgradingAt(new Set(socketRoutes.map(({ path }) => path))),
+      },
       return503OnClosing: false,
       frameworkErrors: sendError,
     });
@@ -115,7 +122,10 @@ export class Server {
         ? { status: 'ready' }
         : reply.code(503).send({ status: 'not ready', waitingFor: waiting });
     });
-    if (ingress !== undefined) this.#addIngress(ingress, features);
+    if (ingress !== undefined) {
+      this.#addIngress(ingress, features);
+      this.#addSockets(new SocketServer(ingress, this.load, socketRoutes));
+    }
     for (const { routes } of features) if (routes !== undefined) this.app.register(routes);
   }
 
@@ -135,6 +145,7 @@ export class Server {
   async drain(waitMs: number): Promise<void> {
     const { server } = this.app;
     this.#isDraining = true;
+    this.#sockets?.drain();
     server.prependListener('request', (_request, response) => response.setHeader('connection', 'close'));
     await sleep(REUSE_GRACE_MS);
     await acceptWaitingConnections(server);
@@ -157,6 +168,11 @@ export class Server {
   /** Node would otherwise go on dropping the body for as long as a request may take. */
   #discardBody({ raw }: FastifyRequest): void {
     void discardRest(raw, this.app.server.headersTimeout);
+  }
+
+  #addSockets(sockets: SocketServer): void {
+    this.#sockets = sockets;
+    this.app.server.on('upgrade', (request, _connection, head) => void sockets.serve(request, head, newRequestId()));
   }
 
   #addIngress(context: IngressContext, features: StartedFeature[]): void {

@@ -28,6 +28,12 @@ export async function signInCaller(
   return caller ?? unknownCaller(context, secrets, recordAs);
 }
 
+/** Also refuses the caller of a suspended tenant. */
+export async function signInActiveCaller(context: IngressContext, headers: IncomingHttpHeaders): Promise<Caller> {
+  const caller = await signInCaller(context, headers);
+  return caller.tenantSettings.suspended ? context.pipeline.gate.confirmResumed(caller) : caller;
+}
+
 async function unknownCaller(
   { services, pipeline }: IngressContext,
   secrets: string[],

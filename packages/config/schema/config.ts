@@ -54,6 +54,8 @@ export const configSchema = z.strictObject({
   downloadWait: duration('100ms', '1h').prefault('60s'),
   /** How long a stream may be silent before it gets a heartbeat. */
   heartbeat: duration('10ms', '1h').prefault('14s'),
+  /** How long a caller's WebSocket may stay open. */
+  socketLife: duration('100ms', '1h').prefault('60m'),
   /** How long SIGTERM waits for running calls. */
   drainWait: duration('1ms', '1h').prefault('2m'),
   revision: numeric(z.int().min(0)).default(0),
