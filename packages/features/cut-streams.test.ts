@@ -11,8 +11,8 @@ import {
 import { streamEvents } from '../../test/support/json.ts';
 import { streamOf } from '../pipeline/outcome.ts';
 import { captured } from './cache/capture.ts';
+import { Vault } from './placeholders.ts';
 import { StreamRestorer } from './policy/answers/restore-stream.ts';
-import { Vault } from './policy/redaction/placeholders.ts';
 import { streamedAnswer } from './tools/answer.ts';
 import { converse } from './tools/loop.ts';
 

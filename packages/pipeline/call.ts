@@ -39,6 +39,8 @@ export interface Incoming {
   /** Its sender waits out refusals itself, as an intake does, so it never waits in the queue. */
   isRetriedBySender?: boolean;
   watcher?: StreamWatcher;
+  /** It is only checked and routed, as a batch's line is. No stage may call a model for it, or store it. */
+  isPlanned?: boolean;
 }
 
 /** How long a request may wait in the queue, over all its calls and attempts. */
@@ -75,6 +77,8 @@ export interface ModelCall {
   providerHeaders?: Record<string, string>;
   /** Puts the values that redaction swapped out back into a tool call's JSON. */
   restoreArguments?(json: string): string;
+  /** Those values, by their placeholders. */
+  swapped?: ReadonlyMap<string, string>;
 }
 
 /** It never rejects: an error is an outcome too. */

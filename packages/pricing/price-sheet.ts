@@ -14,6 +14,8 @@ export interface Advisor {
 
 /** What a request asks for that can raise its rates or bring a fee. */
 export interface PriceFactors {
+  /** A vendor's batch API runs it. Its price is then the batch price, whatever tier it or its answer names. */
+  processing?: 'batch';
   serviceTier?: string;
   /** Where it asks to be processed, if that is not anywhere. */
   region?: string;

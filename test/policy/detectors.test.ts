@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { policySchema } from '../../packages/config/schema/policy.ts';
+import { Vault } from '../../packages/features/placeholders.ts';
 import { WINDOW_LENGTH } from '../../packages/features/policy/redaction/find.ts';
 import { redactBody } from '../../packages/features/policy/redaction/json.ts';
-import { Vault } from '../../packages/features/policy/redaction/placeholders.ts';
 import { Redactor } from '../../packages/features/policy/redaction/redactor.ts';
 import { rulesOf } from '../../packages/features/policy/redaction/rules.ts';
 import { inSlices } from '../../packages/features/policy/redaction/work.ts';

@@ -1,28 +1,23 @@
 import { type Policy, policyOf } from '../../config/schema/policy.ts';
 import type { Form } from '../../dialects/form/form.ts';
 import { outputReaderOf } from '../../dialects/registry.ts';
-import { isJsonObject } from '../../dialects/shared/tools.ts';
 import type { CallerRequest } from '../../dialects/wire.ts';
 import type { Handler, Incoming, ModelCall, Services, Stage } from '../../pipeline/call.ts';
 import { totalsOf } from '../../pipeline/meter/hold.ts';
 import { derivedStream, newOutcome, type Outcome, withNotes } from '../../pipeline/outcome.ts';
 import { errorAnswer } from '../../pipeline/refusals.ts';
-import { restoreJson } from './answers/restore.ts';
+import { escapedForJson, Vault } from '../placeholders.ts';
+import { restoreBody } from '../restore-answer.ts';
 import { StreamRestorer } from './answers/restore-stream.ts';
 import { Guardrail } from './guardrail.ts';
 import { redactFilenames } from './redaction/filenames.ts';
 import { redactBody } from './redaction/json.ts';
-import { escapedForJson, Vault } from './redaction/placeholders.ts';
 import { Redactor } from './redaction/redactor.ts';
 import { type Rule, rulesOf } from './redaction/rules.ts';
 import { inSlices } from './redaction/work.ts';
 import { captured } from './retention/capture.ts';
 import type { ContentStore } from './retention/content.ts';
 import { refuseUncheckable } from './uncheckable.ts';
-
-function restoreBody(text: string, vault: Vault, isStructured: boolean): string {
-  return isJsonObject(text) ? restoreJson(text, vault, isStructured) : vault.restore(text, (value) => value);
-}
 
 function hasOutputs({ incoming: { operation } }: ModelCall): boolean {
   return operation.answerKind === 'text' && outputReaderOf(operation.dialect) !== undefined;
@@ -51,11 +46,11 @@ class RequestPolicy {
   /** Redacts the request, has it and its answer judged, keeps a copy if the tenant wants one, and restores the answer. */
   async handle(original: ModelCall, next: Handler, contents: ContentStore): Promise<Outcome> {
     const restoreArguments = (json: string): string => this.#vault.restore(json, escapedForJson);
-    const call = { ...(await this.#redact(original)), restoreArguments };
+    const call = { ...(await this.#redact(original)), restoreArguments, swapped: this.#vault.values };
     refuseUncheckable(call.incoming.operation, this.#policy, this.#vault);
     this.#request = call.request;
     const answering = this.#checkWithGuardrail(call, next);
-    const isKept = this.#policy.retention?.content && call.incoming.operation.isMetered;
+    const isKept = this.#policy.retention?.content && call.incoming.operation.isMetered && !call.incoming.isPlanned;
     const outcome = await (isKept ? captured(this.#services, contents, call, this.#policy, answering) : answering);
     return withNotes({ ...outcome, answer: this.#restore(call, outcome.answer) }, this.#notes());
   }

@@ -1,7 +1,7 @@
 import { gatewayError } from '../../base/errors.ts';
 import type { Policy } from '../../config/schema/policy.ts';
 import type { Operation } from '../../pipeline/operations/operation.ts';
-import type { Vault } from './redaction/placeholders.ts';
+import type { Vault } from '../placeholders.ts';
 
 /** Refuses a redacted request before it costs anything, if the policy would have to read or change its pictures or sound. */
 export function refuseUncheckable({ answerKind }: Operation, { guardrail }: Policy, swapped: Vault): void {

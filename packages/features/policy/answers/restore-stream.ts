@@ -4,10 +4,10 @@ import { outputReaderOf } from '../../../dialects/registry.ts';
 import type { Delta } from '../../../dialects/shared/outputs.ts';
 import { EVENT_END, parseEvent, SseFramer } from '../../../dialects/shared/sse.ts';
 import type { Bytes, DialectName } from '../../../dialects/wire.ts';
+import { unfinishedPlaceholder, type Vault } from '../../placeholders.ts';
+import { restoreJson } from '../../restore-answer.ts';
 import { edited } from '../edits.ts';
-import { unfinishedPlaceholder, type Vault } from '../redaction/placeholders.ts';
 import { bufferOf } from './outputs.ts';
-import { restoreJson } from './restore.ts';
 
 /** How much may queue behind a piece that could start a placeholder, before that is taken for plain text. */
 const MAX_HELD_LENGTH = 256 * 1024;

@@ -1,6 +1,6 @@
 import type { Span } from '../../../base/json/scan.ts';
 import { ACTIONS } from '../../../config/schema/policy.ts';
-import { standIns } from './placeholders.ts';
+import { standIns } from '../../placeholders.ts';
 import type { Rule } from './rules.ts';
 import type { Work } from './work.ts';
 

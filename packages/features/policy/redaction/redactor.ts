@@ -1,7 +1,7 @@
 import { gatewayError } from '../../../base/errors.ts';
+import { maskOf, type Vault } from '../../placeholders.ts';
 import { edited } from '../edits.ts';
 import { findAll } from './find.ts';
-import { maskOf, type Vault } from './placeholders.ts';
 import type { Rule } from './rules.ts';
 import type { Work } from './work.ts';
 

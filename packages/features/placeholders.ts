@@ -33,10 +33,15 @@ export function escapedForJson(text: string): string {
  */
 export class Vault {
   readonly #digest: (value: string) => string;
-  readonly #values = new Map<string, string>();
+  readonly #values: Map<string, string>;
 
-  constructor(digest: (value: string) => string) {
+  constructor(digest: (value: string) => string, values: Iterable<[string, string]> = []) {
     this.#digest = digest;
+    this.#values = new Map(values);
+  }
+
+  get values(): ReadonlyMap<string, string> {
+    return this.#values;
   }
 
   get isEmpty(): boolean {

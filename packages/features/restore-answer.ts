@@ -1,6 +1,7 @@
-import { JsonNode } from '../../../base/json/node.ts';
-import type { Span } from '../../../base/json/scan.ts';
-import { escapedForJson, type Vault } from '../redaction/placeholders.ts';
+import { JsonNode } from '../base/json/node.ts';
+import type { Span } from '../base/json/scan.ts';
+import { isJsonObject } from '../dialects/shared/tools.ts';
+import { escapedForJson, type Vault } from './placeholders.ts';
 
 const REASONING = /thinking|reasoning/;
 const JSON_FIELDS = new Set(['arguments', 'partial_json']);
@@ -41,4 +42,9 @@ export function restoreJson(json: string, vault: Vault, isStructured: boolean): 
     if (kind === 'reasoning') return undefined;
     return escapedForJson(kind === 'json' ? escapedForJson(value) : value);
   });
+}
+
+/** Puts values back into a whole answer, which may be plain text. */
+export function restoreBody(text: string, vault: Vault, isStructured: boolean): string {
+  return isJsonObject(text) ? restoreJson(text, vault, isStructured) : vault.restore(text, (value) => value);
 }
