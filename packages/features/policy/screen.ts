@@ -1,11 +1,11 @@
 import { policyOf } from '../../config/schema/policy.ts';
 import type { Services } from '../../pipeline/call.ts';
 import { labelsOf } from '../../pipeline/callers/labels.ts';
+import { Vault } from '../placeholders.ts';
 import type { Screen } from '../screening.ts';
 import { Guardrail } from './guardrail.ts';
 import { redactFilenames } from './redaction/filenames.ts';
 import { redactBody } from './redaction/json.ts';
-import { Vault } from './redaction/placeholders.ts';
 import { Redactor } from './redaction/redactor.ts';
 import { rulesOf } from './redaction/rules.ts';
 import { inSlices } from './redaction/work.ts';
