@@ -11,6 +11,7 @@ import type { Operation } from './operations/operation.ts';
 import {
   type AnswerStream,
   type CacheResult,
+  derivedStream,
   type Outcome,
   type PendingAttempt,
   type ServedBy,
@@ -150,4 +151,23 @@ export function outgoingOf({ dialect }: Operation, outcome: Outcome, requestHead
   return 'body' in answer
     ? { status: 200, headers, body: answer.body, contentType: contentType ?? 'application/json' }
     : { status: 200, headers, stream: answer.stream, contentType };
+}
+
+/** Takes a value, or JSON that is already written. */
+export function outgoingJson(json: Bytes | object, headers: Headers = {}): OutgoingBody {
+  const body = typeof json === 'string' || Buffer.isBuffer(json) ? json : JSON.stringify(json);
+  return { status: 200, headers, body, contentType: 'application/json' };
+}
+
+/** Bytes that are sent as they come. If their source fails, the response is cut short, so it never looks whole. */
+export function outgoingDownload(chunks: AsyncIterable<Bytes>, contentType: string): OutgoingStream {
+  const result = { failed: false };
+  const stream = derivedStream(result, async function* () {
+    try {
+      yield* chunks;
+    } catch {
+      result.failed = true;
+    }
+  });
+  return { status: 200, headers: { 'x-content-type-options': 'nosniff' }, stream, contentType };
 }

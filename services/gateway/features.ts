@@ -1,3 +1,4 @@
+import { batches } from '../../packages/features/batches/index.ts';
 import { cache } from '../../packages/features/cache/index.ts';
 import { cascade } from '../../packages/features/cascade/index.ts';
 import type { Feature } from '../../packages/features/feature.ts';
@@ -9,4 +10,4 @@ import { telemetry } from '../../packages/features/telemetry/index.ts';
 import { tools } from '../../packages/features/tools/index.ts';
 
 /** Within each phase, a request passes through the features' stages in this order. */
-export const FEATURES: Feature[] = [telemetry, policy, cache, tools, routing, cascade, signatures, ownership];
+export const FEATURES: Feature[] = [telemetry, policy, cache, tools, routing, cascade, signatures, ownership, batches];

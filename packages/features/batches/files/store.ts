@@ -5,6 +5,7 @@ import { gatewayError } from '../../../base/errors.ts';
 import { retentionMs } from '../../../config/schema/policy.ts';
 import { type Migration, type Sql, timeOf } from '../../../database/sql.ts';
 import type { Services } from '../../../pipeline/call.ts';
+import { KEPT_BY_GATEWAY } from '../../../pipeline/objects/objects.ts';
 import { Seal } from '../seal.ts';
 
 /** No vendor's id starts so. */
@@ -92,7 +93,7 @@ export class StoredFiles {
     this.#sql = services.ledger.withMigrations([TABLES]);
   }
 
-  /** The file has no id until it is whole, so nobody can read a part of it. */
+  /** The file has no id until it is whole, so nobody can read a part of it. It is then on record as the tenant's. */
   async save(tenant: string, file: NewFile, source: AsyncIterable<Buffer>): Promise<StoredFile> {
     const { filename, purpose, id = newFileId(), lifeMs = MAX_FILE_LIFE_MS, user = null, bytes = 0 } = file;
     const key = randomBytes(12).toString('hex');
@@ -104,6 +105,7 @@ export class StoredFiles {
     );
     try {
       const written = await this.#writeChunks(tenant, key, source);
+      await this.#services.objects.record(tenant, KEPT_BY_GATEWAY, [{ kind: 'file', id }]);
       await this.#sql.query(
         `UPDATE stored_files SET id = $3, bytes = $4, expires_at = ${timeOf('$5')}
          WHERE key = $1 AND expires_at > ${timeOf('$6')}
