@@ -18,7 +18,7 @@ export function edited(request: CallerRequest, edit: (splice: Splice, fields: Js
   const bytes = splice.apply();
   if (bytes.length > MAX_BODY_BYTES)
     throw gatewayError('request_too_large', `The conversation has grown past ${MAX_BODY_BYTES} bytes.`);
-  return readRequest(request.dialect, bytes, request.headers);
+  return readRequest(request.dialect, bytes, request.headers, { compacting: request.isCompaction });
 }
 
 /** Each call adds to a `conversation` or a thread that the provider keeps, so the gateway may make only one. */

@@ -24,6 +24,7 @@ export type Inspect = (
     | 'user'
     | 'providerState'
     | 'providerStateId'
+    | 'isBackground'
     | 'rawStream'
     | 'mayIgnoreStream'
   >

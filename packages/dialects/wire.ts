@@ -41,6 +41,10 @@ export interface CallerRequest {
   /** The alias. */
   model: string;
   stream: boolean;
+  /** It asks for its conversation to be compacted, and not answered. */
+  isCompaction?: boolean;
+  /** It asks the provider to accept the call at once, and to run it whether or not anyone listens. */
+  isBackground?: boolean;
   /** Its stream is plain bytes, such as sound, with no place for a heartbeat or an error. */
   rawStream?: boolean;
   /** It asks for events, which some models answer with a whole body. So no heartbeat may begin its stream. */
@@ -68,6 +72,8 @@ export interface WireTarget {
   provider: ProviderConfig;
   target: TargetConfig;
   profile: ModelProfile;
+  /** Its server has turned out to have no route for compaction. */
+  lacksCompaction?: boolean;
 }
 
 /** A body that is too large to keep in memory. */
@@ -92,6 +98,8 @@ export interface AnswerFacts extends BillingFacts {
   usage?: Usage;
   /** The provider counted only a part of the output, and the gateway has estimated the rest. */
   isUsageEstimated?: boolean;
+  /** The provider has accepted a background call, and has not ended it. */
+  isPending?: boolean;
   id?: string;
   model?: string;
 }
@@ -193,6 +201,8 @@ export interface Exchange {
   readonly inputTokenBound: number;
   /** The lowest output limit that the target accepts for this request. A caller's lower one is raised to it. */
   readonly minOutputTokens: number;
+  /** The model writes as much as it likes, though its answer is billed by the token. */
+  readonly takesNoOutputLimit?: boolean;
   /** What was left out or changed to suit the target, as short header-safe names. Complete after `request`. */
   readonly adjustments?: readonly string[];
   /** The gateway marked the prompt for caching, so its input may be charged as a 5-minute write. */

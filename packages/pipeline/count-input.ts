@@ -5,6 +5,7 @@ import type { ModelCall, Services } from './call.ts';
 import { CountFailedError, countUnavailable } from './meter/count-failure.ts';
 import { newOutcome, type Outcome } from './outcome.ts';
 import { errorAnswer } from './refusals.ts';
+import type { Target } from './resolve/routes.ts';
 import { countAtTarget, countByTokenizer, type Prompt, TargetDownError } from './upstream/count.ts';
 
 interface Count {
@@ -24,9 +25,12 @@ async function countExactly(services: Services, prompt: Prompt): Promise<Count> 
     },
   };
   const exchange = { ...prompt.exchange, countExchange: () => keeping };
-  const tokens = await countAtTarget(services, { ...prompt, exchange }).catch((error) => {
+  const asksProvider =
+    counting && prompt.call.incoming.operation.countsAtProvider && prompt.target.tokenizer !== 'none';
+  const target: Target = asksProvider ? { ...prompt.target, tokenizer: 'endpoint' } : prompt.target;
+  const tokens = await countAtTarget(services, { ...prompt, target, exchange }).catch((error) => {
     const isPassing = error instanceof CountFailedError && !(error instanceof TargetDownError);
-    if (isPassing && prompt.target.tokenizer === 'endpoint') return undefined;
+    if (isPassing && target.tokenizer === 'endpoint') return undefined;
     throw error;
   });
   return { tokens, answered };

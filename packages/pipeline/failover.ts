@@ -175,7 +175,7 @@ export class Failover {
     };
     const plan = { call, target, exchange, hold, onLateFailure: onFailure };
     const limit = limitPerChoice(hold, call.request);
-    const outputLimit = limit === (call.request.outputLimit ?? 0) ? undefined : limit;
+    const outputLimit = exchange.takesNoOutputLimit || limit === (call.request.outputLimit ?? 0) ? undefined : limit;
     const servedBy: ServedBy = { target, adjustments: exchange.adjustments, outputLimit };
     const { watcher } = call.incoming;
     if (watcher !== undefined && call.request.stream) watcher.attempt = { servedBy, trail, place: trail.length };

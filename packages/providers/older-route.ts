@@ -1,4 +1,5 @@
 /** A proxy may lack the route that the gateway chooses for a model, and still serve that model on the older one. */
+import { compactsItself } from '../dialects/responses/references.ts';
 import type { CallerRequest, ProviderFailure, WireTarget } from '../dialects/wire.ts';
 import { servesClaude } from './azure/serves-claude.ts';
 import { needsRepair } from './bedrock/repairs.ts';
@@ -30,6 +31,7 @@ export function onOlderRoute(
   failure: ProviderFailure,
 ): WireTarget | undefined {
   if (!lacksRoute(target, failure)) return undefined;
+  if (request.isCompaction && compactsItself(target)) return { ...target, lacksCompaction: true };
   const { api } = target.provider;
   if (api === 'bedrock') {
     return prefersInvoke(request, target)

@@ -5,6 +5,8 @@ import { addCacheMarkers } from '../dialects/neutral/cache-markers.ts';
 import { citablesOf } from '../dialects/neutral/citable.ts';
 import { TranslatingRelay } from '../dialects/neutral/relay.ts';
 import type { Provider } from '../dialects/provider.ts';
+import { compactionBySummary } from '../dialects/responses/compaction.ts';
+import { compactsItself } from '../dialects/responses/references.ts';
 import { shownModel } from '../dialects/shared/account-details.ts';
 import { Adjustments, assembleExchange } from '../dialects/shared/exchange.ts';
 import { type CallerRequest, type Exchange, UnsupportedError, type WireTarget } from '../dialects/wire.ts';
@@ -44,6 +46,8 @@ function translatedExchange(request: CallerRequest, target: WireTarget, provider
 
 /** Throws `UnsupportedError`, and `CallError` if translation finds the request malformed. */
 export function planExchange(request: CallerRequest, target: WireTarget): Exchange {
+  if (request.isCompaction && !compactsItself(target))
+    return compactionBySummary(request, (asking) => planExchange(asking, target));
   const provider = PROVIDERS[target.provider.api];
   return (
     provider.direct?.(request, target) ??

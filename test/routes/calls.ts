@@ -47,6 +47,7 @@ const ROWS: [name: string, path: string, RouteCall['target'], RouteCall['fields'
   ['complete-stream', '/v1/completions', compatible('qwen3', TOKENS), { ...continuation, stream: true }],
   ['rerank', '/v1/rerank', compatible('jina-reranker-v3', { input: 50 }), ranking],
   ['rerank-v2', '/v2/rerank', compatible('rerank-v4.0-fast', { perSearch: 0.002 }), ranking],
+  ['compact', '/v1/responses/compact', openai('gpt-4o-mini'), { input: 'word '.repeat(250) }],
   ['generate', '/v1beta/models/ALIAS:generateContent', gemini, question],
   ['generate-stream', '/v1beta/models/ALIAS:streamGenerateContent?alt=sse', claude, question],
   ['generate-array', '/v1beta/models/ALIAS:streamGenerateContent', gemini, question],

@@ -25,12 +25,20 @@ function userOf(body: RequestBody): string | undefined {
   return inMetadata.asString() === undefined ? undefined : stableUser(body.text(inMetadata));
 }
 
-/** Throws `CallError`. With `counting`, the request asks for a token count and needs no output limit. */
+export interface ReadOptions {
+  /** The request asks for a token count, and needs no output limit. */
+  counting?: boolean;
+  /** The request asks for its conversation to be compacted. */
+  compacting?: boolean;
+  form?: Form;
+}
+
+/** Throws `CallError`. */
 export function readRequest(
   dialect: DialectName,
   bytes: Buffer,
   headers: HeaderMap,
-  options?: { counting?: boolean; form?: Form },
+  options?: ReadOptions,
 ): CallerRequest {
   return blamingCaller(() => {
     const given = new RequestBody(bytes, options?.counting === true);
@@ -49,6 +57,7 @@ export function readRequest(
       headers,
       body,
       form: options?.form,
+      isCompaction: options?.compacting,
       model,
       stream: fields.get('stream').optional()?.boolean() ?? false,
       user: userOf(body),

@@ -3,12 +3,13 @@ import { embed, type RawJson, writeJson } from '../../base/json/write.ts';
 import type { AnswerContext, Dialect, ToolResult, Turn } from '../dialect.ts';
 import { callerToolId } from '../neutral/signatures.ts';
 import { allowPlainAnswer, errorBody, resultText } from '../shared/openai.ts';
-import { type EventContent, outputsOfItem, withContent } from '../shared/outputs.ts';
+import { type EventContent, type Output, outputsOfItem, withContent } from '../shared/outputs.ts';
 import { namedEvent } from '../shared/sse.ts';
 import { failureEvents } from './failure.ts';
 import { inspectResponses } from './inspect.ts';
 import { readResponsesAnswer, responsesDecoder } from './read-answer.ts';
 import { readResponsesRequest } from './read-request.ts';
+import { summaryIn, withPlainSummaries } from './summaries.ts';
 import { ResponsesPartWriter, writeResponsesAnswer } from './write-answer.ts';
 
 function contentOf(event: JsonNode): EventContent {
@@ -19,6 +20,12 @@ function contentOf(event: JsonNode): EventContent {
   const type = name.includes('reasoning') ? 'reasoning' : name.includes('_call') ? 'toolCall' : 'text';
   const channel = `${name} ${event.get('content_index').asNumber() ?? event.get('summary_index').asNumber()}`;
   return { deltas: withContent([{ block, channel, type, node: event.get('delta') }]), ended: [] };
+}
+
+/** A caller can decode the gateway's summary, so it counts as text that the model wrote. */
+function outputsOf(item: JsonNode): Output[] {
+  const text = summaryIn(item);
+  return text === undefined ? outputsOfItem(item) : [{ type: 'text', text }];
 }
 
 function writeTurn({ body }: Turn, results: ToolResult[], { fields }: AnswerContext): RawJson[] {
@@ -37,6 +44,7 @@ function writeTurn({ body }: Turn, results: ToolResult[], { fields }: AnswerCont
 /** OpenAI's Responses. */
 export const responses: Dialect = {
   inspect: inspectResponses,
+  withPlainTexts: withPlainSummaries,
   errorBody,
   errorEvent: failureEvents,
   // OpenAI sends this event too, but it is in no schema, so a client that validates refuses it.
@@ -51,11 +59,7 @@ export const responses: Dialect = {
     decoder: responsesDecoder,
     writeAnswer: writeResponsesAnswer,
     partWriter: (context) => new ResponsesPartWriter(context),
-    outputsOf: (answer) =>
-      answer
-        .get('output')
-        .asArray()
-        .flatMap((item) => outputsOfItem(item)),
+    outputsOf: (answer) => answer.get('output').asArray().flatMap(outputsOf),
     contentOf,
     // It also names the tools, which the pieces do not.
     wholeAnswerIn: (event) => event.get('response').optional(),

@@ -37,6 +37,12 @@ function imageToolUsageOf(response: JsonNode): ImageToolUsage | undefined {
   };
 }
 
+/** Whether it is a background response that has not ended. */
+export function isPending(response: JsonNode | undefined): boolean {
+  const status = response?.get('status').value;
+  return response?.get('background').value === true && (status === 'queued' || status === 'in_progress');
+}
+
 function noteFacts(facts: AnswerFacts, response: JsonNode): AnswerFacts {
   const { usage } = noteOpenAiFacts(facts, response);
   if (usage === undefined) return facts;

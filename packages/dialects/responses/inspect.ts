@@ -21,7 +21,7 @@ export const inspectResponses: Inspect = (body) => {
   const stored = state !== undefined || fields.get('prompt').present;
   if (stored) contentSummary.unseenPart();
   const input = fields.get('input');
-  if ((input.present || !stored) && typeof input.value !== 'string' && !Array.isArray(input.value)) {
+  if ((input.present || !(stored || body.counting)) && typeof input.value !== 'string' && !Array.isArray(input.value)) {
     input.expected('a string or an array');
   }
   for (const item of input.asArray()) {

@@ -2,6 +2,7 @@ import { isCompatibleServer } from '../chat/targets.ts';
 import { type Endpoint, passthroughExchange, spliceFor } from '../passthrough/exchange.ts';
 import { readInputTokens } from '../shared/exchange.ts';
 import type { CallerRequest, Exchange, UpstreamRequest, WireTarget } from '../wire.ts';
+import { compactionPassthrough } from './compaction.ts';
 import { ResponsesEnding } from './ending.ts';
 import { readResponsesFacts } from './facts.ts';
 import { repairEffort } from './repair-effort.ts';
@@ -12,7 +13,7 @@ const MIN_OUTPUT_TOKENS = 16;
 /** The count endpoint refuses the other fields of a request. */
 const COUNTED_FIELDS = new Set(
   `model input instructions tools tool_choice parallel_tool_calls text reasoning truncation previous_response_id
-  conversation`.split(/\s+/),
+  conversation personality`.split(/\s+/),
 );
 
 /** OpenAI refuses a lower output limit, so a caller's is raised to this. Compatible servers take any. */
@@ -30,7 +31,9 @@ function countRequest(request: CallerRequest, target: WireTarget, { url, headers
 export function responsesPassthrough(request: CallerRequest, target: WireTarget, endpoint: Endpoint): Exchange {
   const { body } = request;
   checkCompactions(body, target);
-  const count = { request: () => countRequest(request, target, endpoint), readCount: readInputTokens };
+  const counting = { request: () => countRequest(request, target, endpoint), readCount: readInputTokens };
+  const count = target.provider.api === 'openai' ? counting : undefined;
+  if (request.isCompaction) return compactionPassthrough(request, target, endpoint, count);
   return passthroughExchange(request, target, {
     endpoint,
     minOutputTokens: minOutputTokensAt(target),
@@ -42,6 +45,6 @@ export function responsesPassthrough(request: CallerRequest, target: WireTarget,
     },
     readFacts: readResponsesFacts,
     stream: { tracker: () => new ResponsesStreamTracker(), ending: (emptyStream) => new ResponsesEnding(emptyStream) },
-    count: target.provider.api === 'openai' ? count : undefined,
+    count,
   });
 }

@@ -23,6 +23,13 @@ export function passesResponsesThrough({ provider, target, profile }: WireTarget
   return isOpenAis || (target.endpoint ?? profile.endpoint) === 'responses';
 }
 
+/** A compatible server that speaks Responses seldom has the route, and is asked for a summary instead. */
+export function compactsItself(target: WireTarget): boolean {
+  const isOpenAis = target.provider.api === 'openai' || target.provider.api === 'azure';
+  const route = target.target.endpoint ?? target.profile.endpoint ?? 'responses';
+  return isOpenAis && route === 'responses' && passesResponsesThrough(target) && !target.lacksCompaction;
+}
+
 /** An `input` that is text stands for one message. */
 export function inputItems(fields: JsonNode): JsonNode[] {
   const input = fields.get('input');

@@ -1,6 +1,7 @@
 import { AUDIO_OPERATIONS } from './audio.ts';
 import { IMAGE_OPERATIONS } from './images.ts';
 import { countOperation, jsonOperation, type Operation, taskOperation } from './operation.ts';
+import { RESPONSES_OPERATIONS } from './responses.ts';
 import { TEXT_OPERATIONS } from './texts.ts';
 import { textsWithoutTokens } from './token-arrays.ts';
 
@@ -14,6 +15,7 @@ export const OPERATIONS = {
   },
   '/v1/messages': jsonOperation('messages', "Call a model in Anthropic's Messages dialect"),
   '/v1/messages/count_tokens': countOperation('messages', "Count a prompt's tokens in Anthropic's dialect"),
+  ...RESPONSES_OPERATIONS,
   ...IMAGE_OPERATIONS,
   ...AUDIO_OPERATIONS,
   ...TEXT_OPERATIONS,

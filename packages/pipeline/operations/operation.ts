@@ -1,7 +1,7 @@
 import type { Demand } from '../../contracts/commands.ts';
 import type { Form, FormRules } from '../../dialects/form/form.ts';
 import { DIALECTS } from '../../dialects/registry.ts';
-import { readRequest } from '../../dialects/request/read.ts';
+import { type ReadOptions, readRequest } from '../../dialects/request/read.ts';
 import type { Bytes, CallerRequest, DialectName, HeaderMap } from '../../dialects/wire.ts';
 import type { Task } from '../../profiles/fields/tasks.ts';
 import { callDemand, type DemandInput } from '../meter/demand.ts';
@@ -66,13 +66,16 @@ export interface Operation {
   textsToRedact(request: CallerRequest): string;
   /** The request with `redacted` in place of what `textsToRedact` gave. */
   withRedactedTexts(request: CallerRequest, redacted: string): CallerRequest;
+  /** Its count comes from the provider wherever that has a route for it, even if the gateway has the tokenizer. */
+  countsAtProvider?: boolean;
   /** Writes the answer of a count. `answered` is the provider's own, if it was asked. Default: Anthropic's form. */
   writeCount?(tokens: number, answered: Buffer | undefined): Bytes;
 }
 
 /** By default, an operation is a metered conversation in JSON. */
-export function jsonOperation(dialect: DialectName, summary: string, { counting = false } = {}): Operation {
-  const read: Operation['read'] = (bytes, headers, form) => readRequest(dialect, bytes, headers, { counting, form });
+export function jsonOperation(dialect: DialectName, summary: string, options: ReadOptions = {}): Operation {
+  const read: Operation['read'] = (bytes, headers, form) =>
+    readRequest(dialect, bytes, headers, form ? { ...options, form } : options);
   return {
     dialect,
     task: 'chat',

@@ -3,7 +3,7 @@ import { AUDIO_ROUTES } from './audio.ts';
 import { chatApi } from './chat.ts';
 import { CodedRejection } from './coded-rejection.ts';
 import { IMAGE_ROUTES } from './images.ts';
-import { responsesApi } from './responses.ts';
+import { compact, responsesApi } from './responses.ts';
 import { TEXT_ROUTES } from './texts.ts';
 import {
   demand,
@@ -47,7 +47,11 @@ const COMMON_ROUTES = [
 ] as const;
 type Routes = Map<string, ReturnType<Vendor['route']>>;
 const COMPATIBLE_ROUTES: Routes = new Map<string, ReturnType<Vendor['route']>>(COMMON_ROUTES);
-const AZURE_ROUTES: Routes = new Map([...COMPATIBLE_ROUTES, ['responses', responsesApi]]);
+const AZURE_ROUTES: Routes = new Map([
+  ...COMPATIBLE_ROUTES,
+  ['responses', responsesApi],
+  ['responses/compact', compact],
+]);
 const OPENAI_ROUTES: Routes = new Map([...AZURE_ROUTES, ['responses/input_tokens', count]]);
 
 const codeOf = (rejection: Rejection) => (rejection instanceof CodedRejection ? rejection.code : null);

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Json } from '../json.ts';
 import { jsonSchema, SHARED_FIELDS, toolName } from './chat.ts';
 import { demandCoded } from './coded-rejection.ts';
 import { checkGptResponses } from './gpt-rules.ts';
@@ -44,6 +45,7 @@ const item = z.union([
     encrypted_content: z.string().nullish(),
   }),
   z.object({ type: z.literal('additional_tools'), tools: z.array(z.lazy(() => tool)) }),
+  z.object({ type: z.literal('compaction'), encrypted_content: z.string() }),
   z.object({ type: z.literal('item_reference'), id: z.string() }),
   z.object({ type: z.enum(['tool_search_call', 'tool_search_output', 'web_search_call', 'configuration_update']) }),
 ]);
@@ -118,7 +120,7 @@ const makers = new Map<string, string>();
 const accountOf = ({ kind, headers }: Received) => `${kind} ${headers?.authorization ?? headers?.['api-key']}`;
 
 function checkEncrypted(content: string, request: Received) {
-  const isForeign = content.startsWith('tgsig') || (makers.get(content) ?? accountOf(request)) !== accountOf(request);
+  const isForeign = /^tgs(?:ig|um)/.test(content) || (makers.get(content) ?? accountOf(request)) !== accountOf(request);
   demandCoded(!isForeign, 'The encrypted content could not be verified.', 'invalid_encrypted_content');
 }
 
@@ -173,7 +175,8 @@ function read(request: Received): Prompt {
       demand(items[index + 1], "A 'reasoning' item lacks its following item");
       demand(each.id ?? each.encrypted_content, "Missing required parameter: 'id'");
       if (each.encrypted_content) checkEncrypted(each.encrypted_content, request);
-    } else if ('output' in each) {
+    } else if (each.type === 'compaction') checkEncrypted(each.encrypted_content, request);
+    else if ('output' in each) {
       outputs.push(each.call_id);
       readContent(each.output, prompt.results, prompt);
     } else if ('call_id' in each) calls.push(each.call_id);
@@ -309,6 +312,29 @@ function* eventsOf(reply: Reply, response: ReturnType<typeof answer>) {
     yield { type: 'response.output_item.done', output_index: index, item: each };
   }
   yield { type: `response.${response.status}`, response };
+}
+
+/** Codex also sends its tools and their settings, which the SDK's types leave out. */
+const COMPACT_FIELDS = `model input instructions previous_response_id prompt_cache_key prompt_cache_options
+  prompt_cache_retention service_tier tools parallel_tool_calls reasoning text`.split(/\s+/);
+
+/** The user's messages stay, and one encrypted item stands for the rest. */
+export function compact(request: Received) {
+  const { input = [] } = request.body;
+  const unknown = Object.keys(request.body).find((name) => !COMPACT_FIELDS.includes(name));
+  demand(unknown === undefined, `Unknown parameter: '${unknown}'.`);
+  read(request);
+  const items: Json[] = typeof input === 'string' ? [{ role: 'user', content: input }] : input;
+  const messages = items
+    .filter(({ role }) => role === 'user')
+    .map(({ role, content }) => ({
+      ...{ id: freshId('msg_'), type: 'message', status: 'completed', role },
+      content: typeof content === 'string' ? [{ type: 'input_text', text: content }] : content,
+    }));
+  const compaction = { id: freshId('cmp_'), type: 'compaction', encrypted_content: freshId('gAAAAcompacted') };
+  makers.set(compaction.encrypted_content, accountOf(request));
+  const output = [...messages, compaction];
+  return { id: freshId('resp_'), object: 'response.compaction', created_at: 1_800_000_000, output, usage: usageOf({}) };
 }
 
 export const responsesApi: ChatApi = {

@@ -2,6 +2,7 @@
 import { JsonNode } from '../../../base/json/node.ts';
 import { userDigest } from '../../../cell-client/user-digests.ts';
 import { type Policy, policyOf } from '../../../config/schema/policy.ts';
+import { isPending } from '../../../dialects/responses/facts.ts';
 import { canNameAnswers, inputItems } from '../../../dialects/responses/references.ts';
 import { parseEvent } from '../../../dialects/shared/sse.ts';
 import type { Bytes } from '../../../dialects/wire.ts';
@@ -20,10 +21,15 @@ const STORED = UNSTORED.replace('"store":false', '"store":true');
 /** Tells whether it took the response. */
 type Keep = (response: JsonNode | undefined) => Promise<boolean>;
 
-/** Of a `conversation` the gateway sees only the end, so a copy would be no use. */
+/** Of a `conversation` the gateway sees only the end, so a copy would be no use. A compaction is no response. */
 function isToBeStored({ request }: ModelCall): boolean {
   const fields = request.body.latin1View;
-  return canNameAnswers(request) && fields.get('store').value !== false && !fields.get('conversation').present;
+  return (
+    canNameAnswers(request) &&
+    !request.isCompaction &&
+    fields.get('store').value !== false &&
+    !fields.get('conversation').present
+  );
 }
 
 async function contentOf(
@@ -48,6 +54,7 @@ function keeper({ digests }: Services, store: ResponseStore, call: ModelCall, po
     const id = response?.get('id').asString();
     const output = response?.get('output');
     if (!isStorableId(id) || !Array.isArray(output?.value)) return false;
+    if (isPending(response)) return false;
     const previousId = call.request.providerStateId;
     if (previousId !== undefined && !isStorableId(previousId)) return false;
     const content = await contentOf(call, policy, output).catch(() => undefined);
