@@ -1,12 +1,16 @@
 import { type AccountRoutes, matchRoute } from './account.ts';
+import { ANTHROPIC_BATCHES } from './anthropic-batches.ts';
 import { ANTHROPIC_FILES, OPENAI_FILES } from './files.ts';
+import { OPENAI_BATCHES } from './openai-batches.ts';
 
 const OPENAI: AccountRoutes = {
   ...OPENAI_FILES,
+  ...OPENAI_BATCHES,
 };
 
 const ANTHROPIC: AccountRoutes = {
   ...ANTHROPIC_FILES,
+  ...ANTHROPIC_BATCHES,
 };
 
 /** For each kind of provider that keeps things, the start of its paths and the routes below that. */
