@@ -16,8 +16,8 @@ export function register(program: Command): void {
   withAdminOptions(command).action(erase);
 }
 
-function describe({ tenant, digest, contents, cacheEntries, mappings }: Erasure): string {
-  const counts = `stored requests ${contents}, cache entries ${cacheEntries}, id mappings ${mappings}`;
+function describe({ tenant, digest, contents, cacheEntries, files, mappings }: Erasure): string {
+  const counts = `stored requests ${contents}, cache entries ${cacheEntries}, id mappings ${mappings}, files ${files}`;
   return `Erased the user ${digest} of "${tenant}": ${counts}.`;
 }
 
