@@ -13,6 +13,7 @@ import {
   type StoredCommand,
   SWITCH_COMMAND_VERSION,
 } from '../contracts/commands.ts';
+import type { DueJob } from '../contracts/jobs.ts';
 import { storedForm } from '../contracts/read-command.ts';
 import type { Done, Figures, PartitionHead, Refused, Replies, Reply } from '../contracts/replies.ts';
 import { FIRST_RULES, RULES_VERSION, type Rules, rulesOf } from '../contracts/rules.ts';
@@ -166,6 +167,14 @@ export class CellClient implements LocalSender {
 
   read<Kind extends Query['kind']>(cell: string, query: Query & { kind: Kind }): Promise<Figures<Kind> | Refused> {
     return this.ask<'Read'>(cell, { type: 'Read', query }) as Promise<Figures<Kind> | Refused>;
+  }
+
+  /** A partition's jobs that wait for a claim. The directory's `jobs` entries say which partitions can have any. */
+  async dueJobs(partition: number, max: number, kinds?: string[]): Promise<DueJob[]> {
+    if (this.#down.has(partition)) throw new LogUnavailableError('the log is down');
+    const draft: Draft<'Read'> = { type: 'Read', query: { kind: 'jobs', max, kinds } };
+    return ((await this.#askPartition<'Read'>(partition, PARTITION_CELL, draft, this.waitMs)) as Figures<'jobs'>)
+      .figures;
   }
 
   /** Every partition's head, after all commands that are durable now. */

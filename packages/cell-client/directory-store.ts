@@ -3,6 +3,7 @@ import { OrderedMap } from 'immutable';
 import type {
   BreakerEntry,
   DirectoryEntry,
+  JobsEntry,
   KeyEntry,
   OrganisationEntry,
   PricesEntry,
@@ -16,6 +17,7 @@ export interface DirectoryState {
   keys: OrderedMap<string, KeyEntry>;
   breakers: OrderedMap<string, BreakerEntry>;
   rules: OrderedMap<number, RulesEntry>;
+  jobs: OrderedMap<number, JobsEntry>;
   organisation: OrganisationEntry | undefined;
   prices: PricesEntry | undefined;
 }
@@ -28,7 +30,8 @@ export function keyId(tenant: string, name: string): string {
 
 export function selectEntries(state: DirectoryState, kind: DirectoryEntry['kind']): DirectoryEntry[] {
   if (kind === 'organisation' || kind === 'prices') return [state[kind] ?? []].flat();
-  return [...{ tenant: state.tenants, key: state.keys, breaker: state.breakers, rules: state.rules }[kind].values()];
+  const { tenants: tenant, keys: key, breakers: breaker, rules, jobs } = state;
+  return [...{ tenant, key, breaker, rules, jobs }[kind].values()];
 }
 
 /** The result changes with the settings of the key, of its tenant and of the organisation. */
@@ -49,6 +52,7 @@ export function createDirectoryStore(onKeyChanged: (before: KeyEntry | undefined
     keys: OrderedMap(),
     breakers: OrderedMap(),
     rules: OrderedMap(),
+    jobs: OrderedMap(),
     organisation: undefined,
     prices: undefined,
   };
@@ -73,6 +77,9 @@ export function createDirectoryStore(onKeyChanged: (before: KeyEntry | undefined
       rulesChanged(state, { entry }: { entry: RulesEntry }) {
         if (!isNewer(entry, state.rules.get(entry.partition))) return state;
         return { ...state, rules: state.rules.set(entry.partition, entry) };
+      },
+      jobsChanged(state, { entry }: { entry: JobsEntry }) {
+        return state.jobs.has(entry.partition) ? state : { ...state, jobs: state.jobs.set(entry.partition, entry) };
       },
       pricesChanged(state, { entry }: { entry: PricesEntry }) {
         return isNewer(entry, state.prices) ? { ...state, prices: entry } : state;

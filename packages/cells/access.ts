@@ -22,7 +22,7 @@ export function acceptsProof(key: KeySettings | undefined, proof: string, now: n
   );
 }
 
-export function checkKey(cell: Cell, labels: CallLabels, proof: string, now: number): Refusal | undefined {
+export function checkKey(cell: Cell, labels: Pick<CallLabels, 'key'>, proof: string, now: number): Refusal | undefined {
   const isAccepted = cell.tenant !== undefined && acceptsProof(cell.keys.get(labels.key)?.settings, proof, now);
   return isAccepted ? undefined : { code: 'invalid_api_key' };
 }

@@ -27,11 +27,16 @@ export const CLOCKS_AGREE_MS = LEAP_MS / 2;
 /** How long the keys that the admin API made wait for a tenant that the file has left out. */
 export const LEFT_OUT_MEMORY_MS = 30 * DAY_MS;
 
+/** How long the organisation's cell refuses a hold for a job that has closed. */
+export const CLOSED_JOB_MEMORY_MS = DAY_MS;
+
 export const MAX_EXPIRED_HOLDS = 100_000;
 export const MAX_HOLDS = 100_000;
 export const MAX_COUNTERS = 1_000_000;
 export const MAX_KEYS = 100_000;
+export const MAX_JOBS = 10_000;
 export const MAX_EXPIRIES_PER_COMMAND = 100;
+export const MAX_ENDINGS_PER_COMMAND = 100;
 
 /**
  * A log stores values of 900,000 bytes. A record has room for three things as large as a command (256 KB), such as
@@ -40,6 +45,9 @@ export const MAX_EXPIRIES_PER_COMMAND = 100;
  */
 export const MAX_EXPIRY_BYTES = 200_000;
 export const MAX_CROSSING_BYTES = 90_000;
+
+/** The room for a job's rows, beside their command and their crossings. The rest wait for the command to be sent again. */
+export const MAX_ROW_BYTES = 500_000;
 
 /** The room for one event's names of counters. A call that counts against more, some thousands, is refused. */
 export const MAX_COUNTER_REF_BYTES = 250_000;

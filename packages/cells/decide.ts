@@ -12,10 +12,13 @@ import { type Decision, done, refused, replyToRepeat, unrecorded } from './decis
 import { spendOfAdjustment } from './holds/books.ts';
 import { decideExtend, decideRecord, decideRelease, decideSettle } from './holds/endings.ts';
 import { answerRoom, decideReserve } from './holds/reserve.ts';
+import { decideJob } from './jobs/decide.ts';
+import { decideSettleLines } from './jobs/lines.ts';
+import { dueJobs, jobsOfHead, jobView } from './jobs/views.ts';
 import type { Cell, PartitionState } from './state.ts';
 
 /** Whether the command is for a cell of its kind, and books its call to that cell's own tenant. */
-export function isWellAddressed(command: Command): boolean {
+function isWellAddressed(command: Command): boolean {
   const { cell } = command;
   if (command.type === 'Configure') {
     const { kind } = command.change;
@@ -26,8 +29,19 @@ export function isWellAddressed(command: Command): boolean {
       : isTenantCell(cell) && kind !== 'organisation';
   }
   if (command.type === 'Report' || command.type === 'Probe') return isProviderCell(cell);
+  if (command.type === 'Job') {
+    const { kind } = command.action;
+    return isTenantCell(cell) || (cell === ORGANISATION_CELL && (kind === 'adopt' || kind === 'finish'));
+  }
   if (!('labels' in command)) return true;
   return cell === ORGANISATION_CELL || (isTenantCell(cell) && nameOfCell(cell) === command.labels.tenant);
+}
+
+/** Why a valid command cannot be decided, if it cannot. */
+export function mistakeIn(command: Command): string | undefined {
+  if (!isWellAddressed(command)) return 'sent to the wrong cell';
+  if (command.type !== 'Reserve' || command.demand.calls === undefined) return undefined;
+  return command.job === undefined || command.draw !== undefined ? 'invalid demand.calls' : undefined;
 }
 
 function headOf(state: PartitionState, now: number): PartitionHead {
@@ -44,6 +58,7 @@ function headOf(state: PartitionState, now: number): PartitionHead {
     recordedAt: state.now,
     openSince: holds === 0 ? null : openSince,
     holds,
+    jobs: state.hasHadJobs && jobsOfHead(state),
     rules: state.rules,
     knownRules: RULES_VERSION,
   };
@@ -62,6 +77,10 @@ export function answerRead(state: PartitionState, cell: Cell, { query }: Command
       return answerRoom(cell, query, now);
     case 'breaker':
       return unrecorded({ outcome: 'figures', figures: breakerView(cell.breaker, now) });
+    case 'job':
+      return unrecorded({ outcome: 'figures', figures: jobView(cell, query.id) });
+    case 'jobs':
+      return unrecorded({ outcome: 'figures', figures: dueJobs(state, query, now) });
     case 'head':
       return unrecorded({ outcome: 'figures', figures: headOf(state, now) });
   }
@@ -89,11 +108,15 @@ export function decide(
     case 'Settle':
       return decideSettle(cell, command, rules);
     case 'Release':
-      return decideRelease(cell, command);
+      return decideRelease(cell, command, now);
     case 'Extend':
       return decideExtend(cell, command, now);
     case 'Record':
       return decideRecord(cell, command, now, rules);
+    case 'Job':
+      return decideJob(cell, command, now, rules);
+    case 'SettleLines':
+      return decideSettleLines(cell, command, rules);
     case 'Configure':
       return decideConfigure(cell, command, now, rules);
     case 'Adjust':

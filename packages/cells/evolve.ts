@@ -16,10 +16,12 @@ import {
   expireHold,
   extendHold,
   openHold,
+  resizeHold,
   spendOfAdjustment,
   spendOfCall,
 } from './holds/books.ts';
 import { assertThat } from './invariants.ts';
+import { evolveJob } from './jobs/evolve.ts';
 import type { Cell } from './state.ts';
 import { moveKeys } from './tenant-keys.ts';
 
@@ -90,6 +92,8 @@ function applyChange(cell: Cell, event: Exclude<ChangeEvent, { type: 'PricesChan
 /** Remembers the command, so that a repeat takes no effect. Holds remember their own. */
 function remember(cell: Cell, event: Event, { command, now }: EventContext): void {
   if (event.type === 'Expired' || event.type === 'BudgetCrossed') return;
+  // A line is deduplicated by its hold's bitmap, however late it is repeated.
+  if (event.type === 'LineSettled' || event.type === 'Resized') return;
   if (event.type === 'Refused' || event.type === 'Deferred' || event.type === 'RecountAsked') {
     const refusal = event.type === 'RecountAsked' ? undefined : event.refusal;
     cell.declined.set(command.id, { forgetAt: forgetTime(command, now), refusal });
@@ -113,6 +117,21 @@ function applyEvent(cell: Cell, event: Exclude<Event, BreakerEvent>, context: Ev
     case 'Settled':
     case 'Released':
       closeHold(cell, event.call, now);
+      break;
+    case 'Resized':
+      resizeHold(cell, event, now);
+      break;
+    case 'Freed':
+      closeHold(cell, { id: event.hold, ending: { status: 'ok' } }, now);
+      break;
+    case 'JobOpened':
+    case 'JobClaimed':
+    case 'JobLeft':
+    case 'JobMoved':
+    case 'JobClosing':
+    case 'JobClosed':
+    case 'Adopted':
+      evolveJob(cell, commandOf(cell, context, 'Job'), now);
       break;
     case 'Expired':
       expireHold(cell, event.call, now);
@@ -152,6 +171,7 @@ function applyEvent(cell: Cell, event: Exclude<Event, BreakerEvent>, context: Ev
     case 'Deferred':
     case 'RecountAsked':
     case 'Voided':
+    case 'LineSettled':
     case 'Noted':
     case 'Marked':
     case 'RulesSwitched':

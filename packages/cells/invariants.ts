@@ -2,6 +2,7 @@
  * What must always be true of the cells. Only a bug can break one of these, and the error halts the partition before
  * the record that would corrupt its books is written.
  */
+import { ORGANISATION_CELL } from '../contracts/cell-ids.ts';
 import { type EventRecord, timeOf } from '../contracts/events.ts';
 import { hasWindowEnded, isOpenAt, paidPart } from './budgets/counters.ts';
 import { type Cell, type Counter, consumedAmounts, heldAmounts, type PartitionState } from './state.ts';
@@ -58,6 +59,17 @@ function doHoldsAddUp(cell: Cell, now: number): boolean {
 /** Checks a whole cell, at each sweep. */
 export function assertHoldsAddUp(cell: Cell, now: number): void {
   assertThat(cell.hasInexactHolds || doHoldsAddUp(cell, now), cell, 'held equals the sum of the open holds');
+}
+
+/** No lease ends a job's hold, so one that its job did not list would stay for ever. */
+export function assertJobsHaveHolds(cell: Cell): void {
+  let listed = 0;
+  for (const [job, ids] of cell.jobHolds) {
+    assertThat(cell.id === ORGANISATION_CELL || cell.jobs.has(job), cell, "a job's holds end before it does");
+    listed += ids.length;
+  }
+  for (const { job } of cell.holds.values()) if (job !== undefined) listed -= 1;
+  assertThat(listed === 0, cell, 'every hold without a lease is listed by its job');
 }
 
 /** A snapshot of the first rules may come from a build that did not set `hasInexactHolds`. */

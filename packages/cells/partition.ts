@@ -8,11 +8,12 @@ import { currentForm, type ReadCommand } from '../contracts/read-command.ts';
 import type { Reply } from '../contracts/replies.ts';
 import { rulesOf } from '../contracts/rules.ts';
 import { movesBreaker } from './breakers/evolve.ts';
-import { answerRead, decide, isWellAddressed } from './decide.ts';
+import { answerRead, decide, mistakeIn } from './decide.ts';
 import { breakerEntries, entriesConcerning, keysMovedWith, rulesEntry } from './directory-entries.ts';
 import { evolve } from './evolve.ts';
 import { decideExpiries } from './holds/endings.ts';
 import { assertFollows } from './invariants.ts';
+import { withJobView } from './jobs/decide.ts';
 import { RecordBuilder } from './record-builder.ts';
 import { type Cell, emptyCell, type PartitionState } from './state.ts';
 import { firstExpiry, sweep } from './sweep.ts';
@@ -48,6 +49,7 @@ function closeRecord(state: PartitionState, record: Unsealed, hash: string, cell
   state.latestAt = record.time === undefined ? undefined : record.now;
   const [first] = record.events;
   if (first?.type === 'RulesSwitched') state.rules = rulesOf(first.rules).version;
+  if (first?.type === 'JobOpened') state.hasHadJobs = true;
   if (cell !== undefined) {
     state.cells.set(cell.id, cell);
     if (now >= cell.nextExpiry) cell.nextExpiry = firstExpiry(cell);
@@ -136,7 +138,8 @@ export function handleCommand(state: PartitionState, read: ReadCommand, position
   // A build that does not know this version has halted at it, so every build that gets here agrees.
   if (read.command.v > rules.commandVersion) return reject(state, read, 'needs newer rules', position);
   if (command.type === 'SetClock') return setClock(state, read, command, position);
-  if (!isWellAddressed(command)) return reject(state, read, 'sent to the wrong cell', position);
+  const mistake = mistakeIn(command);
+  if (mistake !== undefined) return reject(state, read, mistake, position);
   const cell = state.cells.get(command.cell) ?? emptyCell(command.cell);
   if (command.type === 'Read') return { reply: answerRead(state, cell, command, now).reply, entries: [] };
 
@@ -148,7 +151,13 @@ export function handleCommand(state: PartitionState, read: ReadCommand, position
   const movedKeys = keysMovedWith(cell, decision.events, { seq, now, rules });
   builder.apply(decision.events);
   const { events } = builder;
+  const hadJobs = state.hasHadJobs;
   const sealed = events.length === 0 ? undefined : seal(state, position, now, read, events, cell);
+  if (command.type === 'Job') {
+    const entries: DirectoryEntry[] =
+      hadJobs === state.hasHadJobs ? [] : [{ kind: 'jobs', version: seq, partition: state.partition }];
+    return { reply: withJobView(cell, command, decision.reply), sealed, entries };
+  }
   if (command.type !== 'Configure' && cell.breaker === undefined) return { reply: decision.reply, sealed, entries: [] };
 
   const concerned = entriesConcerning(cell, command, state.head.seq);

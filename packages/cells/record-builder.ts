@@ -8,7 +8,10 @@ import { limitsOfCall } from './budgets/matching.ts';
 import { type EventContext, evolve } from './evolve.ts';
 import type { Cell } from './state.ts';
 
-function chargedLabels(event: Event, command: Command): Partial<CallLabels> | undefined {
+function chargedLabels(cell: Cell, event: Event, command: Command): Partial<CallLabels> | undefined {
+  // A record's lines are charged together, and by their hold's labels.
+  if (event.type === 'LineSettled') return undefined;
+  if (event.type === 'Resized') return event.charged && cell.holds.get(event.hold)?.labels;
   if (event.type === 'Adjusted' && command.type === 'Adjust') return command.labels;
   return 'call' in event && event.call?.charge !== undefined ? event.call.labels : undefined;
 }
@@ -31,7 +34,7 @@ export class RecordBuilder {
       if (event.type === 'BudgetCrossed' && !this.#takeRoomFor(event)) continue;
       evolve(this.#cell, event, this.#context);
       this.events.push(event);
-      const labels = chargedLabels(event, this.#context.command);
+      const labels = chargedLabels(this.#cell, event, this.#context.command);
       if (labels !== undefined) this.#addCrossings(labels);
     }
   }

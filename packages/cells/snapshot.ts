@@ -2,7 +2,17 @@ import { FIRST_RULES, rulesOf } from '../contracts/rules.ts';
 import { findInexactHolds } from './invariants.ts';
 import { type Cell, emptyCell, type PartitionState } from './state.ts';
 
-const TABLES = ['keys', 'counters', 'pastCounters', 'holds', 'expired', 'finished', 'declined'] as const;
+const TABLES = [
+  'keys',
+  'counters',
+  'pastCounters',
+  'holds',
+  'expired',
+  'jobs',
+  'jobHolds',
+  'finished',
+  'declined',
+] as const;
 type Table = (typeof TABLES)[number];
 
 /** No one string has to hold a whole table. */
@@ -37,7 +47,7 @@ function* linesOf(first: string, cells: [fields: string, tables: Rows[]][]): Gen
 /** The state as it is now, as lines of JSON. Only a copy is made at once, so a reader can pause between lines. */
 export function encodeState({ cells, ...partition }: PartitionState): Iterable<string> {
   const copies = Array.from(cells.values(), (cell): [string, Rows[]] => {
-    const { keys, counters, pastCounters, holds, expired, finished, declined, ...fields } = cell;
+    const { keys, counters, pastCounters, holds, expired, jobs, jobHolds, finished, declined, ...fields } = cell;
     return [encode(['cell', fields]), TABLES.map((table) => copyOfTable(cell, table))];
   });
   return linesOf(encode(['partition', partition]), copies);

@@ -1,7 +1,8 @@
 import type { CallLabels, EndedCall, MeteredUsage } from '../contracts/calls.ts';
 import { GENESIS } from '../contracts/chain.ts';
 import type { CommandOf, Demand } from '../contracts/commands.ts';
-import type { Head } from '../contracts/events.ts';
+import type { EventOf, Head } from '../contracts/events.ts';
+import type { StoredJob } from '../contracts/jobs.ts';
 import type { BudgetState, Unit } from '../contracts/limits.ts';
 import type { RecordedPrices } from '../contracts/prices.ts';
 import type { Refusal } from '../contracts/replies.ts';
@@ -37,6 +38,9 @@ export interface Counter {
   marks?: [id: string, level: AlertLevel, limit: number][];
 }
 
+/** A bitmap of line numbers, which has only the words that are not zero. */
+export type LineSet = Readonly<Record<number, number>>;
+
 /** What a running call has reserved. */
 export interface Hold {
   /** The time of its admission. */
@@ -60,10 +64,15 @@ export interface Hold {
   /** For a hold that may grow: its request's own caps, and the output that its buckets have been charged already. */
   caps?: CommandOf<'Reserve'>['caps'];
   consumedTokens?: number;
+  /** A job's hold has no lease. */
+  job?: { id: string; number: number; organisationId?: string };
+  /** For a hold of many lines: those that are settled. Its demand and its amounts shrink with them. */
+  settled?: LineSet;
+  drawn?: EventOf<'Reserved'>['drawn'];
 }
 
 export function heldAmounts(hold: Hold): Record<Unit, number> {
-  return { micros: hold.micros, tokens: hold.demand.inputTokens + hold.outputTokens, calls: 1 };
+  return { micros: hold.micros, tokens: hold.demand.inputTokens + hold.outputTokens, calls: hold.demand.calls ?? 1 };
 }
 
 export function usedOutputOf({ used }: Hold): number {
@@ -115,6 +124,9 @@ export interface Cell {
   /** No hold expires before this time. */
   nextExpiry: number;
   expired: Map<string, ExpiredHold>;
+  jobs: Map<string, StoredJob>;
+  /** The ids of each job's open holds. The organisation's cell has these, and no jobs. */
+  jobHolds: Map<string, string[]>;
   /** These two deduplicate commands: each gives the time to forget one that took effect, or that was turned down. */
   finished: Map<string, number>;
   declined: Map<string, { forgetAt: number; refusal?: Refusal }>;
@@ -145,6 +157,8 @@ export interface PartitionState {
   /** The version of the rules in force. */
   rules: number;
   sweepAt: number;
+  /** The directory says so too. */
+  hasHadJobs?: true;
   cells: Map<string, Cell>;
 }
 
@@ -164,6 +178,8 @@ export function emptyCell(id: string): Cell {
     holds: new Map(),
     nextExpiry: NEVER,
     expired: new Map(),
+    jobs: new Map(),
+    jobHolds: new Map(),
     finished: new Map(),
     declined: new Map(),
   };

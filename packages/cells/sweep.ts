@@ -1,7 +1,7 @@
 import { CORRECTION_MEMORY_MS, SWEEP_EVERY_MS } from './bounds.ts';
 import { isObsolete } from './budgets/counters.ts';
 import { retire, sweepPastCounters } from './budgets/past-windows.ts';
-import { assertHoldsAddUp } from './invariants.ts';
+import { assertHoldsAddUp, assertJobsHaveHolds } from './invariants.ts';
 import { type Cell, NEVER, type PartitionState } from './state.ts';
 import { isInLeap } from './time/leaps.ts';
 
@@ -39,5 +39,6 @@ export function sweep(state: PartitionState): void {
     dropWhere(cell.expired, ({ expiredAt }) => hasPassed(expiredAt + CORRECTION_MEMORY_MS));
     dropCounters(cell, state);
     assertHoldsAddUp(cell, now);
+    if (state.hasHadJobs || cell.jobHolds.size > 0) assertJobsHaveHolds(cell);
   }
 }

@@ -3,7 +3,15 @@ import { labelSchema, nameSchema } from '../base/text.ts';
 import { probeFieldsOf, reportFieldsOf } from './breakers.ts';
 import { callLabelsSchemaOf, endingSchemaOf, firstEnding, type MeteredUsage, meterSchemaOf } from './calls.ts';
 import { PARTITION_CELL } from './cell-ids.ts';
-import { idSchema, leaseMsSchema } from './fields.ts';
+import { idSchema, leaseMsSchema, proofSchema } from './fields.ts';
+import {
+  holdForJobSchema,
+  jobActionSchema,
+  jobIdSchema,
+  MAX_DUE_JOBS,
+  MAX_JOB_LINES,
+  settleLinesFields,
+} from './jobs.ts';
 import { recordedPricesSchema } from './prices.ts';
 import {
   breakerSettingsSchema,
@@ -20,11 +28,7 @@ import { sinceVersion2 } from './versions.ts';
 /** With its events, a command must fit in one Kafka record. */
 export const MAX_COMMAND_BYTES = 256 * 1024;
 
-/**
- * What shows that a call may use its key: the start of a secret's hash, `intake` for a Kafka topic that the
- * configuration binds to the key, or `token` for a verified JWT, whose key need not exist.
- */
-const proofSchema = z.string().max(64);
+/** The two proofs that are not the start of a secret's hash. */
 export const INTAKE_PROOF = 'intake';
 export const TOKEN_PROOF = 'token';
 
@@ -66,6 +70,8 @@ const demandSchemaOf = (version: number) =>
       slice: sliceSchema.optional(),
       /** For a call with no output limit: what its tokens and its fee stand for, and what its whole hold is charged as. */
       ceiling: meterSchemaOf(version).optional(),
+      /** For a job's hold of many lines: how many. The tokens and the fee are then their sums, and are held whole. */
+      calls: z.int().min(1).max(MAX_JOB_LINES).optional(),
     }),
   });
 export type Demand = z.infer<ReturnType<typeof demandSchemaOf>>;
@@ -91,6 +97,9 @@ const reserveSchemaOf = (version: number) => {
     ...sinceVersion2(version, {
       /** The call waits for room, so `rate_limited` is not its end and gets no ledger row. */
       mayWait: z.literal(true).optional(),
+      job: holdForJobSchema.optional(),
+      /** The id of a job's hold of many lines, out of which this call takes its room first. */
+      draw: idSchema.optional(),
     }),
   });
 };
@@ -200,6 +209,17 @@ const probeSchemaOf = (version: number) =>
 
 const tickSchema = z.strictObject({ ...envelope, type: z.literal('Tick') });
 
+const JOB_QUERIES = [
+  /** One job of a tenant. */
+  z.strictObject({ kind: z.literal('job'), id: jobIdSchema }),
+  /** The partition's jobs that wait for a claim, longest first. Without `kinds`, those of every kind. */
+  z.strictObject({
+    kind: z.literal('jobs'),
+    max: z.int().min(1).max(MAX_DUE_JOBS),
+    kinds: z.array(idSchema).max(100).optional(),
+  }),
+] as const;
+
 const querySchemaOf = (version: number) =>
   z.discriminatedUnion('kind', [
     /** The limits of one caller. */
@@ -210,7 +230,10 @@ const querySchemaOf = (version: number) =>
     /** The head of the partition. */
     z.strictObject({ kind: z.literal('head') }),
     /** What a Reserve would be refused for just now, if anything. */
-    ...(version >= 2 ? [z.strictObject({ kind: z.literal('room'), ...claimFieldsOf(version) })] : []),
+    ...(version >= 2
+      ? [z.strictObject({ kind: z.literal('room'), ...claimFieldsOf(version), draw: idSchema.optional() })]
+      : []),
+    ...(version >= 2 ? JOB_QUERIES : []),
   ]);
 export type Query = z.infer<ReturnType<typeof querySchemaOf>>;
 
@@ -236,6 +259,11 @@ const setClockSchema = z.strictObject({
   actor: labelSchema.optional(),
 });
 
+const jobSchema = z.strictObject({ ...envelope, type: z.literal('Job'), job: jobIdSchema, action: jobActionSchema });
+
+/** Charges lines of a job's hold, each at most once. A hold of one call ends with its first line. */
+const settleLinesSchema = z.strictObject({ ...envelope, type: z.literal('SettleLines'), ...settleLinesFields });
+
 /** The commands of version 1. Their labels and limits have the scopes of the given version. */
 const firstCommandsOf = (version: number) => ({
   Reserve: reserveSchemaOf(version),
@@ -253,7 +281,13 @@ const firstCommandsOf = (version: number) => ({
 });
 
 const VERSION_1 = firstCommandsOf(1);
-const VERSION_2 = { ...firstCommandsOf(2), SwitchRules: switchRulesSchema, SetClock: setClockSchema };
+const VERSION_2 = {
+  ...firstCommandsOf(2),
+  SwitchRules: switchRulesSchema,
+  SetClock: setClockSchema,
+  Job: jobSchema,
+  SettleLines: settleLinesSchema,
+};
 
 /** A command in the newest version's form, which is the only one that senders and cells deal with. */
 export type Command = z.infer<(typeof VERSION_2)[keyof typeof VERSION_2]>;

@@ -40,9 +40,15 @@ export interface RulesEntry extends Versioned<'rules'> {
   rules: number;
 }
 
+/** Says that a partition has had a job, so that only such partitions are asked for theirs. */
+export interface JobsEntry extends Versioned<'jobs'> {
+  partition: number;
+}
+
 export interface PricesEntry extends Versioned<'prices'>, RecordedPrices {}
 
-export type DirectoryEntry = TenantEntry | KeyEntry | OrganisationEntry | BreakerEntry | RulesEntry | PricesEntry;
+export type DirectoryEntry =
+  TenantEntry | KeyEntry | OrganisationEntry | BreakerEntry | RulesEntry | JobsEntry | PricesEntry;
 
 export function entryId(entry: DirectoryEntry): string {
   switch (entry.kind) {
@@ -56,6 +62,7 @@ export function entryId(entry: DirectoryEntry): string {
     case 'prices':
       return entry.kind;
     case 'rules':
-      return `rules:${entry.partition}`;
+    case 'jobs':
+      return `${entry.kind}:${entry.partition}`;
   }
 }

@@ -1,7 +1,8 @@
 import type { BreakerEvent } from './breakers.ts';
 import type { EndedCall } from './calls.ts';
 import type { Malformed, StoredCommand } from './commands.ts';
-import type { BudgetRow } from './limits.ts';
+import type { HoldRest } from './jobs.ts';
+import type { BudgetRow, Unit } from './limits.ts';
 import type { PricesSummary } from './prices.ts';
 import type { Refusal } from './replies.ts';
 import type { BreakerSettings, KeySettings, OrganisationSettings, Owner, TenantSettings, Zone } from './settings.ts';
@@ -36,6 +37,21 @@ export type ChangeEvent =
   /** The tables themselves are in the record's command. */
   | Changed<'PricesChanged', PricesSummary>;
 
+export type JobEvent =
+  | { type: 'JobOpened' }
+  | { type: 'JobClaimed' }
+  | { type: 'JobLeft' }
+  | { type: 'JobMoved' }
+  | { type: 'JobClosing' }
+  | { type: 'JobClosed' }
+  | { type: 'Adopted' }
+  /** One line's row. The `Resized` that follows a record's lines moves the money for them all. */
+  | { type: 'LineSettled'; call: EndedCall }
+  /** A hold of many lines now covers `rest`: these lines were settled, or a call drew on it or gave its room back. */
+  | { type: 'Resized'; hold: string; rest: HoldRest; lines?: number[]; charged?: Record<Unit, number> }
+  /** A hold of many lines, which was admitted at `at`, has ended with nothing to charge or explain. */
+  | { type: 'Freed'; hold: string; at: number };
+
 /**
  * Events that carry `call` are whole ledger rows, in a tenant's cell. The others take their details from the
  * record's command.
@@ -49,6 +65,8 @@ export type Event =
       heldMicros: number;
       /** The observed limit that would have refused. */
       wouldRefuse?: string;
+      /** What the call took out of a job's hold. */
+      drawn?: { hold: string; part: HoldRest };
     } & MovesCounters)
   | { type: 'RecountAsked' }
   | { type: 'Refused'; refusal: Refusal; call?: EndedCall }
@@ -73,6 +91,7 @@ export type Event =
   | { type: 'ZoneExtended'; zone: Zone }
   | { type: 'RevisionRaised'; revision: number }
   | BreakerEvent
+  | JobEvent
   /** The partition's later records are decided by these rules. */
   | { type: 'RulesSwitched'; rules: number }
   /** The partition's time was `from`, and goes on from the record's own. */

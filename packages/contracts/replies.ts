@@ -1,5 +1,6 @@
 import type { BreakerView } from './breakers.ts';
 import type { DirectoryEntry } from './directory.ts';
+import type { DueJob, JobView } from './jobs.ts';
 import type { BudgetRow, LimitRow } from './limits.ts';
 
 export type RefusalCode =
@@ -68,6 +69,17 @@ export interface Done {
   entries?: DirectoryEntry[];
 }
 
+/** The job as the command left it. */
+export interface JobReply {
+  outcome: 'job';
+  job: JobView;
+}
+
+/** One record had no room for all that the command asks. Sending it again does the next part. */
+export interface Unfinished {
+  outcome: 'unfinished';
+}
+
 /** A partition's newest record, and what is still open after it. */
 export interface PartitionHead {
   seq: number;
@@ -78,6 +90,8 @@ export interface PartitionHead {
   /** The admission of the oldest call that has not ended. */
   openSince: number | null;
   holds: number;
+  /** Present while the partition has jobs. `callsOpenSince` is as `openSince`, but leaves out their holds. */
+  jobs?: { count: number; openSince: number; heldMicros: number; callsOpenSince: number | null };
   /** The rules in force, and the newest that the decider knows. One that knows only rules 1 gives neither. */
   rules?: number;
   knownRules?: number;
@@ -90,6 +104,9 @@ export interface QueryResults {
   head: PartitionHead;
   /** A call that has no room gets a refusal instead. */
   room: true;
+  /** Null once it has closed. */
+  job: JobView | null;
+  jobs: DueJob[];
 }
 
 export interface Figures<Kind extends keyof QueryResults = keyof QueryResults> {
@@ -118,6 +135,9 @@ export interface Replies {
   Tick: Done;
   SwitchRules: Done;
   SetClock: Done;
+  /** `finish` gives `done` or `unfinished`, and `adopt` gives `done` in the organisation's cell. */
+  Job: JobReply | Done | Unfinished | Refused;
+  SettleLines: Done | Unfinished;
   Read: Figures | Refused;
 }
 

@@ -20,6 +20,8 @@ export interface Rules {
   correctsTime: boolean;
   /** A revoked secret stays dead under any name, and a tenant that the file leaves out keeps its keys. */
   remembersKeys: boolean;
+  /** A tenant's cell keeps jobs, whose holds no lease ends. */
+  keepsJobs: boolean;
 }
 
 /** Every partition begins with these, and keeps them until a `SwitchRules` command. */
@@ -32,6 +34,7 @@ export const FIRST_RULES: Rules = {
   isolatesFaults: false,
   correctsTime: false,
   remembersKeys: false,
+  keepsJobs: false,
 };
 
 // A build that knows only rules 1 does not check a snapshot's rules, so it must not recognise these snapshots.
@@ -44,6 +47,7 @@ const RULES_2: Rules = {
   isolatesFaults: true,
   correctsTime: true,
   remembersKeys: true,
+  keepsJobs: true,
 };
 
 /** Oldest first. */

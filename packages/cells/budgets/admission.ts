@@ -81,8 +81,22 @@ function wholeSize(cell: Cell, budgets: MatchedBudget[], demand: Demand): HoldSi
   return { held, outputLimit: held < wanted ? held : demand.outputTokens, isReduced: held < wanted };
 }
 
+/** Lines already have their output limits, so their hold is taken whole or not at all. */
+function admitLines(cell: Cell, budgets: MatchedBudget[], demand: Demand, calls: number, now: number): Admission {
+  const { inputTokens, outputTokens: outputLimit, choices } = demand;
+  const heldOutputTokens = outputLimit * choices;
+  const { micros, tokens } = amountsFor(demand, inputTokens, heldOutputTokens);
+  // Each line's price is rounded up by itself.
+  const rounding = demand.inputRate + demand.outputRate > 0 ? calls - 1 : 0;
+  const amounts = { micros: micros + rounding, tokens, calls };
+  const isAdmitted = accepts(cell.gate, budgets, { type: 'reserve', amounts, now });
+  const short = budgets.filter((budget) => !fits(budget, amounts));
+  return { outputLimit, heldOutputTokens, amounts, isAdmitted, short, wantsRecount: false };
+}
+
 /** Sizes a call's hold, and asks the budget machine for it. */
 export function admit(cell: Cell, budgets: MatchedBudget[], demand: Demand, now: number): Admission {
+  if (demand.calls !== undefined) return admitLines(cell, budgets, demand, demand.calls, now);
   const held = firstSlice(budgets, demand);
   if (held === undefined) return ask(cell, budgets, demand, wholeSize(cell, budgets, demand), now);
   const sliced = ask(cell, budgets, demand, { held, outputLimit: demand.outputTokens, isReduced: true }, now);

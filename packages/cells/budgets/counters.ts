@@ -17,6 +17,10 @@ export function difference(after: Amounts, before: Amounts): Amounts {
   };
 }
 
+export function sum(one: Amounts, other: Amounts): Amounts {
+  return { micros: one.micros + other.micros, tokens: one.tokens + other.tokens, calls: one.calls + other.calls };
+}
+
 const PERIOD_MS: Record<Rate, number> = { second: 1_000, minute: 60_000, hour: 3_600_000 };
 
 function idleTimeMs({ scope, window, isPerRequest }: CounterKind): number {

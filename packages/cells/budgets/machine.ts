@@ -30,6 +30,8 @@ export type BudgetEvent =
   | { type: 'consume'; amounts: Amounts; now: number }
   | ({ type: 'settle'; charged: Amounts } & EndingHold)
   | ({ type: 'release' } & EndingHold)
+  /** A hold of many lines changes by `held`, and stays open. No bucket of calls counts such a hold. */
+  | { type: 'resize'; held: Amounts; charged: Amounts; now: number }
   /** Replaces the charge of a hold that expired. */
   | { type: 'correct'; before: Amounts; after: Amounts; admittedAt: number; expiredAt: number; now: number }
   /** Adds or takes back spend that had no hold. */
@@ -110,6 +112,9 @@ const budgetMachine = setup({
       withHoldEnded(counter, hold, hold.charged[counter.unit]),
     ),
     freeHold: assignCounters<'release'>(({ counter }, hold) => withHoldEnded(counter, hold, 0)),
+    resizeHold: assignCounters<'resize'>(({ counter }, { held, charged, now }) =>
+      withSpend(withHeld(counter, held[counter.unit], now), charged[counter.unit], now),
+    ),
     replaceCharge: assignCounters<'correct'>(({ counter }, { before, after, admittedAt, expiredAt, now }) => {
       const chargedAt = isPrepaid(counter) ? admittedAt : expiredAt;
       return withChargeReplaced(counter, before[counter.unit], after[counter.unit], chargedAt, now);
@@ -144,6 +149,7 @@ const budgetMachine = setup({
     consume: { actions: 'chargeBuckets' },
     settle: { actions: 'chargeHold' },
     release: { actions: 'freeHold' },
+    resize: { actions: 'resizeHold' },
     correct: { actions: 'replaceCharge' },
     adjust: { actions: 'addSpend' },
     endWindows: { actions: 'startWindows' },

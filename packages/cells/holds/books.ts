@@ -9,11 +9,12 @@ import type { BudgetEvent } from '../budgets/machine.ts';
 import type { UnreservedSpend } from '../budgets/matching.ts';
 import { forgetTime } from '../decision.ts';
 import { assertThat } from '../invariants.ts';
-import { type Cell, consumedAmounts, type Hold, heldAmounts, usedOutputOf } from '../state.ts';
+import { withLines } from '../jobs/rest.ts';
+import { type Cell, consumedAmounts, type Hold, heldAmounts, NEVER, usedOutputOf } from '../state.ts';
 
-const NOTHING: Amounts = { micros: 0, tokens: 0, calls: 0 };
+export const NOTHING: Amounts = { micros: 0, tokens: 0, calls: 0 };
 
-function chargedAmounts(charge: Charge | undefined): Amounts {
+export function chargedAmounts(charge: Charge | undefined): Amounts {
   if (charge === undefined) return NOTHING;
   return { micros: charge.costMicros, tokens: charge.usage.inputTokens + charge.usage.outputTokens, calls: 1 };
 }
@@ -51,9 +52,40 @@ export function openHold(
   if (tokensPerSecond !== undefined)
     hold.leaseTokens = Math.ceil((tokensPerSecond * command.leaseMs) / 1_000) * choices;
   if (slice !== undefined) hold.caps = command.caps;
+  if (event.drawn !== undefined) hold.drawn = event.drawn;
   moveBudgets(cell, budgetsNamed(cell, counters, now), { type: 'reserve', amounts: heldAmounts(hold), now });
   cell.holds.set(command.id, hold);
+  if (command.job !== undefined) giveToJob(cell, command.id, command.job);
   cell.nextExpiry = Math.min(cell.nextExpiry, hold.expiresAt);
+}
+
+export function giveToJob(cell: Cell, holdId: string, { id, number, organisationId }: NonNullable<Hold['job']>): void {
+  const hold = cell.holds.get(holdId);
+  assertThat(hold !== undefined && hold.job === undefined, cell, 'a job takes only an open hold that has no job');
+  hold.job = { id, number, organisationId };
+  hold.expiresAt = NEVER;
+  cell.jobHolds.set(id, [...(cell.jobHolds.get(id) ?? []), holdId]);
+  const job = cell.jobs.get(id);
+  if (job !== undefined && organisationId !== undefined) cell.jobs.set(id, { ...job, isShared: true });
+}
+
+function takeFromJob(cell: Cell, holdId: string, job: string): void {
+  const others = (cell.jobHolds.get(job) ?? []).filter((id) => id !== holdId);
+  if (others.length === 0) cell.jobHolds.delete(job);
+  else cell.jobHolds.set(job, others);
+}
+
+export function resizeHold(cell: Cell, event: EventOf<'Resized'>, now: number): void {
+  const { rest, lines, charged = NOTHING } = event;
+  const hold = cell.holds.get(event.hold);
+  assertThat(hold?.demand.calls !== undefined, cell, 'only an open hold of many lines is resized');
+  const before = heldAmounts(hold);
+  hold.demand = { ...hold.demand, inputTokens: rest.inputTokens, calls: rest.calls };
+  hold.outputTokens = rest.outputTokens;
+  hold.micros = rest.micros;
+  if (lines !== undefined) hold.settled = withLines(hold.settled ?? {}, lines);
+  const held = difference(heldAmounts(hold), before);
+  moveBudgets(cell, budgetsOfHold(cell, hold, now), { type: 'resize', held, charged, now });
 }
 
 export function extendHold(cell: Cell, command: CommandOf<'Extend'>, event: EventOf<'Extended'>, now: number): void {
@@ -75,7 +107,11 @@ export function extendHold(cell: Cell, command: CommandOf<'Extend'>, event: Even
   move('consume', difference(consumedAmounts(hold), consumed));
 }
 
-export function closeHold(cell: Cell, { id, charge, ending }: EndedCall, now: number): Hold {
+export function closeHold(
+  cell: Cell,
+  { id, charge, ending }: Pick<EndedCall, 'id' | 'charge' | 'ending'>,
+  now: number,
+): Hold {
   const hold = cell.holds.get(id);
   assertThat(hold !== undefined, cell, 'only an open hold can end');
   const held = heldAmounts(hold);
@@ -90,6 +126,7 @@ export function closeHold(cell: Cell, { id, charge, ending }: EndedCall, now: nu
     if (isRequestOver && isOwnCounter) cell.counters.delete(ref.key);
   }
   cell.holds.delete(id);
+  if (hold.job !== undefined) takeFromJob(cell, id, hold.job.id);
   cell.finished.set(id, hold.forgetAt);
   return hold;
 }

@@ -1,5 +1,4 @@
 /** Decides the commands that extend or end a hold, and the calls that never had one. */
-import type { Charge, EndedCall, Ending } from '../../contracts/calls.ts';
 import type { CommandOf } from '../../contracts/commands.ts';
 import type { Event } from '../../contracts/events.ts';
 import type { Rules } from '../../contracts/rules.ts';
@@ -8,37 +7,12 @@ import { MAX_EXPIRIES_PER_COMMAND, MAX_EXPIRY_BYTES, takeWithin } from '../bound
 import { countersOfSpend, countersWithinRoom } from '../budgets/matching.ts';
 import { nextSlice } from '../budgets/slices.ts';
 import { type Decision, declinedBefore, done } from '../decision.ts';
-import { type Cell, type Hold, usedOutputOf } from '../state.ts';
+import { giveBack } from '../jobs/draws.ts';
+import { type Cell, usedOutputOf } from '../state.ts';
 import { spendOfCall } from './books.ts';
 import { chargeOfExpiry, chargeOfUsage, chargeOfWholeHold } from './charges.ts';
 import { refusedCall } from './reserve.ts';
-
-interface HoldResult {
-  ending: Ending;
-  charge?: Charge;
-  limitId?: string;
-  wouldRefuse?: string;
-}
-
-function endedCall(id: string, hold: Hold, result: HoldResult): EndedCall {
-  const observed = hold.wouldRefuse ?? result.wouldRefuse;
-  const { ending, charge, limitId = observed } = result;
-  const wouldRefuse = observed === undefined ? undefined : true;
-  return { id, at: hold.at, labels: hold.labels, ending, charge, limitId, wouldRefuse };
-}
-
-/** Ends a hold, or corrects the charge of one that expired. Undefined if the cell knows no such hold. */
-function endHold(cell: Cell, id: string, resultOf: (hold: Hold) => HoldResult): Event | undefined {
-  const hold = cell.holds.get(id);
-  if (hold !== undefined) {
-    const call = endedCall(id, hold, resultOf(hold));
-    return { type: call.charge === undefined ? 'Released' : 'Settled', call };
-  }
-  const expired = cell.expired.get(id);
-  return (
-    expired && { type: 'Corrected', before: expired.call, call: endedCall(id, expired.hold, resultOf(expired.hold)) }
-  );
-}
+import { endedCall, endHold } from './rows.ts';
 
 export function decideSettle(
   cell: Cell,
@@ -55,15 +29,15 @@ export function decideSettle(
   return event === undefined ? done() : done(event);
 }
 
-export function decideRelease(cell: Cell, { id, ending, limitId }: CommandOf<'Release'>): Decision {
+export function decideRelease(cell: Cell, { id, ending, limitId }: CommandOf<'Release'>, now: number): Decision {
   const event = endHold(cell, id, () => ({ ending, limitId }));
-  if (event !== undefined) return done(event);
+  if (event !== undefined) return done(event, ...giveBack(cell, cell.holds.get(id), now));
   return cell.finished.has(id) || cell.declined.has(id) ? done() : done({ type: 'Voided' });
 }
 
 export function decideExtend(cell: Cell, { id, leaseMs, meter, slice }: CommandOf<'Extend'>, now: number): Decision {
   const hold = cell.holds.get(id);
-  if (hold === undefined) return done();
+  if (hold === undefined || hold.demand.calls !== undefined) return done();
   const isLonger = now + leaseMs > hold.expiresAt;
   if (meter === undefined) return isLonger ? done({ type: 'Extended' }) : done();
   const { outputTokens } = meter.usage;

@@ -1,9 +1,9 @@
 import type { CallLabels } from '../../contracts/calls.ts';
 import { ORGANISATION_CELL } from '../../contracts/cell-ids.ts';
 import type { CommandOf, Query } from '../../contracts/commands.ts';
-import type { CounterRef, Event } from '../../contracts/events.ts';
+import type { CounterRef, Event, EventOf } from '../../contracts/events.ts';
 import type { Unit } from '../../contracts/limits.ts';
-import type { Allowance, Refusal } from '../../contracts/replies.ts';
+import type { Allowance, Grant, Refusal } from '../../contracts/replies.ts';
 import type { Rules } from '../../contracts/rules.ts';
 import { checkCaller } from '../access.ts';
 import { MAX_COUNTERS, MAX_HOLDS } from '../bounds.ts';
@@ -11,9 +11,11 @@ import { type Admission, admit, explainShortfall } from '../budgets/admission.ts
 import { crossingsOf } from '../budgets/alerts.ts';
 import { budgetNow, type MatchedBudget } from '../budgets/budgets.ts';
 import { drainTimeMs, resetTimeMs } from '../budgets/counters.ts';
-import { countersOf, countersWithinRoom, limitsOfCall } from '../budgets/matching.ts';
+import { countersOf, countersWithinRoom, limitsOfCall, type MatchedLimit } from '../budgets/matching.ts';
 import { type Decision, declinedBefore, isStale, stale, unrecorded } from '../decision.ts';
-import type { Cell } from '../state.ts';
+import { checkJobTakesHold, countsLines, demandOfOneLine } from '../jobs/admission.ts';
+import { creditedWith, drawOn, holdToDrawOn } from '../jobs/draws.ts';
+import type { Cell, Hold } from '../state.ts';
 
 type Reserve = CommandOf<'Reserve'>;
 
@@ -64,7 +66,7 @@ function grant(
   wouldRefuse: string | undefined,
   counters: CounterRef[] | undefined,
   now: number,
-): Decision {
+): { events: [EventOf<'Reserved'>]; reply: Grant } {
   const { outputLimit, heldOutputTokens, amounts } = admission;
   const heldMicros = amounts.micros;
   const calls = allowance(enforced, 'calls', amounts.calls, now);
@@ -80,28 +82,59 @@ function checkClaimant(cell: Cell, labels: CallLabels, proof: string, now: numbe
   return cell.id === ORGANISATION_CELL ? undefined : checkCaller(cell, labels, proof, now);
 }
 
+/** The budgets of a call, in which the hold that it draws on counts as room. */
+function budgetsOfCall(cell: Cell, limits: MatchedLimit[], source: Hold | undefined, now: number): MatchedBudget[] {
+  const budgets = limits.map((matched) => budgetNow(cell, matched, now));
+  return source === undefined ? budgets : creditedWith(cell, source, budgets, now);
+}
+
 /** Says whether a call would be admitted just now. It leaves no record, so a waiting call can ask again and again. */
 export function answerRoom(cell: Cell, query: Extract<Query, { kind: 'room' }>, now: number): Decision {
-  const { labels, proof, demand, caps } = query;
+  const { labels, proof, demand, caps, draw } = query;
   const turnedAway = checkClaimant(cell, labels, proof, now);
   if (turnedAway !== undefined) return unrecorded({ outcome: 'refused', refusal: turnedAway });
-  const enforced = limitsOfCall(cell, labels, caps).filter(({ isEnforced }) => isEnforced);
-  const budgets = enforced.map((matched) => budgetNow(cell, matched, now));
-  const admission = admit(cell, budgets, demand, now);
+  const enforced = limitsOfCall(cell, labels, caps).filter(
+    (matched) => matched.isEnforced && (demand.calls === undefined || countsLines(matched)),
+  );
+  const admission = admit(
+    cell,
+    budgetsOfCall(cell, enforced, holdToDrawOn(cell, draw, labels.tenant), now),
+    demand,
+    now,
+  );
   if (admission.isAdmitted || admission.wantsRecount) return unrecorded({ outcome: 'figures', figures: true });
   return unrecorded({ outcome: 'refused', refusal: explainShortfall(cell, admission, now) });
 }
 
-/** Takes every limit that applies, or none. */
-export function decideReserve(cell: Cell, command: Reserve, now: number, rules: Rules): Decision {
-  const repeat = replyToRepeat(cell, command, now);
-  if (repeat !== undefined) return repeat;
-  const { labels, demand } = command;
-  const turnedAway = checkClaimant(cell, labels, command.proof, now);
-  if (turnedAway !== undefined) return refusedCall(command, turnedAway, now);
+/** Each line is a request of its own, so a limit on each request is checked against one line, and counts nothing. */
+function checkOneLine(cell: Cell, { demand, job }: Reserve, limits: MatchedLimit[], now: number): Refusal | undefined {
+  const own = limits.filter(({ isPerRequest, isEnforced }) => isPerRequest && isEnforced);
+  const admission = admit(
+    cell,
+    budgetsOfCall(cell, own, undefined, now),
+    demandOfOneLine(demand, job?.largestLine),
+    now,
+  );
+  return admission.isAdmitted ? undefined : explainShortfall(cell, admission, now);
+}
 
-  const limits = limitsOfCall(cell, labels, command.caps);
-  const budgets = limits.map((matched) => budgetNow(cell, matched, now));
+function refuseForRoom(cell: Cell, command: Reserve, admission: Admission, now: number): Decision {
+  const refusal = explainShortfall(cell, admission, now);
+  if (command.mayWait && refusal.code === 'rate_limited') {
+    return { events: [{ type: 'Deferred', refusal }], reply: { outcome: 'refused', refusal } };
+  }
+  const { events, reply } = refusedCall(command, refusal, now);
+  // A batch that is too large says nothing about the room for calls, so it raises no alert.
+  return command.demand.calls === undefined
+    ? { events: [...events, ...exhaustions(cell, admission, now)], reply }
+    : { events, reply };
+}
+
+/** Takes every one of these limits, or none. */
+function reserveWithin(cell: Cell, command: Reserve, limits: MatchedLimit[], now: number, rules: Rules): Decision {
+  const { labels, demand, draw } = command;
+  const source = holdToDrawOn(cell, draw, labels.tenant);
+  const budgets = budgetsOfCall(cell, limits, source, now);
   const counters = rules.namesCounters ? countersOf(limits) : undefined;
   const hasTooManyCounters = counters !== undefined && countersWithinRoom(counters).length < counters.length;
   if (isFull(cell, budgets) || hasTooManyCounters) return refusedCall(command, { code: 'overloaded' }, now);
@@ -111,17 +144,25 @@ export function decideReserve(cell: Cell, command: Reserve, now: number, rules: 
   if (admission.wantsRecount || ifAllEnforced.wantsRecount) {
     return { events: [{ type: 'RecountAsked' }], reply: { outcome: 'recount' } };
   }
-  if (!admission.isAdmitted) {
-    const refusal = explainShortfall(cell, admission, now);
-    if (command.mayWait && refusal.code === 'rate_limited') {
-      return { events: [{ type: 'Deferred', refusal }], reply: { outcome: 'refused', refusal } };
-    }
-    const { events, reply } = refusedCall(command, refusal, now);
-    return { events: [...events, ...exhaustions(cell, admission, now)], reply };
-  }
+  if (!admission.isAdmitted) return refuseForRoom(cell, command, admission, now);
   const wouldRefuse = ifAllEnforced.isAdmitted ? undefined : explainShortfall(cell, ifAllEnforced, now).limit?.id;
   // A stream takes the slice that enforcement would give it, or its worst case would crowd the observed limits.
   const isSmaller =
     ifAllEnforced.outputLimit === admission.outputLimit && ifAllEnforced.heldOutputTokens < admission.heldOutputTokens;
-  return grant(enforced, demand.slice && isSmaller ? ifAllEnforced : admission, wouldRefuse, counters, now);
+  const granted = grant(enforced, demand.slice && isSmaller ? ifAllEnforced : admission, wouldRefuse, counters, now);
+  return source === undefined ? granted : { ...granted, events: drawOn(command, source, granted.events[0]) };
+}
+
+export function decideReserve(cell: Cell, command: Reserve, now: number, rules: Rules): Decision {
+  const repeat = replyToRepeat(cell, command, now);
+  if (repeat !== undefined) return repeat;
+  const { labels, demand, job } = command;
+  const turnedAway =
+    checkClaimant(cell, labels, command.proof, now) ?? (job && checkJobTakesHold(cell, job.id, job.number));
+  if (turnedAway !== undefined) return refusedCall(command, turnedAway, now);
+  const limits = limitsOfCall(cell, labels, command.caps);
+  if (demand.calls === undefined) return reserveWithin(cell, command, limits, now, rules);
+  const tooLarge = checkOneLine(cell, command, limits, now);
+  if (tooLarge !== undefined) return refusedCall(command, tooLarge, now);
+  return reserveWithin(cell, command, limits.filter(countsLines), now, rules);
 }

@@ -23,9 +23,13 @@ export function timeToGoBackTo(
   return (actor === undefined ? undoesLeap(state, time) : state.now - time > LEAP_MS) ? time : undefined;
 }
 
-/** A lease keeps the time that it had left. A hold keeps its admission, which is the date of its row. */
+/** A lease or a claim keeps the time that it had left. A hold keeps its admission, which is the date of its row. */
 function rewindHolds(cell: Cell, from: number, time: number): void {
-  for (const hold of cell.holds.values()) hold.expiresAt = time + Math.max(0, hold.expiresAt - from);
+  const rewound = (endsAt: number): number => time + Math.max(0, endsAt - from);
+  for (const hold of cell.holds.values()) if (hold.job === undefined) hold.expiresAt = rewound(hold.expiresAt);
+  for (const [id, job] of cell.jobs) {
+    cell.jobs.set(id, { ...job, dueAt: rewound(job.dueAt), openedAt: Math.min(job.openedAt, time) });
+  }
   cell.nextExpiry = firstExpiry(cell);
   for (const [id, expired] of cell.expired) {
     if (expired.expiredAt > time) cell.expired.set(id, { ...expired, expiredAt: time });

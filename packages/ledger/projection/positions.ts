@@ -27,6 +27,7 @@ export function advance(position: PartitionReadState, record: EventRecord): void
   if (!isTenantCell(record.cell)) return;
   for (const event of record.events) {
     if (event.type === 'Reserved') countOpen(position, timeOf(record), 1);
+    else if (event.type === 'Freed') countOpen(position, event.at, -1);
     else if (event.type === 'Settled' || event.type === 'Released' || event.type === 'Expired') {
       countOpen(position, event.call.at, -1);
     }
