@@ -38,6 +38,8 @@ export interface Incoming {
   cancellation: Cancellation;
   /** Its sender waits out refusals itself, as an intake does, so it never waits in the queue. */
   isRetriedBySender?: boolean;
+  /** The id of a job's hold that has room set aside for this request. */
+  draw?: string;
   watcher?: StreamWatcher;
   /** It is only checked and routed, as a batch's line is. No stage may call a model for it, or store it. */
   isPlanned?: boolean;

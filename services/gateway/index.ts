@@ -29,7 +29,7 @@ import { keptSecret } from './kept-secrets.ts';
 import { LogProbe } from './log-probe.ts';
 import { openLog } from './open-log.ts';
 import { followPrices } from './price-tables.ts';
-import { parseRoles, ROLES, type Role } from './roles.ts';
+import { parseRoles, ROLES, type Role, runsJobs } from './roles.ts';
 import { Server } from './server.ts';
 
 export interface GatewayOptions {
@@ -80,6 +80,7 @@ class Parts {
   readonly #readiness = new Map<string, () => boolean>();
   #configuration: Configuration | undefined;
   #decider: Decider | undefined;
+  #jobs: JobService | undefined;
   #pipeline: Pipeline | undefined;
   #worker: Worker | undefined;
   #server: Server | undefined;
@@ -113,6 +114,7 @@ class Parts {
     const configuration = new Configuration(services, read, makesCalls);
     const configured = this.#publish(configuration, written !== undefined);
     if (this.#roles.has('worker')) this.#startWorker(services, pipeline, configured);
+    this.#startJobs(features, configured);
     const server = await this.#serverFor({ log, services, pipeline }, features);
     this.#server = server;
     const url = await server.listen(host, port);
@@ -130,8 +132,9 @@ class Parts {
   }
 
   async stop(): Promise<void> {
-    // Intakes drain alongside HTTP, not after it.
+    // Intakes and jobs drain alongside HTTP, not after it.
     void this.#worker?.stop();
+    void this.#jobs?.drain();
     for (const stop of this.#stops.splice(0).reverse()) {
       try {
         await stop();
@@ -176,6 +179,7 @@ class Parts {
       const alerts = startAlerts({ ledger, logger, config: () => current.config, dispatcher, clock: cells.clock });
       this.#stops.push(() => alerts.stop());
     }
+    this.#jobs = new JobService(cells, current, logger);
     return {
       ...cells,
       current,
@@ -183,7 +187,7 @@ class Parts {
       objects: new Objects({ ...cells, ledger }),
       logger,
       dispatcher,
-      jobs: new JobService(),
+      jobs: this.#jobs,
       events: new EventEmitter(),
     };
   }
@@ -256,6 +260,17 @@ class Parts {
     this.#worker = worker;
     this.#stops.push(() => worker.stop());
     this.#readiness.set('worker', () => worker.ready);
+  }
+
+  #startJobs(features: StartedFeature[], configured: Promise<void>): void {
+    const jobs = this.#jobs as JobService;
+    this.#stops.push(() => jobs.stop());
+    if (!runsJobs(this.#roles, this.#options.env)) return;
+    const kinds = features.flatMap(({ jobKinds }) => jobKinds ?? []);
+    configured.then(
+      () => jobs.start(kinds),
+      () => {},
+    );
   }
 
   async #serverFor(

@@ -18,3 +18,8 @@ export function parseRoles(list: string, env: NodeJS.ProcessEnv): Set<Role> {
   }
   return new Set(names as Role[]);
 }
+
+/** A job's plan is in the database, so a worker that has only a ledger of its own leaves jobs to others. */
+export function runsJobs(roles: ReadonlySet<Role>, env: NodeJS.ProcessEnv): boolean {
+  return roles.has('ingress') || (roles.has('worker') && Boolean(env.TOLLGATE_DATABASE_URL));
+}

@@ -52,6 +52,7 @@ export function holdRequestOf(services: Services, call: ModelCall, target: Targe
     demand,
     leaseMs: call.routes.config.holdLease,
     caps: call.caps,
+    draw: call.incoming.draw,
     async recount() {
       const counted = await countForHold(services, { call, target, exchange });
       // A provider that counts knows what it has stored.

@@ -132,10 +132,10 @@ export class FloodScreen {
   }
 
   /** It has all that a cell decides by, and changes with the settings, so that a raised limit applies at once. */
-  #questionOf({ tenant, key, proof }: Caller, { labels, demand, caps }: HoldRequest): string {
+  #questionOf({ tenant, key, proof }: Caller, { labels, demand, caps, draw }: HoldRequest): string {
     const { directory } = this.#cells;
     const entries = [directory.tenant(tenant), directory.key(tenant, key), directory.organisation()];
     const { requestId: _requestId, tags: _tags, client: _client, ...subjects } = labels;
-    return JSON.stringify([entries.map((entry) => entry?.version), proof, subjects, demand, caps]);
+    return JSON.stringify([entries.map((entry) => entry?.version), proof, subjects, demand, caps, draw]);
   }
 }

@@ -46,7 +46,7 @@ export class Claims {
   }
 
   /** A cell that cannot say is taken to have room, so that the reservation finds out. */
-  async #lackOfRoomIn(cell: string, { labels, demand, caps }: HoldRequest): Promise<Refusal | undefined> {
+  async #lackOfRoomIn(cell: string, { labels, demand, caps, draw }: HoldRequest): Promise<Refusal | undefined> {
     if (!this.#metersUsage(cell)) return undefined;
     try {
       const reply = await this.#cells.client.read(cell, {
@@ -55,6 +55,7 @@ export class Claims {
         proof: this.#caller.proof,
         demand: this.demandFor(demand),
         caps: cell === ORGANISATION_CELL ? undefined : caps,
+        draw,
       });
       return reply.outcome === 'refused' ? reply.refusal : undefined;
     } catch (error) {

@@ -15,6 +15,8 @@ export interface HoldRequest {
   demand: Demand;
   leaseMs: number;
   caps?: Caps;
+  /** The id of a job's hold, out of which the call takes its room first. */
+  draw?: string;
   /** The caller will wait for room, so `rate_limited` is not put on record. */
   mayWait?: boolean;
   /**

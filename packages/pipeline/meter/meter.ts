@@ -240,6 +240,7 @@ export class Meter {
         leaseMs: request.leaseMs,
         caps: cell === ORGANISATION_CELL ? undefined : request.caps,
         mayWait: this.#claims.mayWaitIn(cell, request),
+        draw: request.draw,
       });
       if (reply.outcome === 'granted') return reply;
       hold.cells.pop();
