@@ -2,7 +2,6 @@ import { createReadStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import type { TextDecoder } from 'node:util';
 import { unicodeDecoder } from './encoding.ts';
-import { OperatorError } from './errors.ts';
 import { fileFault } from './text-file.ts';
 
 /** A blank line may hold byte-order marks (joined files have them in the middle), no-break spaces and Ctrl-Z. */
@@ -16,12 +15,13 @@ export interface Line {
   bytes: Buffer | undefined;
 }
 
-/** Yields the file's UTF-8 bytes as Latin-1 strings, so that an invalid byte spoils only its own line. */
-async function* chunksOf(path: string): AsyncGenerator<string> {
-  const stats = await stat(path);
-  if (!stats.isFile() && !stats.isDirectory()) throw new Error('must be a file, since it is read more than once');
+/** The bytes are not the UTF-16 that they began as. The message continues a sentence about the file. */
+export class EncodingError extends Error {}
+
+/** Yields the UTF-8 bytes as Latin-1 strings, so that an invalid byte spoils only its own line. */
+async function* latin1Of(chunks: AsyncIterable<Buffer>): AsyncGenerator<string> {
   let decoder: TextDecoder | undefined;
-  for await (const chunk of createReadStream(path)) {
+  for await (const chunk of chunks) {
     decoder ??= unicodeDecoder(chunk);
     const bytes: Buffer = decoder.encoding === 'utf-8' ? chunk : Buffer.from(decoder.decode(chunk, { stream: true }));
     yield bytes.toString('latin1');
@@ -29,8 +29,8 @@ async function* chunksOf(path: string): AsyncGenerator<string> {
   decoder?.decode();
 }
 
-/** Yields the lines of a UTF-8 or UTF-16 file that are not blank, however they end. It holds one at a time. */
-export async function* linesOf(path: string, maxBytes: number): AsyncGenerator<Line> {
+/** Yields the lines of UTF-8 or UTF-16 that are not blank, however they end. It holds one at a time. */
+export async function* linesIn(chunks: AsyncIterable<Buffer>, maxBytes: number): AsyncGenerator<Line> {
   let number = 1;
   let text = '';
   let isAfterReturn = false;
@@ -41,7 +41,7 @@ export async function* linesOf(path: string, maxBytes: number): AsyncGenerator<L
     text = '';
   }
   try {
-    for await (const chunk of chunksOf(path)) {
+    for await (const chunk of latin1Of(chunks)) {
       const pieces = chunk.slice(isAfterReturn && chunk.startsWith('\n') ? 1 : 0).split(/\r\n?|\n/);
       isAfterReturn = chunk.endsWith('\r');
       for (const [index, piece] of pieces.entries()) {
@@ -50,8 +50,19 @@ export async function* linesOf(path: string, maxBytes: number): AsyncGenerator<L
       }
     }
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'ERR_ENCODING_INVALID_ENCODED_DATA') throw fileFault(path, error);
-    throw new OperatorError(`${path}: is not valid UTF-16, at or after line ${number}; save the file as UTF-8`);
+    if ((error as NodeJS.ErrnoException).code !== 'ERR_ENCODING_INVALID_ENCODED_DATA') throw error;
+    throw new EncodingError(`is not valid UTF-16, at or after line ${number}; save the file as UTF-8`);
   }
   yield* finish();
+}
+
+/** The same for a file. Throws `OperatorError`. */
+export async function* linesOf(path: string, maxBytes: number): AsyncGenerator<Line> {
+  try {
+    const stats = await stat(path);
+    if (!stats.isFile() && !stats.isDirectory()) throw new Error('must be a file, since it is read more than once');
+    yield* linesIn(createReadStream(path), maxBytes);
+  } catch (error) {
+    throw fileFault(path, error);
+  }
 }

@@ -1,6 +1,6 @@
 /** How a feature adds routes that callers sign in to. The ingress keeps the bounds on load, size and time. */
 import type { IncomingHttpHeaders } from 'node:http';
-import type { Form, FormRules } from '../dialects/form/form.ts';
+import type { Form, FormFile, FormRules } from '../dialects/form/form.ts';
 import type { DialectName } from '../dialects/wire.ts';
 import type { Caller } from '../pipeline/callers/caller.ts';
 import type { Cancellation } from '../pipeline/cancellation.ts';
@@ -16,8 +16,10 @@ export interface RouteCall {
   params: Record<string, string>;
   query: URLSearchParams;
   cancellation: Cancellation;
-  /** The whole body, decompressed. It can be read once, by this or by `form`. */
+  /** The whole body, decompressed. It can be read once, by this or by the next two. */
   body(): Promise<Buffer>;
+  /** As `body`, for one that may be too large for memory. It is on disk until the answer has been sent. */
+  storedBody(maxBytes: number): Promise<Pick<FormFile, 'size' | 'sha256' | 'open'>>;
   /** The text fields as JSON, and the files, which are on disk until the answer has been sent. */
   form(rules: FormRules): Promise<{ body: Buffer; form?: Form }>;
 }

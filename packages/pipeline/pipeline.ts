@@ -1,3 +1,4 @@
+import { CallError } from '../base/errors.ts';
 import { Turns } from '../base/turns.ts';
 import type { CallLabels } from '../contracts/calls.ts';
 import type { Handler, Incoming, ModelCall, Services, Stage } from './call.ts';
@@ -35,6 +36,12 @@ interface Resolved {
   call?: ModelCall;
 }
 
+/** A plan skips the stages that trace a call, and those that answer without a model or call several. */
+const PLANNED_PHASES: readonly Phase[] = ['admission', 'content', 'modelCall'];
+
+/** Where a plan would make its first attempt, the stages above get this, and treat it as they do any final error. */
+const PLANNED = new CallError(200, 'planned', 'The call was only planned.');
+
 /** Takes a request from its caller to its settlement. HTTP and Kafka share it. */
 export class Pipeline {
   readonly gate: CallerGate;
@@ -48,6 +55,7 @@ export class Pipeline {
   readonly #queue: CallQueue;
   readonly #assemble: (operation: Operation) => Handler;
   readonly #handlers = new Map<Operation, Handler>();
+  readonly #planningStages: (operation: Operation) => Stage[];
 
   /** Within a phase, the stages of an earlier feature run outside those of a later one. */
   constructor(services: Services, features: Stages[]) {
@@ -72,8 +80,14 @@ export class Pipeline {
         ? (call) => failover.handle(call)
         : (call) => countInput(services, call);
       const stages = operation.phases.flatMap((phase) => all.flatMap((feature) => feature[phase] ?? []));
-      return stages.reduceRight<Handler>((next, stage) => this.#handlerOf(stage, next), last);
+      return this.#chain(stages, last);
     };
+    this.#planningStages = ({ phases }) => [
+      this.#heap.stage,
+      ...phases
+        .filter((phase) => PLANNED_PHASES.includes(phase))
+        .flatMap((phase) => features.flatMap((feature) => feature[phase] ?? [])),
+    ];
   }
 
   /** Never rejects. Read a stream to its end, or cancel the request, and then call `release`. */
@@ -120,6 +134,37 @@ export class Pipeline {
       return { ...outcome, answer: { stream } };
     }
     return outcome;
+  }
+
+  /**
+   * Gives a function that takes a request through every check and edit, and stops before the first attempt. It gives the
+   * call as failover would get it, or throws `CallError`. It holds no money, and leaves no row.
+   */
+  planner(operation: Operation): (request: Omit<Incoming, 'operation'>) => Promise<ModelCall> {
+    const planned = new WeakMap<Incoming, ModelCall>();
+    const handler = this.#chain(this.#planningStages(operation), async (call) => {
+      planned.set(call.incoming, call);
+      return newOutcome(call.meter, { error: PLANNED });
+    });
+    return async (request) => {
+      const { requestId, caller, body, headers, cancellation } = request;
+      const incoming: Incoming = { requestId, operation, caller, body, headers, cancellation, isPlanned: true };
+      const resolved: Resolved = { labels: { requestId, tenant: caller.tenant, key: caller.key } };
+      try {
+        const { answer } = await handler(this.#resolve(incoming, new Meter(this.#meterParts, caller), resolved));
+        const call = planned.get(incoming);
+        if ('error' in answer && answer.error !== PLANNED) throw answer.error;
+        if (call === undefined) throw new Error('A stage answered a call that was only planned.');
+        return call;
+      } finally {
+        this.release(incoming);
+      }
+    };
+  }
+
+  /** Puts a refusal in the ledger, for a request that no cell has refused. */
+  recordRefusal(labels: CallLabels, errorCode: string): void {
+    this.#refusals.record(labels, errorCode);
   }
 
   /** Gives back the request's share of the heap. It stays in memory until its answer has been sent or dropped. */
@@ -181,6 +226,10 @@ export class Pipeline {
     resolved.call = call;
     call.targets = eligibleTargets(call);
     return call;
+  }
+
+  #chain(stages: Stage[], last: Handler): Handler {
+    return stages.reduceRight<Handler>((next, stage) => this.#handlerOf(stage, next), last);
   }
 
   /** Turns what a stage throws into an outcome, so that the stages above it can add to that. */

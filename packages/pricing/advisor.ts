@@ -36,6 +36,7 @@ export function advisedHoldRates(
   const readTokens = inputTokens + outputTokens;
   const own = prices.holdRates(inputTokens * (uses + 1), factors);
   const advised = advisorPrices.holdRates(readTokens * uses, {
+    processing: factors.processing,
     region: factors.region,
     cacheWrite: advisor.cacheWrite,
   });
@@ -62,7 +63,11 @@ export function priceAdvised(call: AdvisedCall, usage: Usage, facts: BillingFact
   const { advisorUsage, region } = facts;
   if (advisorUsage === undefined) return prices.price(usage, factors, facts);
   const own = prices.price(without(usage, advisorUsage), factors, facts);
-  const advised = advisorPrices?.price(advisorUsage, { region: factors.region }, { region });
+  const advised = advisorPrices?.price(
+    advisorUsage,
+    { processing: factors.processing, region: factors.region },
+    { region },
+  );
   const lacksPrice = advised === undefined || advised.unpriced !== undefined;
   const unpriced = lacksPrice ? [...(own.unpriced ?? []), advisorName(advisor)] : own.unpriced;
   if (advised === undefined) return { ...own, usage, unpriced };

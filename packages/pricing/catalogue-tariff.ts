@@ -1,4 +1,4 @@
-import type { ConditionalPrice, ModelInfo, ModelPrice } from '@pydantic/genai-prices';
+import type { ConditionalPrice, ModelInfo, ModelPrice, PriceVariant } from '@pydantic/genai-prices';
 import type { Rates } from '../contracts/usage.ts';
 import { isReadingModel } from './model-ids.ts';
 import type { UnitPrices } from './quantities.ts';
@@ -125,6 +125,10 @@ export function imageModelRates(model: ModelInfo, atMs: number): Omit<ImageModel
   return { textInput: input, imageInput, output: imageOutput ?? output };
 }
 
+export function isBatchVariant({ when }: PriceVariant): boolean {
+  return when.processing === 'batch' && Object.keys(when).length === 1;
+}
+
 /** `hostFactor` multiplies every token rate. */
 export function catalogueTariff(model: ModelInfo, atMs: number, terms: Terms = {}, hostFactor = 1): Tariff {
   const prices = pricesAt(model, atMs);
@@ -132,15 +136,20 @@ export function catalogueTariff(model: ModelInfo, atMs: number, terms: Terms = {
     scaleSchedule(scheduleOf({ ...prices, ...changed }), hostFactor);
   const hasInput = prices.input_mtok !== undefined;
   const tierPrices = new Map<string, ModelPrice>();
-  for (const variant of model.price_variants ?? []) {
+  let batchPrices: ModelPrice | undefined;
+  for (const variant of (model.price_variants ?? []).filter((each) => applies(each, atMs))) {
     const tier = variant.when.service_tier;
     // Where variants overlap, the catalogue gives the first precedence.
-    if (tier !== undefined && applies(variant, atMs))
-      tierPrices.set(tier, { ...variant.prices, ...tierPrices.get(tier) });
+    if (tier !== undefined) tierPrices.set(tier, { ...variant.prices, ...tierPrices.get(tier) });
+    if (isBatchVariant(variant)) batchPrices = { ...variant.prices, ...batchPrices };
   }
   return {
     standard: scheduleWith({}),
     tiers: new Map([...tierPrices].map(([tier, changed]) => [tier, scheduleWith(changed)])),
+    batch: batchPrices && {
+      standard: scheduleWith(batchPrices),
+      unitRates: unitRatesOf(catalogueUnitPrices(batchPrices)),
+    },
     unlistedTierFactor: UNLISTED_TIER_FACTOR,
     terms,
     // The catalogue also leaves out the rate of a classifier whose output is free.

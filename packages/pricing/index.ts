@@ -1,12 +1,12 @@
 import { type Clock, systemClock } from '../base/clock.ts';
 import { knownName, profileOf } from '../profiles/index.ts';
 import type { ModelProfile } from '../profiles/schema.ts';
+import { sheetOf } from './batch-sheet.ts';
 import { BUNDLED_CATALOGUE, type Catalogue, type CatalogueEntry } from './catalogue.ts';
 import { catalogueTariff, imageModelRates, isPriceable } from './catalogue-tariff.ts';
 import { datedSheet } from './dated-sheet.ts';
 import type { PricedProvider, PricedTarget } from './inputs.ts';
 import type { PriceSheet } from './price-sheet.ts';
-import { TariffSheet } from './sheet.ts';
 import type { Terms } from './tariff.ts';
 import {
   minSecondsAt,
@@ -59,14 +59,11 @@ export function priceSheetFor(
   };
   if (target.price !== undefined) {
     const tariff = writtenTariff(target.price, { ...common, tierFactors: prepaidTiers(provider.api) });
-    return new TariffSheet(tariff, cachesUnasked);
+    return sheetOf(tariff, cachesUnasked);
   }
   const entry = pricedEntry(provider, target.model, catalogue);
   if (entry === undefined) return undefined;
   const terms = { ...common, ...publishedTerms(entry.vendor, entry.model.id) };
   const hostFactor = hostFactorOf(provider, entry);
-  return datedSheet(
-    (atMs) => new TariffSheet(catalogueTariff(entry.model, atMs, terms, hostFactor), cachesUnasked),
-    clock,
-  );
+  return datedSheet((atMs) => sheetOf(catalogueTariff(entry.model, atMs, terms, hostFactor), cachesUnasked), clock);
 }

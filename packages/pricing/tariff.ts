@@ -54,6 +54,8 @@ export interface Terms {
 export interface Tariff {
   standard: Schedule;
   tiers: Map<string, Schedule>;
+  /** What the vendor's batch API charges, where that is known. */
+  batch?: Pick<Tariff, 'standard' | 'unitRates'>;
   /** Assumed of a tier that is not listed, as a multiple of the standard rates, unless a listed tier is dearer. */
   unlistedTierFactor: number;
   terms: Terms;

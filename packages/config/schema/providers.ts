@@ -132,6 +132,8 @@ const providerFields = z.strictObject({
    * Default: it may, except an object in a bucket at Vertex or Bedrock.
    */
   foreignIds: z.enum(['allow', 'refuse']).optional(),
+  /** Whether it has OpenAI's or Anthropic's batch API. Default: only those two vendors have. */
+  batches: z.boolean().optional(),
   breaker: breakerSchema.prefault({}),
   timeouts: timeoutsSchema.prefault({}),
 });

@@ -83,6 +83,13 @@ export function cascadeStage(services: Services): Stage {
   return (call, next) => {
     const config = call.alias.config.cascade;
     if (config === undefined || call.isPinned) return next(call);
+    if (call.incoming.isPlanned) {
+      // A plan is held at the price of its first target, so the cheap ones go last.
+      return next({
+        ...call,
+        targets: call.targets.toSorted((one, other) => Number(isCheap(one)) - Number(isCheap(other))),
+      });
+    }
     return runCascade(services, next, { ...call, caps: capsOf(call) }, config);
   };
 }

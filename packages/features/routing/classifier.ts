@@ -24,6 +24,7 @@ async function classify(services: Services, call: ModelCall, next: Handler, advi
 export function classifier(services: Services): Stage {
   return (call, next) => {
     const adviser = call.alias.config.classifier;
-    return adviser === undefined || call.targets.length < 2 ? next(call) : classify(services, call, next, adviser);
+    if (adviser === undefined || call.targets.length < 2 || call.incoming.isPlanned) return next(call);
+    return classify(services, call, next, adviser);
   };
 }

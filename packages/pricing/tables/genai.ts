@@ -98,7 +98,7 @@ function meteredPart(prices: ModelPrice): ModelPrice {
   );
 }
 
-/** Anthropic's `speed` is a service tier to the gateway. No call meets the other conditions, such as a batch's. */
+/** Anthropic's `speed` is a service tier to the gateway. Other conditions are left out, so a batch costs half. */
 function tierVariant({ when, prices, constraint }: PriceVariant): PriceVariant[] {
   const tier = when.service_tier ?? when.speed;
   if (tier === undefined || Object.keys(when).length > 1) return [];

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { ConditionalPrice, ModelPrice } from '@pydantic/genai-prices';
 import type { CatalogueEntry } from '../catalogue.ts';
-import { CATALOGUE_UNIT_KEYS, catalogueTariff, pricesOverTime } from '../catalogue-tariff.ts';
+import { CATALOGUE_UNIT_KEYS, catalogueTariff, isBatchVariant, pricesOverTime } from '../catalogue-tariff.ts';
 import { isReadingModel } from '../model-ids.ts';
 import { UNITS } from '../quantities.ts';
 import { LOWEST_LIKELY_RATE } from '../tariff.ts';
@@ -109,5 +109,6 @@ export function withKnownDetail(model: ListedModel, present: ListedModel | undef
   const known = (present.price_variants ?? []).filter(({ when }) => when.service_tier !== undefined);
   const fresh = isSteady([...history, ...known]) ? (model.price_variants ?? []) : [];
   const others = known.filter(({ when }) => !fresh.some((variant) => variant.when.service_tier === when.service_tier));
-  return { ...model, prices, price_variants: [...fresh, ...others] };
+  const ofBatches = (present.price_variants ?? []).filter(isBatchVariant);
+  return { ...model, prices, price_variants: [...fresh, ...others, ...ofBatches] };
 }

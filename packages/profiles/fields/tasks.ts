@@ -16,4 +16,6 @@ export type Task = (typeof TASKS)[number];
 export const taskFields = {
   /** What it can do. A model without this may be tried on every route. */
   tasks: z.array(z.enum(TASKS)).min(1).max(TASKS.length),
+  /** Whether its provider's batch API takes it. Default: the provider's `batches`. */
+  batches: z.boolean(),
 };

@@ -13,6 +13,7 @@ import { readBody } from '../request-body.ts';
 import { answerIfCut, respond, turnAway } from '../respond.ts';
 import { signInCaller } from '../sign-in.ts';
 import type { Slot } from '../slot.ts';
+import { storeBody } from '../stored-body.ts';
 import { discardRest } from '../upload.ts';
 
 function queryOf({ url }: FastifyRequest): URLSearchParams {
@@ -53,6 +54,10 @@ async function serve(
       query: queryOf(request),
       cancellation,
       body: () => readBody(raw, admitted),
+      storedBody(maxBytes) {
+        spool ??= new Spool(admitted, services.logger);
+        return storeBody(raw, admitted, spool, maxBytes);
+      },
       form(rules) {
         spool ??= new Spool(admitted, services.logger);
         return readForm(raw, admitted, rules, spool);
