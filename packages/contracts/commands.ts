@@ -220,6 +220,15 @@ const JOB_QUERIES = [
   }),
 ] as const;
 
+/** Asks what a Reserve would be refused for just now, if anything. */
+const roomQuerySchemaOf = (version: number) =>
+  z.strictObject({
+    kind: z.literal('room'),
+    ...claimFieldsOf(version),
+    job: holdForJobSchema.pick({ largestLine: true }).optional(),
+    draw: idSchema.optional(),
+  });
+
 const querySchemaOf = (version: number) =>
   z.discriminatedUnion('kind', [
     /** The limits of one caller. */
@@ -229,10 +238,7 @@ const querySchemaOf = (version: number) =>
     z.strictObject({ kind: z.literal('breaker') }),
     /** The head of the partition. */
     z.strictObject({ kind: z.literal('head') }),
-    /** What a Reserve would be refused for just now, if anything. */
-    ...(version >= 2
-      ? [z.strictObject({ kind: z.literal('room'), ...claimFieldsOf(version), draw: idSchema.optional() })]
-      : []),
+    ...(version >= 2 ? [roomQuerySchemaOf(version)] : []),
     ...(version >= 2 ? JOB_QUERIES : []),
   ]);
 export type Query = z.infer<ReturnType<typeof querySchemaOf>>;

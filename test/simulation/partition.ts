@@ -6,6 +6,7 @@ import { RULES_VERSION, rulesOf } from '../../packages/contracts/rules.ts';
 import { keySettings, PROOF, START, tenantSettings } from './samples.ts';
 
 export const LEASE_MS = 60_000;
+export const CLAIM_MS = 10_000;
 
 /** A token costs a micro-dollar, in or out. */
 const RATES = { input: 1, output: 1 };
@@ -98,6 +99,40 @@ export class Partition {
   record(id: string, outputTokens?: number, fields: object = {}): Result {
     const meter = outputTokens === undefined ? undefined : meterOf(outputTokens);
     return this.send('Record', { id, labels: this.labels(id), ending: { status: 'ok' }, meter, ...fields });
+  }
+
+  job(job: string, action: object, fields: object = {}): Result {
+    return this.send('Job', { job, action, ...fields });
+  }
+
+  openJob(job: string, holder = 'first'): Result {
+    return this.job(job, { kind: 'open', jobKind: 'batch', data: '{}', holder, leaseMs: CLAIM_MS });
+  }
+
+  /** Takes the hold `JOB.NUMBER`, for lines that have this much output together. */
+  holdLines(job: string, calls: number, outputTokens: number, { number = 0, demand = {}, ...fields } = {}): Result {
+    return this.reserve(`${job}.${number}`, outputTokens, {
+      demand: { calls, ...demand },
+      job: { id: job, number },
+      ...fields,
+    });
+  }
+
+  /** A line without tokens failed, and was not billed. */
+  settleLines(hold: string, lines: [line: number, outputTokens?: number, fields?: object][], fields = {}): Result {
+    const settled = lines.map(([line, tokens, more]) => {
+      const result =
+        tokens === undefined ? { ending: { status: 'failed' } } : { ending: { status: 'ok' }, meter: meterOf(tokens) };
+      return { line, ...result, ...more };
+    });
+    return this.send('SettleLines', { hold, lines: settled, ...fields });
+  }
+
+  /** Closes the job at its present version, and finishes it. */
+  closeJob(job: string, rest = 'release', status = rest === 'release' ? 'ok' : rest): Result {
+    const end = { rest, ending: { status } };
+    this.job(job, { kind: 'close', version: this.cell.jobs.get(job).version, end });
+    return this.job(job, { kind: 'finish', end });
   }
 
   tickAfter(ms: number): Result {

@@ -180,6 +180,35 @@ function loadPrices(partition: Partition): void {
   }
 }
 
+function runJobs(partition: Partition): void {
+  partition.time += 80 * HOUR_MS;
+  partition.openJob('batch');
+  partition.holdLines('batch', 5, 500, { labels: { user: 'ann' }, demand: { inputTokens: 50, outputRate: 1.37 } });
+  partition.holdLines('batch', 2, 100, { number: 1 });
+  partition.job('batch', { kind: 'move', version: 1, state: 'running', data: '{"id":"batch_1"}' });
+  partition.job('batch', { kind: 'leave', holder: 'first', dueInMs: 1_000 });
+  partition.reserve('drawing', 50, { draw: 'batch.1' });
+  partition.release('drawing');
+  partition.tickAfter(25 * HOUR_MS);
+  partition.send('Read', { cell: 'partition', query: { kind: 'jobs', max: 10 } });
+  partition.job('batch', { kind: 'claim', holder: 'second', leaseMs: 1_000 });
+  const held = { inputTokens: 10, outputTokens: 100 };
+  const lines = [[7, 60, { held, labels: { user: 'bob' } }], [2, 400, { held }], [40]];
+  partition.settleLines('batch.0', lines, { requestId: 'batch_1' });
+  partition.repeat();
+  partition.settleLines('batch.1', [
+    [0, 5],
+    [1, 6],
+  ]);
+  partition.closeJob('batch', 'unconfirmed');
+  partition.reserve('background', 20);
+  partition.openJob('response');
+  partition.job('response', { kind: 'adopt', hold: 'background', number: 0 });
+  partition.tickAfter(HOUR_MS);
+  partition.settleLines('background', [[0, 8]]);
+  partition.closeJob('response');
+}
+
 /** A short history with every kind of command and event, which begins under the first rules and switches to the newest. */
 export function playScript(): Partition {
   const random = new Random(SEED);
@@ -195,6 +224,7 @@ export function playScript(): Partition {
   tripBreaker(partition);
   isolateFaults(partition);
   correctClock(partition);
+  runJobs(partition);
   leaveTenantOut(partition);
   manage(partition);
   loadPrices(partition);

@@ -13,11 +13,12 @@ import { budgetNow, type MatchedBudget } from '../budgets/budgets.ts';
 import { drainTimeMs, resetTimeMs } from '../budgets/counters.ts';
 import { countersOf, countersWithinRoom, limitsOfCall, type MatchedLimit } from '../budgets/matching.ts';
 import { type Decision, declinedBefore, isStale, stale, unrecorded } from '../decision.ts';
-import { checkJobTakesHold, countsLines, demandOfOneLine } from '../jobs/admission.ts';
+import { checkJobTakesHold, demandOfOneLine, limitsCounting } from '../jobs/admission.ts';
 import { creditedWith, drawOn, holdToDrawOn } from '../jobs/draws.ts';
 import type { Cell, Hold } from '../state.ts';
 
 type Reserve = CommandOf<'Reserve'>;
+type RoomQuery = Extract<Query, { kind: 'room' }>;
 
 /** A refusal, with its ledger row. */
 export function refusedCall(command: Reserve | CommandOf<'Record'>, refusal: Refusal, now: number): Decision {
@@ -89,13 +90,12 @@ function budgetsOfCall(cell: Cell, limits: MatchedLimit[], source: Hold | undefi
 }
 
 /** Says whether a call would be admitted just now. It leaves no record, so a waiting call can ask again and again. */
-export function answerRoom(cell: Cell, query: Extract<Query, { kind: 'room' }>, now: number): Decision {
+export function answerRoom(cell: Cell, query: RoomQuery, now: number): Decision {
   const { labels, proof, demand, caps, draw } = query;
-  const turnedAway = checkClaimant(cell, labels, proof, now);
+  const limits = limitsOfCall(cell, labels, caps);
+  const turnedAway = checkClaimant(cell, labels, proof, now) ?? checkOneLine(cell, query, limits, now);
   if (turnedAway !== undefined) return unrecorded({ outcome: 'refused', refusal: turnedAway });
-  const enforced = limitsOfCall(cell, labels, caps).filter(
-    (matched) => matched.isEnforced && (demand.calls === undefined || countsLines(matched)),
-  );
+  const enforced = limitsCounting(demand, limits).filter(({ isEnforced }) => isEnforced);
   const admission = admit(
     cell,
     budgetsOfCall(cell, enforced, holdToDrawOn(cell, draw, labels.tenant), now),
@@ -107,7 +107,13 @@ export function answerRoom(cell: Cell, query: Extract<Query, { kind: 'room' }>, 
 }
 
 /** Each line is a request of its own, so a limit on each request is checked against one line, and counts nothing. */
-function checkOneLine(cell: Cell, { demand, job }: Reserve, limits: MatchedLimit[], now: number): Refusal | undefined {
+function checkOneLine(
+  cell: Cell,
+  { demand, job }: Pick<RoomQuery, 'demand' | 'job'>,
+  limits: MatchedLimit[],
+  now: number,
+): Refusal | undefined {
+  if (demand.calls === undefined) return undefined;
   const own = limits.filter(({ isPerRequest, isEnforced }) => isPerRequest && isEnforced);
   const admission = admit(
     cell,
@@ -161,8 +167,7 @@ export function decideReserve(cell: Cell, command: Reserve, now: number, rules: 
     checkClaimant(cell, labels, command.proof, now) ?? (job && checkJobTakesHold(cell, job.id, job.number));
   if (turnedAway !== undefined) return refusedCall(command, turnedAway, now);
   const limits = limitsOfCall(cell, labels, command.caps);
-  if (demand.calls === undefined) return reserveWithin(cell, command, limits, now, rules);
   const tooLarge = checkOneLine(cell, command, limits, now);
   if (tooLarge !== undefined) return refusedCall(command, tooLarge, now);
-  return reserveWithin(cell, command, limits.filter(countsLines), now, rules);
+  return reserveWithin(cell, command, limitsCounting(demand, limits), now, rules);
 }

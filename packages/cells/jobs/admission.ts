@@ -24,9 +24,14 @@ export function checkJobTakesHold(cell: Cell, id: string, number: number): Refus
 }
 
 /** A limit on the pace of calls or tokens says nothing about lines that run over hours. A limit on money always counts. */
-export function countsLines({ limit, isPerRequest }: MatchedLimit): boolean {
+function countsLines({ limit, isPerRequest }: MatchedLimit): boolean {
   const isPace = limit.rate !== undefined || limit.window === 'minute';
   return !isPerRequest && (limit.unit === 'micros' || !isPace);
+}
+
+/** Those of a call's limits that its hold counts against. */
+export function limitsCounting(demand: Demand, limits: MatchedLimit[]): MatchedLimit[] {
+  return demand.calls === undefined ? limits : limits.filter(countsLines);
 }
 
 /** The demand that a limit on each request is checked against: the largest line, or else the average one. */
