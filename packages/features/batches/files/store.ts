@@ -6,7 +6,7 @@ import { retentionMs } from '../../../config/schema/policy.ts';
 import { type Migration, type Sql, timeOf } from '../../../database/sql.ts';
 import type { Services } from '../../../pipeline/call.ts';
 import { KEPT_BY_GATEWAY } from '../../../pipeline/objects/objects.ts';
-import { Seal } from '../seal.ts';
+import { Seal } from '../../seal.ts';
 
 /** No vendor's id starts so. */
 export const STORED_FILE_PREFIX = 'file-tollgate';

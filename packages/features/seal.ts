@@ -1,12 +1,12 @@
-/** Encrypts what batches keep in the ledger's database, whose readers may see spend but not prompts. */
+/** Encrypts the content that features keep in the ledger's database, whose readers may see spend but not prompts. */
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto';
-import type { Digests } from '../../cell-client/digests.ts';
+import type { Digests } from '../cell-client/digests.ts';
 
 const CIPHER = 'aes-256-gcm';
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 
-/** Each file or batch has a key of its own, made from the installation's. */
+/** Each file, batch or response has a key of its own, made from the installation's. */
 export class Seal {
   readonly #key: Buffer;
 
