@@ -170,9 +170,13 @@ export class CellClient implements LocalSender {
   }
 
   /** A partition's jobs that wait for a claim. The directory's `jobs` entries say which partitions can have any. */
-  async dueJobs(partition: number, max: number, kinds?: string[]): Promise<DueJob[]> {
+  dueJobs(partition: number, max: number, kinds?: string[]): Promise<DueJob[]> {
+    return this.listJobs(partition, { max, kinds });
+  }
+
+  async listJobs(partition: number, query: Omit<Extract<Query, { kind: 'jobs' }>, 'kind'>): Promise<DueJob[]> {
     if (this.#down.has(partition)) throw new LogUnavailableError('the log is down');
-    const draft: Draft<'Read'> = { type: 'Read', query: { kind: 'jobs', max, kinds } };
+    const draft: Draft<'Read'> = { type: 'Read', query: { kind: 'jobs', ...query } };
     return ((await this.#askPartition<'Read'>(partition, PARTITION_CELL, draft, this.waitMs)) as Figures<'jobs'>)
       .figures;
   }

@@ -67,7 +67,7 @@ export function sourceText({ topic, partition, offset }: TopicSource): string {
 }
 
 /** JSON stays as it was written, less its line breaks. Anything else, such as a proxy's page, becomes a string. */
-function embeddable(text: string): string {
+export function embeddable(text: string): string {
   try {
     JSON.parse(text);
     return text.replace(/[\r\n]+/g, '');

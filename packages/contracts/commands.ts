@@ -217,6 +217,8 @@ const JOB_QUERIES = [
     kind: z.literal('jobs'),
     max: z.int().min(1).max(MAX_DUE_JOBS),
     kinds: z.array(idSchema).max(100).optional(),
+    /** Lists jobs whether or not they are due, in the order of their ids. */
+    all: z.strictObject({ tenant: nameSchema.optional(), after: nameSchema.optional() }).optional(),
   }),
 ] as const;
 

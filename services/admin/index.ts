@@ -13,6 +13,7 @@ import { adjustmentRoutes } from './routes/adjustments.ts';
 import { auditRoutes } from './routes/audit.ts';
 import { budgetRoutes } from './routes/budgets.ts';
 import { clockRoutes } from './routes/clock.ts';
+import { jobRoutes } from './routes/jobs.ts';
 import { keyRoutes } from './routes/keys.ts';
 import { ledgerRoutes } from './routes/ledger.ts';
 import { priceRoutes } from './routes/prices.ts';
@@ -66,6 +67,7 @@ export function adminRoutes(context: IngressContext, featureRoutes: AdminRoutes[
     tenantRoutes(services, new Tenants(services, keys)),
     keyRoutes(services, keys),
     budgetRoutes(services),
+    jobRoutes(services),
     adjustmentRoutes(services),
     providerRoutes(services),
     priceRoutes(services),

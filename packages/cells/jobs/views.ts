@@ -24,22 +24,45 @@ export function jobView(cell: Cell, id: string): JobView | null {
   return { id, tenant: nameOfCell(cell.id), ...job, holds };
 }
 
-export function dueJobs(
-  state: PartitionState,
-  { max, kinds }: Extract<Query, { kind: 'jobs' }>,
-  now: number,
-): DueJob[] {
-  const due: [dueAt: number, job: DueJob][] = [];
+type JobsQuery = Extract<Query, { kind: 'jobs' }>;
+
+function jobsOf(state: PartitionState, { kinds }: JobsQuery): [dueAt: number, job: DueJob][] {
+  const jobs: [number, DueJob][] = [];
   for (const cell of state.cells.values()) {
     for (const [id, job] of cell.jobs) {
-      if (job.dueAt > now || kinds?.includes(job.kind) === false) continue;
-      due.push([job.dueAt, { id, tenant: nameOfCell(cell.id), kind: job.kind, state: job.state }]);
+      if (kinds?.includes(job.kind) === false) continue;
+      jobs.push([job.dueAt, { id, tenant: nameOfCell(cell.id), kind: job.kind, state: job.state }]);
     }
   }
-  return due
-    .sort(([one], [other]) => one - other)
-    .slice(0, max)
-    .map(([, job]) => job);
+  return jobs;
+}
+
+/** Tenants and kinds take turns, so that however many jobs one has, a list of bounded length shows the others'. */
+function inTurns(jobs: DueJob[]): DueJob[] {
+  const counts = new Map<string, number>();
+  const rounds: DueJob[][] = [];
+  for (const job of jobs) {
+    const name = `${job.tenant} ${job.kind}`;
+    const round = counts.get(name) ?? 0;
+    counts.set(name, round + 1);
+    rounds[round] ??= [];
+    rounds[round].push(job);
+  }
+  return rounds.flat();
+}
+
+export function dueJobs(state: PartitionState, query: JobsQuery, now: number): DueJob[] {
+  const { max, all } = query;
+  const jobs = jobsOf(state, query);
+  if (all === undefined) {
+    const due = jobs.filter(([dueAt]) => dueAt <= now).sort(([one], [other]) => one - other);
+    return inTurns(due.map(([, job]) => job)).slice(0, max);
+  }
+  return jobs
+    .map(([, job]) => job)
+    .filter(({ id, tenant }) => id > (all.after ?? '') && tenant === (all.tenant ?? tenant))
+    .sort((one, other) => (one.id < other.id ? -1 : 1))
+    .slice(0, max);
 }
 
 /** Tells jobs from calls, since a hold that is a day old is normal for the one and a fault in the other. */

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { labelSchema, nameSchema } from '../../base/text.ts';
+import { MAX_CONCURRENCY } from '../../contracts/batch.ts';
 import { alertsSchema } from './alerts.ts';
 import { identitySchema } from './identity.ts';
 import { intakesSchema } from './intakes.ts';
@@ -36,6 +37,8 @@ export const configSchema = z.strictObject({
   /** The bearer token that `/metrics` demands, unless TOLLGATE_METRICS_KEY is set. */
   metricsKey: secret.optional(),
   intakes: intakesSchema,
+  /** How many lines of one local batch run at once. */
+  localBatchConcurrency: numeric(z.int().min(1).max(MAX_CONCURRENCY)).default(16),
   identity: identitySchema,
   alerts: alertsSchema,
   guardrails: guardrailsSchema,

@@ -2,7 +2,7 @@
 import type { CallError } from '../../base/errors.ts';
 import type { DialectName } from '../../dialects/wire.ts';
 import type { Incoming, Services } from '../call.ts';
-import { totalsOf } from '../meter/hold.ts';
+import { type Charge, totalsOf } from '../meter/hold.ts';
 import type { Outcome } from '../outcome.ts';
 import { type OutgoingBody, outgoingError, outgoingOf } from '../outgoing.ts';
 import type { Pipeline } from '../pipeline.ts';
@@ -14,6 +14,7 @@ export interface Answered {
   error: CallError | undefined;
   trail: string;
   modelCalls: number;
+  charges: readonly Charge[];
 }
 
 /** The request must not ask for a stream, unless `makeWhole` reads that to its end. */
@@ -32,6 +33,7 @@ export async function callWhole(
     error: 'error' in outcome.answer ? outcome.answer.error : undefined,
     trail: outcome.trail.join(),
     modelCalls: totalsOf(outcome.charges).modelCalls,
+    charges: outcome.charges,
   };
 }
 
@@ -43,5 +45,5 @@ export function turnAway(
 ): Answered {
   const error = asCallError(thrown, logger, requestId);
   events.emit('turnedAway', requestId, error, tenant);
-  return { outgoing: outgoingError(dialect, error), error, trail: '', modelCalls: 0 };
+  return { outgoing: outgoingError(dialect, error), error, trail: '', modelCalls: 0, charges: [] };
 }

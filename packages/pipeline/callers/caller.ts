@@ -16,6 +16,9 @@ export interface Caller {
   user?: string;
 }
 
+/** The settings of a token's caller, where its issuer names no key. */
+export const NO_KEY: Caller['keySettings'] = { tools: [], tags: {}, limits: [] };
+
 function callerOf({ directory, clock }: Cells, entry: KeyEntry | undefined, proof: string): Caller | undefined {
   const tenantSettings = entry && directory.tenant(entry.tenant)?.settings;
   if (!entry?.settings || !tenantSettings || !acceptsProof(entry.settings, proof, clock())) return undefined;

@@ -77,6 +77,8 @@ export interface JobKind<Data> {
 }
 
 export interface Jobs {
+  /** Throws what `open` would under rules 1, for a caller that must know before it begins. */
+  checkRules(caller: Caller): void;
   /**
    * Opens a job in `holding`, claimed by this process. The id has at most 56 letters, digits, `_` and `-`. Throws `CallError`
    * under rules 1, at the bound on jobs, and while the log is down.

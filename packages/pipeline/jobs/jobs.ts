@@ -63,13 +63,16 @@ export class JobService implements Jobs {
     await succeedsWithin(Promise.all([...this.#opened].map((claim) => claim.leave(0))), LEAVE_WAIT_MS);
   }
 
+  checkRules({ tenant }: Caller): void {
+    if ([tenantCell(tenant), ORGANISATION_CELL].every((cell) => this.#parts.client.rulesOf(cell).keepsJobs)) return;
+    const message = 'Work that outlives its request needs `tollgate upgrade`, which an operator has yet to run.';
+    throw gatewayError('conflict', message, { shouldRetry: false });
+  }
+
   async open<Data>(caller: Caller, kind: string, id: string, data: Data): Promise<Job<Data>> {
+    this.checkRules(caller);
     const { client, leaseMs } = this.#parts;
     const cell = tenantCell(caller.tenant);
-    if (![cell, ORGANISATION_CELL].every((each) => client.rulesOf(each).keepsJobs)) {
-      const message = 'Work that outlives its request needs `tollgate upgrade`, which an operator has yet to run.';
-      throw gatewayError('conflict', message, { shouldRetry: false });
-    }
     const terms: ClaimTerms = { holder: client.newId(), leaseMs: leaseMs() };
     const opening = { jobKind: kind, data: JSON.stringify(data), caller: { key: caller.key, proof: caller.proof } };
     const reply = await act(client, cell, id, { kind: 'open', ...opening, ...terms });

@@ -2,14 +2,12 @@ import { cleanLabel } from '../../../packages/base/text.ts';
 import { acceptsProof } from '../../../packages/cells/access.ts';
 import { TOKEN_PROOF } from '../../../packages/contracts/commands.ts';
 import type { Services } from '../../../packages/pipeline/call.ts';
-import type { Caller } from '../../../packages/pipeline/callers/caller.ts';
+import { type Caller, NO_KEY } from '../../../packages/pipeline/callers/caller.ts';
 import type { CallerGate } from '../../../packages/pipeline/callers/gate.ts';
 import { tokenRefused, type Verified, verifyToken } from './verify.ts';
 
 /** No real key has a colon in its name, so none can lend a token its rights or share its counters. */
 const TOKEN_KEY_PREFIX = 'jwt:';
-
-const NO_KEY: Caller['keySettings'] = { tools: [], tags: {}, limits: [] };
 
 /** The claim of that name, which may be a URL, or else the one at that dotted path. */
 function claimAt(claims: object, name: string): unknown {
