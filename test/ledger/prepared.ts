@@ -1,7 +1,9 @@
+import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { cp, mkdtemp, rename, rm, stat } from 'node:fs/promises';
+import { mkdir, mkdtemp, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 import { EmbeddedDriver } from '../../packages/database/embedded.ts';
 
 const DIST = fileURLToPath(new URL('../../dist', import.meta.url));
@@ -12,7 +14,9 @@ function ignore(): void {}
 /** Gives a data folder an empty embedded ledger, with no tables and no log id, which saves PGlite's first start. */
 export async function copyPreparedLedger(dataDir: string): Promise<void> {
   await prepareLedger();
-  await cp(PREPARED, join(dataDir, 'ledger'), { recursive: true });
+  await mkdir(dataDir, { recursive: true });
+  // Node's own `cp` takes 0.5 s of CPU for these thousand files, and the system's 0.06 s.
+  await promisify(execFile)('cp', ['-R', `${PREPARED}/.`, join(dataDir, 'ledger')]);
 }
 
 export async function prepareLedger(): Promise<void> {
