@@ -124,6 +124,14 @@ export class BatchStore {
     await this.#sql.query(`UPDATE batches SET public_id = $2, view = nullif($3, 'null') WHERE id = $1`, values);
   }
 
+  /** As `saveView`, unless another view has been stored since `batch` was read. */
+  async replaceView(batch: Batch, publicId: string, view: object): Promise<void> {
+    await this.#sql.query(
+      'UPDATE batches SET public_id = $2, view = $3 WHERE id = $1 AND view IS NOT DISTINCT FROM $4',
+      [batch.id, publicId, JSON.stringify(view), batch.view === undefined ? null : JSON.stringify(batch.view)],
+    );
+  }
+
   async remove(id: string): Promise<void> {
     await this.#sql.query(`UPDATE batches SET public_id = NULL, plan = NULL, expires_at = created_at WHERE id = $1`, [
       id,

@@ -46,7 +46,7 @@ export interface Routes {
 }
 
 /** What targets are made from. */
-interface Sources {
+export interface Sources {
   config: Config;
   clock: Clock;
   catalogue: Catalogue;
@@ -75,7 +75,7 @@ function pricesOfModel(
   );
 }
 
-function targetOf(sources: Sources, target: TargetConfig, id: string): Target {
+export function targetOf(sources: Sources, target: TargetConfig, id: string): Target {
   const { config, clock, catalogue } = sources;
   const provider = config.providers[target.provider];
   const prices = provider && priceSheetFor(provider, target, clock, catalogue);
