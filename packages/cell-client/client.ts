@@ -137,7 +137,12 @@ export class CellClient implements LocalSender {
 
   /** The rules that a sender to this cell can count on. A feature that needs newer ones asks for `tollgate upgrade`. */
   rulesOf(cell: string): Rules {
-    return this.#rulesAt(this.#partitionOf(cell));
+    return this.rulesAt(this.#partitionOf(cell));
+  }
+
+  /** A partition may have rules that this build does not know, and those still accept what it writes. */
+  rulesAt(partition: number): Rules {
+    return rulesOf(Math.min(this.#directory?.rules(partition) ?? FIRST_RULES.version, RULES_VERSION));
   }
 
   /** Switches one partition, whatever its decider knows. `upgradeRules` checks that first. */
@@ -169,16 +174,24 @@ export class CellClient implements LocalSender {
     return this.ask<'Read'>(cell, { type: 'Read', query }) as Promise<Figures<Kind> | Refused>;
   }
 
+  /** Asks a question that is never refused, of one of a partition's cells or of `PARTITION_CELL`. */
+  async readAt<Kind extends 'head' | 'jobs' | 'objects'>(
+    partition: number,
+    cell: string,
+    query: Query & { kind: Kind },
+  ): Promise<Figures<Kind>['figures']> {
+    if (this.#down.has(partition)) throw new LogUnavailableError('the log is down');
+    const reply = await this.#askPartition<'Read'>(partition, cell, { type: 'Read', query }, this.waitMs);
+    return (reply as Figures<Kind>).figures;
+  }
+
   /** A partition's jobs that wait for a claim. The directory's `jobs` entries say which partitions can have any. */
   dueJobs(partition: number, max: number, kinds?: string[]): Promise<DueJob[]> {
     return this.listJobs(partition, { max, kinds });
   }
 
-  async listJobs(partition: number, query: Omit<Extract<Query, { kind: 'jobs' }>, 'kind'>): Promise<DueJob[]> {
-    if (this.#down.has(partition)) throw new LogUnavailableError('the log is down');
-    const draft: Draft<'Read'> = { type: 'Read', query: { kind: 'jobs', ...query } };
-    return ((await this.#askPartition<'Read'>(partition, PARTITION_CELL, draft, this.waitMs)) as Figures<'jobs'>)
-      .figures;
+  listJobs(partition: number, query: Omit<Extract<Query, { kind: 'jobs' }>, 'kind'>): Promise<DueJob[]> {
+    return this.readAt<'jobs'>(partition, PARTITION_CELL, { kind: 'jobs', ...query });
   }
 
   /** Every partition's head, after all commands that are durable now. */
@@ -253,11 +266,6 @@ export class CellClient implements LocalSender {
     return Array.from({ length: this.#log.installation.partitions }, (_, partition) => partition);
   }
 
-  /** A partition may have rules that this build does not know, and those still accept what it writes. */
-  #rulesAt(partition: number): Rules {
-    return rulesOf(Math.min(this.#directory?.rules(partition) ?? FIRST_RULES.version, RULES_VERSION));
-  }
-
   #clockTerm(partition: number): number {
     return this.#directory?.clockTerm(partition) ?? 0;
   }
@@ -269,7 +277,7 @@ export class CellClient implements LocalSender {
     if (jumpMs < 0) for (const clock of this.#clocks) clock.noteClockWentBack();
     // A decider would ask for this too, but only after the next calls had been dated.
     for (const partition of jumpMs < -LEAP_MS ? this.#allPartitions() : []) {
-      if (!this.#rulesAt(partition).correctsTime) continue;
+      if (!this.rulesAt(partition).correctsTime) continue;
       const command = this.#commandOf<'SetClock'>(partition, PARTITION_CELL, { type: 'SetClock' });
       this.#append(partition, command, JSON.stringify(command), PROBE_WAIT_MS).catch(() => {});
     }
@@ -283,7 +291,7 @@ export class CellClient implements LocalSender {
     draft: Draft<Type>,
     replyTo?: string,
   ): StoredCommand {
-    const v = draft.type === 'SwitchRules' ? SWITCH_COMMAND_VERSION : this.#rulesAt(partition).commandVersion;
+    const v = draft.type === 'SwitchRules' ? SWITCH_COMMAND_VERSION : this.rulesAt(partition).commandVersion;
     const time = this.#readClock();
     const clock = this.#clocks[partition] as PartitionClock;
     const sentAt = draft.type === 'SetClock' ? time : clock.sentAt(time, this.#clockTerm(partition));

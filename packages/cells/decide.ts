@@ -15,6 +15,7 @@ import { answerRoom, decideReserve } from './holds/reserve.ts';
 import { decideJob } from './jobs/decide.ts';
 import { decideSettleLines } from './jobs/lines.ts';
 import { dueJobs, jobsOfHead, jobView } from './jobs/views.ts';
+import { objectsView } from './objects/view.ts';
 import type { Cell, PartitionState } from './state.ts';
 
 /** Whether the command is for a cell of its kind, and books its call to that cell's own tenant. */
@@ -81,6 +82,8 @@ export function answerRead(state: PartitionState, cell: Cell, { query }: Command
       return unrecorded({ outcome: 'figures', figures: jobView(cell, query.id) });
     case 'jobs':
       return unrecorded({ outcome: 'figures', figures: dueJobs(state, query, now) });
+    case 'objects':
+      return unrecorded({ outcome: 'figures', figures: objectsView(state, cell, query.keys) });
     case 'head':
       return unrecorded({ outcome: 'figures', figures: headOf(state, now) });
   }

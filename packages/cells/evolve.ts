@@ -22,6 +22,7 @@ import {
 } from './holds/books.ts';
 import { assertThat } from './invariants.ts';
 import { evolveJob } from './jobs/evolve.ts';
+import { evolveObjects } from './objects/evolve.ts';
 import type { Cell } from './state.ts';
 import { moveKeys } from './tenant-keys.ts';
 
@@ -187,5 +188,6 @@ function applyEvent(cell: Cell, event: Exclude<Event, BreakerEvent>, context: Ev
 export function evolve(cell: Cell, event: Event, context: EventContext): void {
   if (isBreakerEvent(event)) evolveBreaker(breakerOf(cell), event, context);
   else applyEvent(cell, event, context);
+  if (context.rules.keepsObjects) evolveObjects(cell, event, context.command, context.seq);
   remember(cell, event, context);
 }

@@ -14,6 +14,7 @@ import { evolve } from './evolve.ts';
 import { decideExpiries } from './holds/endings.ts';
 import { assertFollows } from './invariants.ts';
 import { withJobView } from './jobs/decide.ts';
+import { startIndex } from './objects/evolve.ts';
 import { RecordBuilder } from './record-builder.ts';
 import { type Cell, emptyCell, type PartitionState } from './state.ts';
 import { firstExpiry, sweep } from './sweep.ts';
@@ -48,7 +49,10 @@ function closeRecord(state: PartitionState, record: Unsealed, hash: string, cell
   state.now = now;
   state.latestAt = record.time === undefined ? undefined : record.now;
   const [first] = record.events;
-  if (first?.type === 'RulesSwitched') state.rules = rulesOf(first.rules).version;
+  if (first?.type === 'RulesSwitched') {
+    state.rules = rulesOf(first.rules).version;
+    if (!rulesOf(record.rules).keepsObjects) startIndex(state);
+  }
   if (first?.type === 'JobOpened') state.hasHadJobs = true;
   if (cell !== undefined) {
     state.cells.set(cell.id, cell);

@@ -10,6 +10,7 @@ const TABLES = [
   'expired',
   'jobs',
   'jobHolds',
+  'objects',
   'finished',
   'declined',
 ] as const;
@@ -47,7 +48,8 @@ function* linesOf(first: string, cells: [fields: string, tables: Rows[]][]): Gen
 /** The state as it is now, as lines of JSON. Only a copy is made at once, so a reader can pause between lines. */
 export function encodeState({ cells, ...partition }: PartitionState): Iterable<string> {
   const copies = Array.from(cells.values(), (cell): [string, Rows[]] => {
-    const { keys, counters, pastCounters, holds, expired, jobs, jobHolds, finished, declined, ...fields } = cell;
+    const { keys, counters, pastCounters, holds, expired, jobs, jobHolds, objects, finished, declined, ...fields } =
+      cell;
     return [encode(['cell', fields]), TABLES.map((table) => copyOfTable(cell, table))];
   });
   return linesOf(encode(['partition', partition]), copies);

@@ -10,6 +10,7 @@ import { FIRST_RULES } from '../contracts/rules.ts';
 import type { KeySettings, OrganisationSettings, Owner, TenantSettings, Zone } from '../contracts/settings.ts';
 import { tokenCostMicros } from '../pricing/cost.ts';
 import type { Breaker } from './breakers/state.ts';
+import type { ObjectBooks } from './objects/state.ts';
 
 /** Stands for "never" where JSON could not hold Infinity. */
 export const NEVER = Number.MAX_SAFE_INTEGER;
@@ -97,7 +98,7 @@ export interface Owned<Settings> {
 }
 
 /** A tenant, a provider or the organisation. Each uses the parts that concern it. */
-export interface Cell {
+export interface Cell extends ObjectBooks {
   id: string;
   revision: number;
   tenant?: Owned<TenantSettings>;
@@ -180,6 +181,7 @@ export function emptyCell(id: string): Cell {
     expired: new Map(),
     jobs: new Map(),
     jobHolds: new Map(),
+    objects: new Map(),
     finished: new Map(),
     declined: new Map(),
   };

@@ -12,6 +12,7 @@ import {
   MAX_JOB_LINES,
   settleLinesFields,
 } from './jobs.ts';
+import { objectsQuerySchema } from './objects.ts';
 import { recordedPricesSchema } from './prices.ts';
 import {
   breakerSettingsSchema,
@@ -241,7 +242,7 @@ const querySchemaOf = (version: number) =>
     /** The head of the partition. */
     z.strictObject({ kind: z.literal('head') }),
     ...(version >= 2 ? [roomQuerySchemaOf(version)] : []),
-    ...(version >= 2 ? JOB_QUERIES : []),
+    ...(version >= 2 ? ([...JOB_QUERIES, objectsQuerySchema] as const) : []),
   ]);
 export type Query = z.infer<ReturnType<typeof querySchemaOf>>;
 

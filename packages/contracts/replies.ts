@@ -2,6 +2,7 @@ import type { BreakerView } from './breakers.ts';
 import type { DirectoryEntry } from './directory.ts';
 import type { DueJob, JobView } from './jobs.ts';
 import type { BudgetRow, LimitRow } from './limits.ts';
+import type { FoundObjects } from './objects.ts';
 
 export type RefusalCode =
   | 'invalid_api_key'
@@ -107,6 +108,7 @@ export interface QueryResults {
   /** Null once it has closed. */
   job: JobView | null;
   jobs: DueJob[];
+  objects: FoundObjects;
 }
 
 export interface Figures<Kind extends keyof QueryResults = keyof QueryResults> {

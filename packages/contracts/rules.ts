@@ -22,6 +22,8 @@ export interface Rules {
   remembersKeys: boolean;
   /** A tenant's cell keeps jobs, whose holds no lease ends. */
   keepsJobs: boolean;
+  /** A tenant's cell keeps the ids of its objects at vendors, so that their owner is known without the ledger. */
+  keepsObjects: boolean;
 }
 
 /** Every partition begins with these, and keeps them until a `SwitchRules` command. */
@@ -35,6 +37,7 @@ export const FIRST_RULES: Rules = {
   correctsTime: false,
   remembersKeys: false,
   keepsJobs: false,
+  keepsObjects: false,
 };
 
 // A build that knows only rules 1 does not check a snapshot's rules, so it must not recognise these snapshots.
@@ -48,6 +51,7 @@ const RULES_2: Rules = {
   correctsTime: true,
   remembersKeys: true,
   keepsJobs: true,
+  keepsObjects: true,
 };
 
 /** Oldest first. */

@@ -196,6 +196,11 @@ CREATE TABLE ledger_objects (
 );
 `;
 
+/** Only files and batches are listed, and they are few beside the items. */
+const LISTED_OBJECTS = `
+CREATE INDEX ledger_objects_listed ON ledger_objects (tenant, kind, provider) WHERE kind IN ('file', 'batch');
+`;
+
 export const MIGRATIONS: readonly Migration[] = [
   { name: 'ledger-1-tables', sql: TABLES },
   { name: 'ledger-2-views', sql: VIEWS },
@@ -204,4 +209,5 @@ export const MIGRATIONS: readonly Migration[] = [
   { name: 'ledger-5-lines-and-clients', sql: LINES_AND_CLIENTS },
   { name: 'ledger-6-repeats', sql: REPEATS },
   { name: 'ledger-7-objects', sql: OBJECTS },
+  { name: 'ledger-8-listed-objects', sql: LISTED_OBJECTS },
 ];

@@ -190,6 +190,7 @@ export class Failover {
     await this.#breakers.succeeded(pass);
     servedBy.contentType = attempt.contentType;
     servedBy.fixedCostMicros = fixedCostOf(hold);
+    servedBy.heldTokens = hold.demand.inputTokens + hold.outputLimit;
     return { answer: result, servedBy };
   }
 }

@@ -25,6 +25,8 @@ export interface ServedBy {
   contentType?: string;
   /** What the attempt costs, if that is known before its answer. */
   fixedCostMicros?: number;
+  /** The most input and output that the attempt can use. */
+  heldTokens?: number;
 }
 
 export interface PendingAttempt {

@@ -184,7 +184,7 @@ class Parts {
       ...cells,
       current,
       ledger,
-      objects: new Objects({ ...cells, ledger }),
+      objects: new Objects({ client: cells.client, installation: log.installation, ledger, logger }),
       logger,
       dispatcher,
       jobs: this.#jobs,

@@ -1,7 +1,7 @@
 // Measures the search for vendors' ids in a request, beside the reading of that request.
 import { readRequest } from '../../packages/dialects/request/read.ts';
 import type { DialectName } from '../../packages/dialects/wire.ts';
-import { namedObjectsOf } from '../../packages/features/ownership/named.ts';
+import { namedObjectsOf } from '../../packages/pipeline/objects/named.ts';
 
 const ROUNDS = 7;
 const BYTES_IN_A_ROUND = 30_000_000;

@@ -58,9 +58,7 @@ describeBothWays("A vendor's objects", (newCluster) => {
         const thread = { type: 'continue', previous_message_id: id };
         expect(outcomeOf(await message(elsewhere(owner), { thread }))).toBe('ok');
         expect(owner.seen.at(-1)?.body.thread).toEqual(thread);
-        // A refusal waits 3 s for the ledger, so it is tried once, and only in the slow tier.
-        if (stream || byTier({ quick: true, slow: false })) return;
-        expect(outcomeOf(await message(elsewhere(claudeStranger()), { thread }))).toBe('400 invalid_request');
+        expect(outcomeOf(await message(elsewhere(claudeStranger()), { thread }))).toBe(NOT_FOUND);
       },
     );
 
@@ -120,7 +118,7 @@ describeBothWays("A vendor's objects", (newCluster) => {
   scene.it('I9: a count of tokens cannot continue a thread', CLAUDE, async (client) => {
     const thread = { type: 'continue', previous_message_id: newId('msg') };
     const reply = await message(client, { thread }, '/v1/messages/count_tokens');
-    expect([outcomeOf(reply), client.seen]).toEqual(['400 invalid_request', []]);
+    expect([outcomeOf(reply), client.seen]).toEqual([NOT_FOUND, []]);
   });
 
   scene.it("I9: Chat's audio is its tenant's", {}, async (owner) => {

@@ -125,7 +125,7 @@ describeBothWays('Responses that a request only names', (newCluster) => {
         const first = await site.ask('plain', 'responses', { model: firstModel }, [saying('Hello')]);
         const { input, fields } = STYLES[style]([], first, [saying('Go on')]);
         const refused = await say('plain', 'anthropic', input, fields);
-        expect(outcomeOf(refused)).toBe('400 invalid_request');
+        expect(outcomeOf(refused)).toBe(firstModel === 'openai' ? '400 invalid_request' : '404 not_found');
         expect(refused.body.error.message).toContain('`retention.content: true`');
       }
     });
@@ -199,7 +199,7 @@ describeBothWays('Responses that a request only names', (newCluster) => {
     const kept = await say('acme', 'anthropic', 'Hello', { user: 'bob' });
     await site.gateways[0].admin('/admin/erasures', { body: { tenant: 'acme', user: 'ada' } });
     for (const reply of [first, second])
-      expect(outcomeOf(await follow('acme', 'anthropic', reply))).toBe('400 invalid_request');
+      expect(outcomeOf(await follow('acme', 'anthropic', reply))).toBe('404 not_found');
     expect(outcomeOf(await follow('acme', 'anthropic', kept))).toBe('ok');
   });
 

@@ -6,10 +6,11 @@ import { nameOfObject, type VendorObject } from '../../contracts/objects.ts';
 import { isWrapped } from '../../dialects/neutral/signatures.ts';
 import { canNameAnswers, passesResponsesThrough } from '../../dialects/responses/references.ts';
 import type { ModelCall, Stage } from '../../pipeline/call.ts';
+import { type AnswerReader, itemsIn } from '../../pipeline/objects/made.ts';
+import { MAX_NAMED_OBJECTS, type NamedObject } from '../../pipeline/objects/named.ts';
 import type { Owners } from '../../pipeline/objects/owners.ts';
+import { isAtAccountOf } from '../../pipeline/objects/targets.ts';
 import type { Routes, Target } from '../../pipeline/resolve/routes.ts';
-import { MAX_NAMED_OBJECTS, type NamedObject } from './named.ts';
-import { isAtAccountOf } from './targets.ts';
 
 const DIGEST_LENGTH = 32;
 
@@ -28,11 +29,20 @@ export function canChangeAccount({ request, routes }: ModelCall): boolean {
 }
 
 /** Takes an item of an answer or of a history. */
-export function encryptedContentOf(item: JsonNode): VendorObject | undefined {
+function encryptedContentOf(item: JsonNode): VendorObject | undefined {
   const content = item.get('encrypted_content').asString();
   if (!content || isWrapped(content)) return undefined;
   return { kind: 'encrypted', id: hash('sha256', content).slice(0, DIGEST_LENGTH) };
 }
+
+/** An item's encrypted content is not whole until the item is done. */
+export const ENCRYPTED_READER: AnswerReader = {
+  notable: /"encrypted_content"/,
+  objectsIn(json) {
+    if (json.get('type').value === 'response.output_item.added') return [];
+    return itemsIn(json).flatMap((item) => encryptedContentOf(item) ?? []);
+  },
+};
 
 function asNamed(object: VendorObject): NamedObject {
   return { ...object, name: object.id, use: 'recalled', field: 'input' };
@@ -47,7 +57,7 @@ function noteReaders(call: ModelCall, owners: Owners, items: JsonNode[], content
     const makers = owners.knownMakers(contents[index]?.id ?? nameOfObject(id ?? ''));
     if (makers.length === 0) continue;
     const key = makers.join('\n');
-    const isReader = (target: Target): boolean => isAtAccountOf(call, target, makers);
+    const isReader = (target: Target): boolean => isAtAccountOf(call.routes.config, target, makers);
     const readers =
       readersByMakers.get(key) ?? new Set(call.targets.filter(isReader).map(({ providerName }) => providerName));
     readersByMakers.set(key, readers);

@@ -1,24 +1,25 @@
 // Puts the objects of one answer on record as its tenant's, before the caller can learn their ids.
 import { JsonNode } from '../../base/json/node.ts';
 import type { Logger } from '../../base/logger.ts';
-import { detailsOfObjects, type NotedObject, nameOfObject, OBJECTS_NOTE } from '../../contracts/objects.ts';
+import { groupOfKind, type NotedObject, nameOfObject, OBJECTS_NOTE } from '../../contracts/objects.ts';
 import { errorEvent } from '../../dialects/errors.ts';
 import { SentEvents } from '../../dialects/shared/sent-events.ts';
 import { parseEvent } from '../../dialects/shared/sse.ts';
 import type { Bytes } from '../../dialects/wire.ts';
 import type { ModelCall } from '../../pipeline/call.ts';
+import type { AnswerReader, ShownObject } from '../../pipeline/objects/made.ts';
+import { notesOf } from '../../pipeline/objects/notes.ts';
+import { conversationKeyOf } from '../../pipeline/objects/objects.ts';
 import type { Owners } from '../../pipeline/objects/owners.ts';
-import { type Answer, type AnswerStream, derivedStream, type Outcome } from '../../pipeline/outcome.ts';
+import { type Answer, type AnswerStream, derivedStream, type Outcome, type ServedBy } from '../../pipeline/outcome.ts';
 import { logUnavailable } from '../../pipeline/refusals.ts';
-import type { AnswerReader, ShownObject } from './made.ts';
+import { conversationOf } from './continuity.ts';
 
-/** This many of the longest ids stay far below the size of a command. */
-const OBJECTS_IN_A_NOTE = 100;
 const MAX_OBJECTS_IN_AN_ANSWER = 10_000;
 
 export interface Recording {
   call: ModelCall;
-  provider: string;
+  servedBy: ServedBy;
   reader: AnswerReader;
   /** The names of the objects that the request named and that are not its tenant's. */
   foreignNames: ReadonlySet<string>;
@@ -28,7 +29,7 @@ export class Recorder {
   readonly #owners: Owners;
   readonly #logger: Logger;
   readonly #recording: Recording;
-  #objectCount = 0;
+  readonly #names = new Set<string>();
 
   constructor(owners: Owners, logger: Logger, recording: Recording) {
     this.#owners = owners;
@@ -86,28 +87,32 @@ export class Recorder {
    * use of a foreign one goes on record too.
    */
   #claim({ kind, id, containerId }: ShownObject): NotedObject[] {
-    const { call, provider, foreignNames } = this.#recording;
+    const { call, servedBy, foreignNames } = this.#recording;
+    const provider = servedBy.target.providerName;
     const { requestId, tenant } = call.labels;
     const name = nameOfObject(id);
     const isMade = !foreignNames.has(name) && !(containerId && foreignNames.has(nameOfObject(containerId)));
-    const claim = { name, tenant, provider, isMade };
-    if ((!isMade && kind !== 'container') || this.#owners.has(claim)) return [];
-    this.#objectCount += 1;
-    if (this.#objectCount === MAX_OBJECTS_IN_AN_ANSWER + 1)
+    const claim = { name, kind, tenant, provider, isMade };
+    // Each turn puts its conversation on record again, so that a cell which has dropped it can follow its size once more.
+    const isKnown = this.#names.has(name) || (kind !== 'conversation' && this.#owners.has(claim));
+    if ((!isMade && kind !== 'container') || isKnown || this.#names.size > MAX_OBJECTS_IN_AN_ANSWER) return [];
+    this.#names.add(name);
+    if (this.#names.size > MAX_OBJECTS_IN_AN_ANSWER) {
       this.#logger.warn({ requestId, provider }, 'an answer has too many objects, and the rest will count as foreign');
-    if (this.#objectCount > MAX_OBJECTS_IN_AN_ANSWER) return [];
+      return [];
+    }
     this.#owners.remember(name, [claim]);
     return [{ kind, id, isMade }];
   }
 
   /** Says whether the answer may go on. */
   async #record(objects: NotedObject[]): Promise<boolean> {
-    const { call, provider } = this.#recording;
-    const notes: Promise<boolean>[] = [];
-    for (let start = 0; start < objects.length; start += OBJECTS_IN_A_NOTE) {
-      const details = detailsOfObjects(provider, objects.slice(start, start + OBJECTS_IN_A_NOTE));
-      notes.push(call.meter.note(OBJECTS_NOTE, details));
-    }
+    const { call, servedBy } = this.#recording;
+    const conversation = conversationOf(call.request);
+    const hasResponse = objects.some(({ kind }) => groupOfKind(kind) === 'response');
+    const sizes = { heldTokens: servedBy.heldTokens, conversation: conversation && conversationKeyOf(conversation) };
+    const details = notesOf(servedBy.target.providerName, objects, hasResponse ? sizes : undefined);
+    const notes = details.map((each) => call.meter.note(OBJECTS_NOTE, each));
     return (await Promise.all(notes)).every(Boolean);
   }
 }

@@ -30,7 +30,7 @@ function notStored({ id, param }: Reference): CallError {
   const message =
     `This tenant has no stored ${param === 'input' ? 'item' : 'response'} "${cleanLabel(id)}". It may be older than ` +
     '`retention.ttl`, erased, or made with `store: false`. Send the whole conversation as `input` instead.';
-  return gatewayError('invalid_request', message, { param });
+  return gatewayError('not_found', message, { param });
 }
 
 function tooLong(what: string): CallError {

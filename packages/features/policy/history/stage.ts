@@ -26,7 +26,7 @@ const NO_PREVIOUS_ID = /"previous_response_id":\s*null/g;
 
 function notKept({ id, param }: Reference): Error {
   const message = `"${cleanLabel(id)}" was not kept by the provider that made it, nor by the gateway. ${HOW_TO_CONTINUE}`;
-  return gatewayError('invalid_request', message, { param });
+  return gatewayError('not_found', message, { param });
 }
 
 /** The provider did not see `previous_response_id`, but the caller expects the answer to repeat it. */

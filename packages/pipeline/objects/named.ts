@@ -1,21 +1,19 @@
 // Finds the vendors' objects that a request names.
 import { gatewayError } from '../../base/errors.ts';
 import { MAX_JSON_DEPTH } from '../../base/json/limits.ts';
-import { isRecord } from '../../base/json/node.ts';
-import { nameOfObject, recordedConversationId, type VendorObject } from '../../contracts/objects.ts';
-import type { CallerRequest } from '../../dialects/wire.ts';
+import { isRecord, type JsonNode } from '../../base/json/node.ts';
+import { nameOfObject, recordedIdOf } from '../../contracts/objects.ts';
+import type { CallerRequest, DialectName } from '../../dialects/wire.ts';
 import { CLOUD_RESOURCE } from './addresses.ts';
 import { useOfItem } from './items.ts';
+import type { SoughtObject } from './owners.ts';
 import { hasRepeatedKey } from './repeated-keys.ts';
 import { USES, type Use } from './uses.ts';
 import { type Vocabulary, vocabularyOf } from './vocabularies.ts';
 
 export const MAX_NAMED_OBJECTS = 10_000;
 
-export interface NamedObject extends VendorObject {
-  /** The id, as `nameOfObject` gives it. */
-  name: string;
-  use: Use;
+export interface NamedObject extends SoughtObject {
   /** The field of the request that it stands in, at any depth. */
   field: string;
 }
@@ -38,7 +36,7 @@ class Search {
     this.#vocabulary = vocabulary;
     for (const [field, value] of Object.entries(fields)) {
       this.#field = field;
-      if (field === 'input') this.#readItems(value, fields.store !== false);
+      if (field === 'input' || field === 'items') this.#readItems(value, fields.store !== false);
       else if (field === 'prompt') this.#readPrompt(value);
       else if (field === 'conversation') this.#add(field, isRecord(value) ? value.id : value, 'required');
       else if (field === 'diagnostics' && isRecord(value)) this.#add('message', value.previous_message_id, 'quoted');
@@ -92,7 +90,7 @@ class Search {
 
   #add(kind: string, id: unknown, use: Use): void {
     if (typeof id !== 'string' || id === '') return;
-    const name = nameOfObject(kind === 'conversation' ? recordedConversationId(id) : id);
+    const name = nameOfObject(recordedIdOf({ kind, id }));
     const key = `${kind}:${name}`;
     const earlier = this.found.get(key);
     if (earlier !== undefined && USES.indexOf(earlier.use) >= USES.indexOf(use)) return;
@@ -104,14 +102,18 @@ class Search {
 }
 
 /** Throws `CallError` if they are too many, or if the provider might read other ids than the gateway does. */
-export function namedObjectsOf({ dialect, body: { latin1View } }: CallerRequest): NamedObject[] {
+export function objectsNamedIn(dialect: DialectName, fields: JsonNode): NamedObject[] {
   const vocabulary = vocabularyOf(dialect);
   if (vocabulary === undefined) return [];
-  const text = latin1View.raw();
+  const text = fields.raw();
   if (!vocabulary.mention.test(text)) return [];
-  if (hasRepeatedKey(text, latin1View.value)) {
+  if (hasRepeatedKey(text, fields.value)) {
     const message = 'An object in the body has the same key twice, which could hide an id. Send each key once.';
     throw gatewayError('invalid_request', message);
   }
-  return [...new Search(latin1View.value as Record<string, unknown>, vocabulary).found.values()];
+  return [...new Search(fields.value as Record<string, unknown>, vocabulary).found.values()];
+}
+
+export function namedObjectsOf({ dialect, body }: CallerRequest): NamedObject[] {
+  return objectsNamedIn(dialect, body.latin1View);
 }

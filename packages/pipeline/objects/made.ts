@@ -1,15 +1,16 @@
 // Finds the objects that an answer shows. It reads only places that the vendor fills, and never what the model wrote.
 import type { JsonNode } from '../../base/json/node.ts';
-import { recordedConversationId, type VendorObject } from '../../contracts/objects.ts';
+import { recordedIdOf, type VendorObject } from '../../contracts/objects.ts';
 import { containerIdOf } from '../../dialects/responses/facts.ts';
 import { GATEWAY_ITEM_ID } from '../../dialects/responses/items.ts';
 import type { DialectName } from '../../dialects/wire.ts';
-import { encryptedContentOf } from './encrypted.ts';
 import { isAlwaysLookedUp } from './items.ts';
 
 export interface ShownObject extends VendorObject {
   /** The container that a file is in. */
   containerId?: string;
+  /** It stood in a list of items, which may be the caller's own input. */
+  isListed?: boolean;
 }
 
 /** Reads the answer to one request. */
@@ -28,7 +29,7 @@ const CODE_RESULT = /^(?:bash_)?code_execution_tool_result$/;
 const FILE_ANNOTATIONS = new Set<unknown>(['container_file_citation', 'file_path']);
 
 const CONTAINER_OR_FILE = /"(?:container|container_id|file_id)"/;
-const STORED_ITEM = /"(?:output|response\.output_item\.(?:added|done)|container_id|file_id)"/;
+const STORED_ITEM = /"(?:output|response\.created|response\.output_item\.(?:added|done)|container_id|file_id)"/;
 
 function shown(kind: string, id: string | undefined, containerId?: string): ShownObject[] {
   return id ? [{ kind, id, containerId }] : [];
@@ -55,40 +56,42 @@ function objectsOfItem(item: JsonNode, isStored: boolean): ShownObject[] {
   ];
 }
 
-function itemsIn(json: JsonNode): JsonNode[] {
+export function itemsIn(json: JsonNode): JsonNode[] {
   return [json.get('item'), ...(json.get('response').optional() ?? json).get('output').asArray()];
 }
 
+/** Every event that has the response has its id, from the first on. */
+function responseIn(json: JsonNode): ShownObject[] {
+  const id = (json.get('response').optional() ?? json).get('id').asString() ?? '';
+  return GATEWAY_ITEM_ID.test(id) ? [] : shown('response', id);
+}
+
+function objectsOfResponse(json: JsonNode, isStored: boolean): ShownObject[] {
+  return [
+    ...(isStored ? responseIn(json) : []),
+    ...itemsIn(json).flatMap((item) => objectsOfItem(item, isStored)),
+    ...filesOfAnnotation(json.get('annotation')),
+  ];
+}
+
 function responsesReader(fields: JsonNode): AnswerReader | undefined {
-  const isStored = fields.get('store').value !== false;
+  // The vendor keeps a background response for a while, and a conversation's items, whatever `store` says.
+  const isStored =
+    fields.get('store').value !== false ||
+    fields.get('background').value === true ||
+    fields.get('conversation').present;
   const mayUseHostedTool = (): boolean =>
     fields.get('prompt').present ||
     fields.get('multi_agent').present ||
     [fields, ...fields.get('input').asArray()].some((holder) => hasTool(holder, HOSTED_TOOL));
   if (!isStored && !mayUseHostedTool()) return undefined;
-  return {
-    notable: STORED_ITEM,
-    objectsIn(json) {
-      return [
-        ...itemsIn(json).flatMap((item) => objectsOfItem(item, isStored)),
-        ...filesOfAnnotation(json.get('annotation')),
-      ];
-    },
-  };
+  return { notable: STORED_ITEM, objectsIn: (json) => objectsOfResponse(json, isStored) };
 }
 
-/** An item's encrypted content is not whole until the item is done. */
-export const ENCRYPTED_READER: AnswerReader = {
-  notable: /"encrypted_content"/,
-  objectsIn(json) {
-    if (json.get('type').value === 'response.output_item.added') return [];
-    return itemsIn(json).flatMap((item) => encryptedContentOf(item) ?? []);
-  },
-};
-
-/** A conversation is made at the vendor, and becomes the first tenant's that adds to it. */
+/** A foreign conversation becomes the first tenant's that adds to it. */
 export function conversationReader(id: string): AnswerReader {
-  return { notable: /"output"/, objectsIn: () => shown('conversation', recordedConversationId(id)) };
+  const conversation = shown('conversation', recordedIdOf({ kind: 'conversation', id }));
+  return { notable: /"output"/, objectsIn: () => conversation };
 }
 
 /** One reader that finds what any of these does. */
@@ -113,20 +116,22 @@ function mayStartContainer(fields: JsonNode): boolean {
   );
 }
 
+function objectsOfMessage(json: JsonNode, isKept: boolean): ShownObject[] {
+  const message = json.get('message').optional() ?? json.get('delta').optional() ?? json;
+  return [
+    ...(isKept ? shown('message', message.get('id').asString()) : []),
+    ...shown('container', message.get('container').get('id').asString()),
+    ...[json.get('content_block'), ...message.get('content').asArray()].flatMap(filesOfBlock),
+  ];
+}
+
 function messagesReader(fields: JsonNode): AnswerReader | undefined {
-  // With `diagnostics`, Anthropic keeps a fingerprint of the prompt under the answer's id.
-  const isKept = fields.get('diagnostics').present;
+  // Under the answer's id, Anthropic keeps a `thread`, and with `diagnostics` a fingerprint of the prompt.
+  const isKept = fields.get('diagnostics').present || fields.get('thread').present;
   if (!isKept && !mayStartContainer(fields)) return undefined;
   return {
     notable: isKept ? /"(?:message|container|file_id)"/ : CONTAINER_OR_FILE,
-    objectsIn(json) {
-      const message = json.get('message').optional() ?? json.get('delta').optional() ?? json;
-      return [
-        ...(isKept ? shown('message', message.get('id').asString()) : []),
-        ...shown('container', message.get('container').get('id').asString()),
-        ...[json.get('content_block'), ...message.get('content').asArray()].flatMap(filesOfBlock),
-      ];
-    },
+    objectsIn: (json) => objectsOfMessage(json, isKept),
   };
 }
 
@@ -135,9 +140,13 @@ function audioOfChoice(choice: JsonNode): ShownObject[] {
   return shown('audio', message.get('audio').get('id').asString());
 }
 
+function objectsOfCompletion(json: JsonNode): ShownObject[] {
+  return json.get('choices').asArray().flatMap(audioOfChoice);
+}
+
 function chatReader(fields: JsonNode): AnswerReader | undefined {
   if (!fields.get('audio').present) return undefined;
-  return { notable: /"audio"/, objectsIn: (json) => json.get('choices').asArray().flatMap(audioOfChoice) };
+  return { notable: /"audio"/, objectsIn: objectsOfCompletion };
 }
 
 /** Each takes a request's fields, and gives no reader if the request can make no object. */
@@ -146,3 +155,25 @@ export const ANSWER_READERS: Partial<Record<DialectName, (fields: JsonNode) => A
   messages: messagesReader,
   responses: responsesReader,
 };
+
+/** Of a listed item only its own id counts, since the caller may have written the containers and files that it names. */
+function objectsOfStored(json: JsonNode): ShownObject[] {
+  const isOneItem = json.get('id').present && json.get('type').present;
+  const listed = isOneItem ? [json] : json.get('data').asArray();
+  const items = listed.flatMap((item) => shown('item', item.get('id').asString()));
+  if (listed.length > 0) return items.map((item) => ({ ...item, isListed: true }));
+  const response = json.get('response').optional() ?? json;
+  const isStored = response.get('store').value !== false || response.get('background').value === true;
+  return objectsOfResponse(json, isStored);
+}
+
+const READERS_WITHOUT_REQUEST: Partial<Record<DialectName, (json: JsonNode) => ShownObject[]>> = {
+  chat: objectsOfCompletion,
+  messages: (json) => objectsOfMessage(json, json.get('diagnostics').present),
+  responses: objectsOfStored,
+};
+
+/** For an answer, an event or a list of items whose request is no longer at hand. */
+export function objectsShownIn(dialect: DialectName, json: JsonNode): ShownObject[] {
+  return READERS_WITHOUT_REQUEST[dialect]?.(json) ?? [];
+}
