@@ -29,6 +29,8 @@ export interface CallerSocket {
   send(frame: Bytes): Promise<void> | undefined;
   /** Sends the error's frame, if there is an error, and closes. Nothing is sent or received after that. */
   end(error?: CallError): void;
+  /** Closes as `end` does, for an error whose frame has been sent already. */
+  hangUp(error: CallError): void;
   /** Signs the caller in again, for its present settings. If it may no longer call, this ends the socket and throws. */
   caller(): Promise<Caller>;
   /** The socket counts as one running call, and so does each further one that runs at once. Throws `overloaded`. */

@@ -4,10 +4,22 @@ import { cascade } from '../../packages/features/cascade/index.ts';
 import type { Feature } from '../../packages/features/feature.ts';
 import { ownership } from '../../packages/features/ownership/index.ts';
 import { policy } from '../../packages/features/policy/index.ts';
+import { responsesSocket } from '../../packages/features/responses-socket/index.ts';
 import { routing } from '../../packages/features/routing/index.ts';
 import { signatures } from '../../packages/features/signatures/index.ts';
 import { telemetry } from '../../packages/features/telemetry/index.ts';
 import { tools } from '../../packages/features/tools/index.ts';
 
 /** Within each phase, a request passes through the features' stages in this order. */
-export const FEATURES: Feature[] = [telemetry, policy, cache, tools, routing, cascade, signatures, ownership, batches];
+export const FEATURES: Feature[] = [
+  telemetry,
+  policy,
+  cache,
+  tools,
+  routing,
+  cascade,
+  signatures,
+  ownership,
+  batches,
+  responsesSocket,
+];

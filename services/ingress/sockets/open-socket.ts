@@ -40,6 +40,8 @@ export class OpenSocket implements CallerSocket {
   readonly #inbox: Inbox;
   readonly #running = new Set<Cancellation>();
   #isOwnPlaceTaken = false;
+  /** Frames leave in order, so all have left when the latest has. */
+  #sending: Promise<void> | undefined;
 
   constructor(socket: WebSocket, connection: Duplex, parts: SocketParts) {
     this.#socket = socket;
@@ -69,14 +71,20 @@ export class OpenSocket implements CallerSocket {
     stopWatching();
     slot.cancellation.cancel();
     await this.#inbox.idle();
+    await this.#sending;
   }
 
   send(frame: Bytes): Promise<void> | undefined {
-    return sendFrame(this.#socket, frame, this.#parts.slot);
+    this.#sending = sendFrame(this.#socket, frame, this.#parts.slot);
+    return this.#sending;
   }
 
   end(error?: CallError): void {
     if (error !== undefined) void this.send(this.#parts.session.errorFrame(error));
+    this.hangUp(error);
+  }
+
+  hangUp(error?: CallError): void {
     this.#close(closeCodeOf(error), error?.code);
   }
 
@@ -136,8 +144,10 @@ export class OpenSocket implements CallerSocket {
     try {
       await session.receive(frame);
     } catch (thrown) {
-      await this.send(session.errorFrame(asCallError(thrown, context.services.logger, request.requestId)));
+      void this.send(session.errorFrame(asCallError(thrown, context.services.logger, request.requestId)));
     }
+    // A caller that sends and never reads must not pile up answers.
+    await this.#sending;
   }
 
   /** A change to the key or the tenant is noticed as it arrives, and an expiry at the next ping. The result stops the watch. */
