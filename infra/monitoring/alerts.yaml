@@ -84,3 +84,10 @@ groups:
         annotations:
           summary: "The gateway adds {{ $value | humanizeDuration }} at the 99th percentile"
           description: Check the CPU of the ingresses, and the latency of the log.
+      - alert: TollgateJobStuck
+        expr: max(tollgate_oldest_job_age_seconds) > 2 * 86400
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "A batch or a background response has been open for {{ $value | humanizeDuration }}"
+          description: It keeps its money held, and holds completeThrough back. Look for "a job failed" in the log.

@@ -9,10 +9,11 @@ export function repriced(
   meter: MeteredUsage,
   { prices, provider }: Target,
   serviceTier: string | undefined,
+  processing?: 'batch',
 ): MeteredUsage {
   const { usage, rates: recorded } = meter;
-  const plain = prices.price(usage, { serviceTier }, {}).rates;
-  const surcharged = prices.price(usage, { serviceTier, region: 'us', previewSearch: true }, {}).rates;
+  const plain = prices.price(usage, { serviceTier, processing }, {}).rates;
+  const surcharged = prices.price(usage, { serviceTier, processing, region: 'us', previewSearch: true }, {}).rates;
   const isRegional = surcharged.input === recorded.input && surcharged.output === recorded.output;
   const rates = { ...(isRegional ? surcharged : plain) };
   rates.webSearch = surcharged.webSearch === recorded.webSearch ? recorded.webSearch : plain.webSearch;
@@ -20,7 +21,7 @@ export function repriced(
   rates.imageOutput ??= recorded.imageOutput;
   if (provider.api === 'openai' && usage.cacheWrite1hTokens) rates.cacheWrite1h = recorded.cacheWrite1h;
   if (meter.estimated) {
-    const { inputRate, outputRate } = prices.holdRates(usage.inputTokens, { serviceTier });
+    const { inputRate, outputRate } = prices.holdRates(usage.inputTokens, { serviceTier, processing });
     if (inputRate === recorded.input) rates.input = inputRate;
     if (outputRate === recorded.output) rates.output = outputRate;
   }

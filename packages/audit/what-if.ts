@@ -1,5 +1,6 @@
 import { systemClock } from '../base/clock.ts';
 import { zoneFor } from '../cell-client/zones.ts';
+import { demandOfOneLine } from '../cells/jobs/admission.ts';
 import { handleCommand } from '../cells/partition.ts';
 import { initialState } from '../cells/state.ts';
 import type { Config } from '../config/schema/config.ts';
@@ -27,9 +28,10 @@ export interface Difference {
   calls: number;
 }
 
-function countDifference(table: Map<string, Difference>, tenant: string, limit: string): void {
+function countDifference(table: Map<string, Difference>, { labels, demand }: Reserve, limit: string): void {
+  const { tenant } = labels;
   const key = JSON.stringify([tenant, limit]);
-  table.set(key, { tenant, limit, calls: (table.get(key)?.calls ?? 0) + 1 });
+  table.set(key, { tenant, limit, calls: (table.get(key)?.calls ?? 0) + (demand.calls ?? 1) });
 }
 
 /** Sends history's calls through fresh cells that have the newest rules and another configuration's limits and prices. */
@@ -71,6 +73,8 @@ export class WhatIf {
     else if (command.type === 'Settle' || command.type === 'Record')
       this.#sendToTenantAndOrganisation(this.#repriced(command, events));
     else if (command.type === 'Extend') this.#sendToTenantAndOrganisation(this.#repricedExtend(command));
+    else if (command.type === 'SettleLines') this.#sendUntilDone(this.#repricedLines(command));
+    else if (command.type === 'Job') this.#replayJob(command);
     else if (command.type !== 'Note') this.#sendToTenantAndOrganisation(command);
   }
 
@@ -92,6 +96,22 @@ export class WhatIf {
   #sendToTenantAndOrganisation(command: Command): void {
     this.#send(command);
     if (this.#hasOrganisationLimits) this.#send({ ...command, cell: ORGANISATION_CELL });
+  }
+
+  /** Other prices make rows of another size, so a record may have room for fewer than it had. */
+  #sendUntilDone(command: Command): void {
+    for (const cell of this.#hasOrganisationLimits ? [command.cell, ORGANISATION_CELL] : [command.cell]) {
+      let reply = this.#send({ ...command, cell });
+      while (reply.outcome === 'unfinished') reply = this.#send({ ...command, cell });
+    }
+  }
+
+  /** Claims and moves shift no money, so only a job's beginning and its end are replayed. */
+  #replayJob(command: CommandOf<'Job'>): void {
+    const { action } = command;
+    if (action.kind === 'open') this.#send({ ...command, action: { ...action, caller: undefined } });
+    else if (action.kind === 'close') this.#send({ ...command, action: { ...action, version: 1 } });
+    else if (action.kind === 'adopt' || action.kind === 'finish') this.#sendUntilDone(command);
   }
 
   #change(cell: string, change: Change): void {
@@ -150,6 +170,20 @@ export class WhatIf {
     return { ...proven, meter: repriced(command.meter, target, tier) };
   }
 
+  #repricedLines(command: CommandOf<'SettleLines'>): Command {
+    const hold = this.#state.cells.get(command.cell)?.holds.get(command.hold);
+    const target = hold && this.#targetOf(hold.labels);
+    if (hold === undefined || target === undefined) return command;
+    const lines = command.lines.map((line) => {
+      const { meter, ending, labels } = line;
+      // A batch's pictures keep their recorded price, as further lines do.
+      if (meter === undefined || hasUnitLine(meter)) return line;
+      const tier = ending.serviceTier ?? labels?.serviceTierAsked ?? hold.labels.serviceTierAsked;
+      return { ...line, meter: repriced(meter, target, tier, hold.demand.processing) };
+    });
+    return { ...command, lines };
+  }
+
   /** If a stream's hold expires, it is charged at the rates of its last Extend. */
   #repricedExtend(command: CommandOf<'Extend'>): Command {
     const labels = this.#state.cells.get(command.cell)?.holds.get(command.id)?.labels;
@@ -158,22 +192,27 @@ export class WhatIf {
     return { ...command, meter: repriced(command.meter, target, labels?.serviceTierAsked) };
   }
 
-  #demandOf({ cell, labels, demand }: Reserve): Reserve['demand'] {
+  #demandOf({ cell, labels, demand, job }: Reserve): Reserve['demand'] {
     const prices = this.#targetOf(labels)?.prices;
     if (demand.ceiling !== undefined) return prices ? repricedCeiling(demand, demand.ceiling, prices) : demand;
-    const rates = prices?.holdRates(demand.inputTokens, { serviceTier: labels.serviceTierAsked });
+    // A long prompt can cost more for each token, and a batch's sum is no prompt.
+    const { inputTokens } = demandOfOneLine(demand, job?.largestLine);
+    const rates = prices?.holdRates(inputTokens, {
+      serviceTier: labels.serviceTierAsked,
+      processing: demand.processing,
+    });
     const reserve = this.#tenantNamed(cell)?.reserve;
     const { tokensPerSecond } = demand;
     let { slice } = demand;
     if (reserve === 'rolling' && tokensPerSecond !== undefined) slice ??= sliceAt(tokensPerSecond);
     else if (reserve !== undefined) slice = undefined;
-    return { ...demand, ...rates, slice, canRecount: false };
+    const feeMicros = demand.calls === undefined ? (rates?.feeMicros ?? demand.feeMicros) : demand.feeMicros;
+    return { ...demand, ...rates, feeMicros, slice, canRecount: false };
   }
 
   #reserve(original: Reserve, events: EventRecord['events']): void {
     const outcome = events.find((event) => event.type === 'Reserved' || event.type === 'Refused');
     if (outcome === undefined || (outcome.type === 'Refused' && outcome.refusal.limit === undefined)) return;
-    const { labels } = original;
     // A call that waited is replayed by its last try, and cannot be made to wait longer.
     const command: Reserve = { ...original, proof: TOKEN_PROOF, demand: this.#demandOf(original), mayWait: undefined };
     let reply = this.#send(command);
@@ -181,9 +220,9 @@ export class WhatIf {
       reply = this.#send({ ...command, cell: ORGANISATION_CELL, caps: undefined });
     if (reply.outcome === 'granted' && outcome.type === 'Reserved') return;
     if (reply.outcome === 'refused' && outcome.type === 'Reserved')
-      countDifference(this.#wouldRefuse, labels.tenant, reply.refusal.limit?.id ?? reply.refusal.code);
+      countDifference(this.#wouldRefuse, original, reply.refusal.limit?.id ?? reply.refusal.code);
     if (reply.outcome === 'granted' && outcome.type === 'Refused')
-      countDifference(this.#wouldAdmit, labels.tenant, outcome.refusal.limit?.id ?? '');
+      countDifference(this.#wouldAdmit, original, outcome.refusal.limit?.id ?? '');
     const { v, cell, id, sentAt } = command;
     this.#sendToTenantAndOrganisation({ v, cell, id, sentAt, type: 'Release', ending: { status: 'refused' } });
   }

@@ -73,6 +73,8 @@ const demandSchemaOf = (version: number) =>
       ceiling: meterSchemaOf(version).optional(),
       /** For a job's hold of many lines: how many. The tokens and the fee are then their sums, and are held whole. */
       calls: z.int().min(1).max(MAX_JOB_LINES).optional(),
+      /** The rates are those of a vendor's batch API. No decision reads this, but a replay at other prices does. */
+      processing: z.literal('batch').optional(),
     }),
   });
 export type Demand = z.infer<ReturnType<typeof demandSchemaOf>>;

@@ -163,8 +163,7 @@ export function decideReserve(cell: Cell, command: Reserve, now: number, rules: 
   const repeat = replyToRepeat(cell, command, now);
   if (repeat !== undefined) return repeat;
   const { labels, demand, job } = command;
-  const turnedAway =
-    checkClaimant(cell, labels, command.proof, now) ?? (job && checkJobTakesHold(cell, job.id, job.number));
+  const turnedAway = checkClaimant(cell, labels, command.proof, now) ?? (job && checkJobTakesHold(cell, job.id));
   if (turnedAway !== undefined) return refusedCall(command, turnedAway, now);
   const limits = limitsOfCall(cell, labels, command.caps);
   const tooLarge = checkOneLine(cell, command, limits, now);

@@ -12,15 +12,13 @@ export function closedJobKey(job: string): string {
 }
 
 /** Nothing but its job ends a job's hold, so one that came after the job had closed would stay for ever. */
-export function checkJobTakesHold(cell: Cell, id: string, number: number): Refusal | undefined {
+export function checkJobTakesHold(cell: Cell, id: string): Refusal | undefined {
   const job = cell.jobs.get(id);
   if (cell.id === ORGANISATION_CELL ? cell.finished.has(closedJobKey(id)) : job === undefined) {
     return { code: 'not_found' };
   }
-  const holds = cell.jobHolds.get(id) ?? [];
-  if (holds.length >= MAX_JOB_HOLDS) return { code: 'overloaded' };
-  const isTaken = holds.some((hold) => cell.holds.get(hold)?.job?.number === number);
-  return isTaken || job?.state === 'closing' ? { code: 'conflict' } : undefined;
+  if ((cell.jobHolds.get(id)?.length ?? 0) >= MAX_JOB_HOLDS) return { code: 'overloaded' };
+  return job?.state === 'closing' ? { code: 'conflict' } : undefined;
 }
 
 /** A limit on the pace of calls or tokens says nothing about lines that run over hours. A limit on money always counts. */

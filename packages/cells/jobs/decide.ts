@@ -39,7 +39,7 @@ function decideAdopt(cell: Cell, id: string, action: ActionOf<'adopt'>): Decisio
   const hold = cell.holds.get(action.hold);
   if (hold === undefined) return turnedDown('not_found');
   if (hold.job !== undefined) return hold.job.id === id ? done() : turnedDown('conflict');
-  const refusal = checkJobTakesHold(cell, id, action.number);
+  const refusal = checkJobTakesHold(cell, id);
   return refusal === undefined ? done({ type: 'Adopted' }) : turnedDown(refusal.code);
 }
 

@@ -2,6 +2,7 @@ import { overallStatus, type PublishedBreaker } from '../../../contracts/breaker
 import type { PartitionHead } from '../../../contracts/replies.ts';
 import type { BreakerState } from '../../../contracts/settings.ts';
 import { readPositions } from '../../../ledger/projection/positions.ts';
+import { MICROS_PER_DOLLAR } from '../../../pricing/bill.ts';
 import type { FeatureContext } from '../../feature.ts';
 import { type Family, gauge, type Sample } from './families.ts';
 import { boundedReading } from './reading.ts';
@@ -38,11 +39,27 @@ async function intakeLags({ parts }: FeatureContext): Promise<Sample[]> {
 
 function holdGauges(heads: PartitionHead[] | undefined): Family[] {
   const holds = heads?.reduce((sum, head) => sum + head.holds, 0);
-  const agesMs = heads?.map(({ now, openSince }) => now - (openSince ?? now));
+  const agesMs = heads?.map(({ now, openSince, jobs }) => now - ((jobs ? jobs.callsOpenSince : openSince) ?? now));
   return [
     gauge('log_up', "1 if every partition's decider answered.", heads === undefined ? 0 : 1),
     gauge('holds', 'Open holds in the whole installation.', holds),
-    gauge('oldest_hold_age_seconds', 'The age of the oldest open hold.', agesMs && Math.max(0, ...agesMs) / 1_000),
+    gauge(
+      'oldest_hold_age_seconds',
+      'The age of the oldest open hold, apart from those of jobs.',
+      agesMs && Math.max(0, ...agesMs) / 1_000,
+    ),
+    ...jobGauges(heads),
+  ];
+}
+
+function jobGauges(heads: PartitionHead[] | undefined): Family[] {
+  const count = heads?.reduce((sum, { jobs }) => sum + (jobs?.count ?? 0), 0);
+  const heldMicros = heads?.reduce((sum, { jobs }) => sum + (jobs?.heldMicros ?? 0), 0);
+  const agesMs = heads?.map(({ now, jobs }) => now - (jobs?.openSince ?? now));
+  return [
+    gauge('jobs', 'Open batches and background responses in the whole installation.', count),
+    gauge('jobs_held_usd', 'What they hold.', heldMicros && heldMicros / MICROS_PER_DOLLAR),
+    gauge('oldest_job_age_seconds', 'The age of the oldest of them.', agesMs && Math.max(0, ...agesMs) / 1_000),
   ];
 }
 
