@@ -1,6 +1,7 @@
 /** What intake writes down of a batch, and what it asks of the backend that runs it. */
 import type { TargetConfig } from '../../config/schema/models.ts';
 import type { CallLabels } from '../../contracts/calls.ts';
+import type { LineDemand } from '../../contracts/jobs.ts';
 import type { Job, JobKind } from '../../pipeline/jobs/job.ts';
 import type { OPERATIONS } from '../../pipeline/operations/index.ts';
 import type { Outgoing } from '../../pipeline/outgoing.ts';
@@ -78,6 +79,10 @@ export interface PlannedLine {
   /** A bound on its input, and the most output that each of its choices was held for. */
   inputTokens: number;
   outputLimit: number;
+  /** The caller set no limit, so the gateway may lower it to fit a budget. */
+  isLimitChosen: boolean;
+  /** Its part of its hold, to be passed on when it is settled. */
+  held: LineDemand;
   /** The values that redaction swapped out of a vendor batch's line. See `restoreAnswer`. */
   swapped: string | undefined;
 }

@@ -1,6 +1,8 @@
 /** Keeps the planned lines of batches. No statement moves more than a few megabytes, or one line. */
+import type { Digests } from '../../cell-client/digests.ts';
 import type { Sql } from '../../database/sql.ts';
 import type { PlannedLine } from './batch.ts';
+import { Seal } from '../seal.ts';
 
 /** A page ends at this many lines, or with the line that takes it past this many bytes. */
 export const PAGE_LINES = 1_000;
@@ -17,27 +19,66 @@ interface Row {
   user_label: string | null;
   input_tokens: number;
   output_limit: number;
+  is_limit_chosen: boolean;
+  output_tokens: number;
+  fee_micros: number | null;
   swapped: string | null;
   body: string;
 }
 
-const FACTS = 'line, custom_id, hold, index_in_hold, user_label, input_tokens, output_limit, swapped';
+const FACTS = `line, custom_id, hold, index_in_hold, user_label, input_tokens, output_limit, is_limit_chosen,
+  output_tokens, fee_micros, swapped`;
 
-/** Both drivers read `bytea` as hexadecimal text, at twice the size. */
-const BODY = `convert_from(body, 'UTF8') AS body`;
+/** The drivers would read `bytea` as hexadecimal text, which is larger, and slow in PGlite. */
+const BODY = `encode(body, 'base64') AS body`;
 
-function lineOf(row: Row): PlannedLine {
+/** Lines as `$2` and `$3` bring them: their facts as JSON, and their bodies end to end. */
+const GIVEN = `json_to_recordset($2::text::json) AS given (line int, custom_id text, hold int, index_in_hold int,
+  user_label text, input_tokens int, output_limit int, is_limit_chosen boolean, output_tokens int, fee_micros bigint,
+  swapped text, start int, size int)`;
+const GIVEN_BODY = 'substring($3::bytea FROM start FOR size)';
+
+const NO_BYTES = Buffer.alloc(0);
+
+function lineOf(row: Row, seal: Seal): PlannedLine {
   return {
     index: row.line,
     customId: row.custom_id,
     hold: row.hold,
     indexInHold: row.index_in_hold,
     user: row.user_label ?? undefined,
-    body: Buffer.from(row.body),
+    body: row.body === '' ? NO_BYTES : seal.open(Buffer.from(row.body, 'base64')),
     inputTokens: row.input_tokens,
     outputLimit: row.output_limit,
-    swapped: row.swapped ?? undefined,
+    isLimitChosen: row.is_limit_chosen,
+    held: { inputTokens: row.input_tokens, outputTokens: row.output_tokens, feeMicros: row.fee_micros ?? undefined },
+    swapped: row.swapped === null ? undefined : seal.open(Buffer.from(row.swapped, 'base64')).toString(),
   };
+}
+
+function valuesOf(lines: PlannedLine[], seal: Seal): [facts: string, bodies: Buffer] {
+  const bodies = lines.map(({ body }) => (body.length === 0 ? body : seal.close(body)));
+  let end = 1;
+  const facts = lines.map((line, place) => {
+    const size = bodies[place]?.length ?? 0;
+    end += size;
+    return {
+      line: line.index,
+      custom_id: line.customId,
+      hold: line.hold,
+      index_in_hold: line.indexInHold,
+      user_label: line.user,
+      input_tokens: line.held.inputTokens,
+      output_limit: line.outputLimit,
+      is_limit_chosen: line.isLimitChosen,
+      output_tokens: line.held.outputTokens,
+      fee_micros: line.held.feeMicros,
+      swapped: line.swapped && seal.close(Buffer.from(line.swapped)).toString('base64'),
+      start: end - size,
+      size,
+    };
+  });
+  return [JSON.stringify(facts), Buffer.concat(bodies)];
 }
 
 /** SQL for the first of the selected lines, up to the one that passes `PAGE_BYTES`. */
@@ -52,39 +93,49 @@ export function isStorable(text: string): boolean {
   return !/[\0\p{Surrogate}]/u.test(text);
 }
 
+/** A batch's id is unique among all tenants. */
+export function sealOf(digests: Digests, batchId: string): Seal {
+  return new Seal(digests, '', batchId);
+}
+
 export class LineStore {
   readonly #sql: Sql;
+  readonly #digests: Digests;
 
-  constructor(sql: Sql) {
+  constructor(sql: Sql, digests: Digests) {
     this.#sql = sql;
+    this.#digests = digests;
   }
 
   /** Stores a page of lines, and gives the first whose custom_id an earlier line has. */
   async add(batchId: string, lines: PlannedLine[]): Promise<PlannedLine | undefined> {
-    let end = 1;
-    const facts = lines.map(({ body, ...line }) => {
-      end += body.length;
-      return { ...line, start: end - body.length, size: body.length };
-    });
     const [row] = await this.#sql.query<{ added: string | null }>(
       `WITH added AS (
-         INSERT INTO batch_lines
-         SELECT $1, index, "customId", hold, "indexInHold", "user", "inputTokens", "outputLimit", swapped,
-           substring($3::bytea FROM start FOR size)
-         FROM json_to_recordset($2::text::json) AS given (index int, "customId" text, hold int, "indexInHold" int,
-           "user" text, "inputTokens" int, "outputLimit" int, swapped text, start int, size int)
+         INSERT INTO batch_lines (batch_id, ${FACTS}, body) SELECT $1, ${FACTS}, ${GIVEN_BODY} FROM ${GIVEN}
          ON CONFLICT DO NOTHING RETURNING line
        ) SELECT json_agg(line)::text AS added FROM added`,
-      [batchId, JSON.stringify(facts), Buffer.concat(lines.map(({ body }) => body))],
+      [batchId, ...valuesOf(lines, sealOf(this.#digests, batchId))],
     );
     const added = new Set<number>(JSON.parse(row?.added ?? '[]'));
     return lines.find(({ index }) => !added.has(index));
   }
 
+  /** Stores new sizes for a page of lines. One with an empty body keeps the body that it has. */
+  async resize(batchId: string, lines: PlannedLine[]): Promise<void> {
+    // An insert finds each row by its index, whatever the planner believes of a table that has just been filled.
+    await this.#sql.query(
+      `INSERT INTO batch_lines AS kept (batch_id, ${FACTS}, body) SELECT $1, ${FACTS}, ${GIVEN_BODY} FROM ${GIVEN}
+       ON CONFLICT (batch_id, line) DO UPDATE SET input_tokens = excluded.input_tokens,
+         output_limit = excluded.output_limit, output_tokens = excluded.output_tokens,
+         body = CASE WHEN excluded.body = '' OR kept.body = '' THEN kept.body ELSE excluded.body END`,
+      [batchId, ...valuesOf(lines, sealOf(this.#digests, batchId))],
+    );
+  }
+
   /** The lines from `fromIndex` on. It is empty only after the last. */
   async page(batchId: string, fromIndex: number, maxLines = PAGE_LINES): Promise<PlannedLine[]> {
     const selection = 'SELECT * FROM batch_lines WHERE batch_id = $1 AND line >= $2 AND line < $3';
-    return (await this.#sql.query<Row>(pageOf(selection), [batchId, fromIndex, fromIndex + maxLines])).map(lineOf);
+    return this.#read(batchId, selection, [fromIndex, fromIndex + maxLines]);
   }
 
   /** All the lines, in order. */
@@ -104,7 +155,7 @@ export class LineStore {
     const selection = `SELECT found.* FROM json_array_elements_text($2::text::json) wanted,
       LATERAL (SELECT * FROM batch_lines WHERE batch_id = $1 AND custom_id = wanted LIMIT 1) found`;
     while (left.size > 0) {
-      const lines = (await this.#sql.query<Row>(pageOf(selection), [batchId, JSON.stringify([...left])])).map(lineOf);
+      const lines = await this.#read(batchId, selection, [JSON.stringify([...left])]);
       if (lines.length === 0) return;
       yield lines;
       for (const { customId } of lines) left.delete(customId);
@@ -116,21 +167,32 @@ export class LineStore {
     return this.#inRanges(batchId, `UPDATE batch_lines SET body = '' WHERE body <> '' AND`);
   }
 
+  dropContent(batchId: string): Promise<void> {
+    return this.#inRanges(
+      batchId,
+      `UPDATE batch_lines SET body = '', swapped = NULL WHERE (body <> '' OR swapped <> '') AND`,
+    );
+  }
+
   remove(batchId: string): Promise<void> {
     return this.#inRanges(batchId, 'DELETE FROM batch_lines WHERE');
   }
 
-  /** Keeps the label, which a line that is still to be charged needs. */
-  async eraseUser(tenant: string, labels: string[]): Promise<number> {
-    const [row] = await this.#sql.query<{ count: number }>(
+  /** Keeps the label, which a line that is still to be charged needs. Gives the number of lines in each batch. */
+  eraseUser(tenant: string, labels: string[]): Promise<{ batchId: string; count: number }[]> {
+    return this.#sql.query(
       `WITH erased AS (
          UPDATE batch_lines SET body = '', swapped = NULL
-         WHERE batch_id IN (SELECT id FROM batches WHERE tenant = $1) AND user_label = ANY ($2)
-           AND (body <> '' OR swapped IS NOT NULL) RETURNING 1
-       ) SELECT count(*) FROM erased`,
-      [tenant, labels],
+         WHERE batch_id IN (SELECT id FROM batches WHERE tenant = $1) AND (body <> '' OR swapped IS NOT NULL)
+           AND user_label IN (SELECT json_array_elements_text($2::text::json)) RETURNING batch_id
+       ) SELECT batch_id AS "batchId", count(*) FROM erased GROUP BY batch_id`,
+      [tenant, JSON.stringify(labels)],
     );
-    return row?.count ?? 0;
+  }
+
+  async #read(batchId: string, selection: string, values: unknown[]): Promise<PlannedLine[]> {
+    const seal = sealOf(this.#digests, batchId);
+    return (await this.#sql.query<Row>(pageOf(selection), [batchId, ...values])).map((row) => lineOf(row, seal));
   }
 
   async #inRanges(batchId: string, statement: string): Promise<void> {

@@ -1,6 +1,6 @@
 import type { Migration } from '../../database/sql.ts';
 
-/** `plan` and `view` are JSON kept as text, since `jsonb` refuses some strings that a caller's metadata may have. */
+/** `plan`, `swapped` and `body` are sealed. `view` is JSON kept as text, since `jsonb` refuses some of a caller's strings. */
 export const BATCH_TABLES: Migration[] = [
   {
     name: 'batches-1',
@@ -15,6 +15,7 @@ export const BATCH_TABLES: Migration[] = [
         public_id text,
         created_at timestamptz NOT NULL,
         expires_at timestamptz NOT NULL,
+        has_content boolean NOT NULL DEFAULT true,
         plan text,
         view text
       );
@@ -30,6 +31,9 @@ export const BATCH_TABLES: Migration[] = [
         user_label text,
         input_tokens integer NOT NULL,
         output_limit integer NOT NULL,
+        is_limit_chosen boolean NOT NULL,
+        output_tokens integer NOT NULL,
+        fee_micros bigint,
         swapped text,
         body bytea NOT NULL,
         PRIMARY KEY (batch_id, line),

@@ -1,0 +1,92 @@
+/** Makes a batch's holds smaller where its budgets call for that: by a close count, and then by lower output limits. */
+import { type Exchange, UnsupportedError } from '../../../dialects/wire.ts';
+import { OPERATIONS } from '../../../pipeline/operations/index.ts';
+import { planExchange } from '../../../providers/plan.ts';
+import type { PlannedLine } from '../batch.ts';
+import type { Draft } from './draft.ts';
+import type { Planned } from './planning.ts';
+import { hasRoom } from './room.ts';
+import { countedInput } from './sizing.ts';
+import { type HoldGroup, outputUnder, Sum } from './tally.ts';
+import { onOneLine } from './vendor-fit.ts';
+
+/** A batch is refused rather than have its answers cut shorter than this. */
+const LOWEST_CHOSEN_LIMIT = 256;
+
+/** Output whose size the gateway chooses takes half of what is left, since the batch may hold it for a day. */
+const TIMES_CHOSEN_OUTPUT = 2;
+
+const LINES_AT_ONCE = 32;
+const UNCHANGED = Buffer.alloc(0);
+
+/** Gives the line with its new sizes, and with a new body or `UNCHANGED`. */
+type Resize = (line: PlannedLine, group: HoldGroup) => Promise<PlannedLine>;
+
+/** Undefined for a line that was erased, or that only the pipeline's stages make fit for its target. */
+function exchangeOf({ endpoint, headers }: Draft, { body }: PlannedLine, { target }: HoldGroup): Exchange | undefined {
+  if (body.length === 0) return undefined;
+  try {
+    return planExchange(OPERATIONS[endpoint].read(body, headers), target);
+  } catch (error) {
+    if (error instanceof UnsupportedError) return undefined;
+    throw error;
+  }
+}
+
+function counting(draft: Draft): Resize {
+  return async (line, group) => {
+    const exchange = exchangeOf(draft, line, group);
+    if (exchange === undefined || exchange.ceiling !== undefined) return { ...line, body: UNCHANGED };
+    const storedTokens = Math.max(0, line.inputTokens - exchange.inputTokenBound);
+    const counted = (await countedInput(draft.call.caller.tenant, group.target, exchange)) + storedTokens;
+    const inputTokens = Math.min(counted, line.inputTokens);
+    return { ...line, inputTokens, held: { ...line.held, inputTokens }, body: UNCHANGED };
+  };
+}
+
+function limiting(draft: Draft, { runner }: Planned, outputLimit: number): Resize {
+  return async (line, group) => {
+    if (!line.isLimitChosen || line.outputLimit <= outputLimit) return { ...line, body: UNCHANGED };
+    const request = runner === 'vendor' ? await exchangeOf(draft, line, group)?.request(outputLimit) : undefined;
+    if (runner === 'vendor' && request === undefined) return { ...line, body: UNCHANGED };
+    const held = { ...line.held, outputTokens: outputUnder(line, outputLimit) };
+    return { ...line, outputLimit, held, body: request ? onOneLine(request.body) : UNCHANGED };
+  };
+}
+
+async function resized({ store, id, pacer }: Draft, planned: Planned, resize: Resize): Promise<Planned> {
+  const groups = planned.groups.map((group) => ({ ...group, sum: new Sum(group.sum) }));
+  const groupOf = ({ hold }: PlannedLine): HoldGroup => groups[hold] as HoldGroup;
+  for await (const page of store.lines.pages(id)) {
+    const lines: PlannedLine[] = [];
+    while (lines.length < page.length) {
+      await pacer.rest();
+      const some = page.slice(lines.length, lines.length + LINES_AT_ONCE);
+      lines.push(...(await Promise.all(some.map((line) => resize(line, groupOf(line))))));
+    }
+    for (const line of lines) groupOf(line).sum.add(line);
+    await store.lines.resize(id, lines);
+  }
+  return { ...planned, groups };
+}
+
+/** The highest output limit that the gateway has chosen for a line, or 0. */
+export function chosenLimitOf({ groups }: Planned): number {
+  return groups.reduce((limit, { sum }) => Math.max(limit, sum.chosen.highestLimit), 0);
+}
+
+async function fittedLimit(draft: Draft, planned: Planned): Promise<number> {
+  let limit = chosenLimitOf(planned);
+  while (limit > LOWEST_CHOSEN_LIMIT && !(await hasRoom(draft, planned, { limit, times: TIMES_CHOSEN_OUTPUT })))
+    limit = 2 ** (Math.ceil(Math.log2(limit)) - 1);
+  return limit;
+}
+
+export async function fitToBudgets(draft: Draft, planned: Planned): Promise<Planned> {
+  if (await hasRoom(draft, planned, { limit: Infinity, times: TIMES_CHOSEN_OUTPUT })) return planned;
+  // A count can take a minute, so a batch that cannot fit anyway is spared it.
+  if (!(await hasRoom(draft, planned, { limit: LOWEST_CHOSEN_LIMIT, times: 1, isInputFree: true }))) return planned;
+  const counted = await resized(draft, planned, counting(draft));
+  const limit = await fittedLimit(draft, counted);
+  return limit === chosenLimitOf(counted) ? counted : resized(draft, counted, limiting(draft, counted, limit));
+}

@@ -1,0 +1,18 @@
+/** Deletes the plans that are past their time. Nothing is taken from a batch whose job is still open. */
+import { retentionMs } from '../../config/schema/policy.ts';
+import type { Services } from '../../pipeline/call.ts';
+import type { BatchStore, Expired } from './store.ts';
+
+const BATCHES_IN_A_SWEEP = 1_000;
+
+export async function sweepBatches({ jobs, directory, clock }: Services, store: BatchStore): Promise<void> {
+  if (!(await store.hasTables())) return;
+  const hasEnded = async ({ tenant, jobId }: Expired): Promise<boolean> =>
+    jobId === null || (await jobs.find(tenant, jobId)) === undefined;
+  for (const batch of await store.expired(BATCHES_IN_A_SWEEP)) if (await hasEnded(batch)) await store.purge(batch.id);
+  for (const { tenant, settings } of directory.list('tenant')) {
+    const ttlMs = settings ? retentionMs(settings) : undefined;
+    const old = ttlMs === undefined ? [] : await store.withContent(tenant, clock() - ttlMs);
+    for (const batch of old) if (await hasEnded(batch)) await store.dropContent(batch.id);
+  }
+}
