@@ -1,8 +1,8 @@
 /** Keeps the planned lines of batches. No statement moves more than a few megabytes, or one line. */
 import type { Digests } from '../../cell-client/digests.ts';
 import type { Sql } from '../../database/sql.ts';
-import type { PlannedLine } from './batch.ts';
 import { Seal } from '../seal.ts';
+import type { PlannedLine } from './batch.ts';
 
 /** A page ends at this many lines, or with the line that takes it past this many bytes. */
 export const PAGE_LINES = 1_000;

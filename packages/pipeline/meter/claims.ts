@@ -1,10 +1,14 @@
 import type { Cells } from '../../cell-client/cells.ts';
 import { ORGANISATION_CELL, tenantCell } from '../../contracts/cell-ids.ts';
 import type { Demand } from '../../contracts/commands.ts';
+import type { LineDemand } from '../../contracts/jobs.ts';
 import type { Refusal } from '../../contracts/replies.ts';
 import { LogUnavailableError } from '../../log/log.ts';
 import type { Caller } from '../callers/caller.ts';
 import type { HoldRequest } from './hold.ts';
+
+/** With `job`, it asks about the hold of a batch. */
+export type RoomRequest = Omit<HoldRequest, 'leaseMs' | 'recount'> & { job?: { largestLine?: LineDemand } };
 
 /** Knows which cells one caller's calls must ask for room, and what their rules let those calls ask. */
 export class Claims {
@@ -39,14 +43,14 @@ export class Claims {
   }
 
   /** A refusal that waiting cannot cure comes first. */
-  async lackOfRoom(request: HoldRequest): Promise<Refusal | undefined> {
+  async lackOfRoom(request: RoomRequest): Promise<Refusal | undefined> {
     const answers = await Promise.all(this.cells().map((cell) => this.#lackOfRoomIn(cell, request)));
     const refusals = answers.filter((refusal) => refusal !== undefined);
     return refusals.find(({ code }) => code !== 'rate_limited') ?? refusals[0];
   }
 
   /** A cell that cannot say is taken to have room, so that the reservation finds out. */
-  async #lackOfRoomIn(cell: string, { labels, demand, caps, draw }: HoldRequest): Promise<Refusal | undefined> {
+  async #lackOfRoomIn(cell: string, { labels, demand, caps, draw, job }: RoomRequest): Promise<Refusal | undefined> {
     if (!this.#metersUsage(cell)) return undefined;
     try {
       const reply = await this.#cells.client.read(cell, {
@@ -56,6 +60,7 @@ export class Claims {
         demand: this.demandFor(demand),
         caps: cell === ORGANISATION_CELL ? undefined : caps,
         draw,
+        job,
       });
       return reply.outcome === 'refused' ? reply.refusal : undefined;
     } catch (error) {
