@@ -31,7 +31,7 @@ const contentSchema = z.object({
 
 const erasureSchema = z.object({
   ...each(['tenant', 'digest'], z.string()),
-  ...each(['contents', 'cacheEntries', 'files', 'mappings'], z.int()),
+  ...each(['contents', 'cacheEntries', 'files', 'batchLines', 'mappings'], z.int()),
   userIds: z.enum(['plain', 'digest']),
 });
 

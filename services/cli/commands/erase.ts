@@ -16,8 +16,8 @@ export function register(program: Command): void {
   withAdminOptions(command).action(erase);
 }
 
-function describe({ tenant, digest, contents, cacheEntries, files, mappings }: Erasure): string {
-  const counts = `stored requests ${contents}, cache entries ${cacheEntries}, id mappings ${mappings}, files ${files}`;
+function describe({ tenant, digest, contents, cacheEntries, files, batchLines, mappings }: Erasure): string {
+  const counts = `stored requests ${contents}, cache entries ${cacheEntries}, id mappings ${mappings}, files ${files}, lines of batches ${batchLines}`;
   return `Erased the user ${digest} of "${tenant}": ${counts}.`;
 }
 

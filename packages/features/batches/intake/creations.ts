@@ -4,10 +4,10 @@ import { REQUEST_LIMITS } from '../../../base/json/limits.ts';
 import { JsonNode } from '../../../base/json/node.ts';
 import { parseBody } from '../../../base/validation.ts';
 import type { Services } from '../../../pipeline/call.ts';
-import { objectNotFound } from '../../../pipeline/objects/objects.ts';
+import { KEPT_BY_GATEWAY, objectNotFound } from '../../../pipeline/objects/objects.ts';
 import type { RouteCall } from '../../caller-api.ts';
 import type { Endpoint } from '../batch.ts';
-import { STORED_FILE_PREFIX, type StoredFile, type StoredFiles } from '../files/store.ts';
+import type { StoredFile, StoredFiles } from '../files/store.ts';
 import { inlineSource, MAX_INLINE_BYTES } from './inline.ts';
 import type { Creation } from './intake.ts';
 import { jsonlSource } from './jsonl.ts';
@@ -49,10 +49,10 @@ function jsonOf(body: Buffer): unknown {
 }
 
 async function inputFileOf({ objects }: Services, files: StoredFiles, tenant: string, id: string): Promise<StoredFile> {
+  const provider = await objects.providerOf(tenant, 'file', id, FILE_PARAM);
   const file = await files.find(tenant, id);
   if (file?.purpose === 'batch') return file;
-  const isElsewhere = !id.startsWith(STORED_FILE_PREFIX) && (await objects.ownedAmong(tenant, 'file', [id])).has(id);
-  if (file === undefined && !isElsewhere) throw objectNotFound('file', id, FILE_PARAM);
+  if (file === undefined && provider === KEPT_BY_GATEWAY) throw objectNotFound('file', id, FILE_PARAM);
   throw invalid('The input file must be uploaded with the purpose "batch".', FILE_PARAM);
 }
 

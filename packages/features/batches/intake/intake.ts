@@ -1,6 +1,7 @@
 /** Takes a batch from its create call to its backend: it plans every line, holds the whole, and only then starts it. */
 import { randomBytes } from 'node:crypto';
 import { CallError, gatewayError, messageOf } from '../../../base/errors.ts';
+import { retentionMs } from '../../../config/schema/policy.ts';
 import { tenantCell } from '../../../contracts/cell-ids.ts';
 import { headerValue } from '../../../dialects/shared/headers.ts';
 import { labelsOf } from '../../../pipeline/callers/labels.ts';
@@ -100,6 +101,11 @@ export class Intake {
         `${TOOLS_HEADER} cannot be used in a batch, whose every call must be held beforehand.`,
         TOOLS_HEADER,
       );
+    if (retentionMs(caller.tenantSettings) === 0)
+      throw gatewayError(
+        'blocked_by_policy',
+        "A batch must be stored while it runs, and this tenant's data policy lets nothing be stored.",
+      );
     labelsOf(services, requestId, caller, headers);
   }
 
@@ -167,7 +173,7 @@ export class Intake {
     const { store, id, pacer } = draft;
     for (const group of groups) {
       await pacer.rest();
-      await job.hold(holdRequestOf(group));
+      await job.hold(holdRequestOf(group, plan.runner));
     }
     const batch = await store.admit(id, job.id, plan, fingerprint);
     if (batch === undefined) throw gatewayError('ledger_unavailable', 'The ledger lost the batch.');

@@ -45,6 +45,8 @@ export function batchRoutes(context: FeatureContext, { store, files, backends }:
     (api: AccountApi, act: Action): Handle =>
     async (call) => {
       const { id = '' } = call.params;
+      // The cells know the owner, so another tenant gets 404 even while the ledger is down.
+      await services.objects.providerOf(call.caller.tenant, 'batch', id);
       const batch = await store.find(call.caller.tenant, api, id);
       if (batch === undefined) throw objectNotFound('batch', id);
       return act(backends[batch.runner], batch, call);

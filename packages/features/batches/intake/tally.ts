@@ -6,7 +6,7 @@ import { MAX_TOKENS } from '../../../contracts/usage.ts';
 import type { JobHoldRequest } from '../../../pipeline/jobs/job.ts';
 import type { Target } from '../../../pipeline/resolve/routes.ts';
 import { tokenCostMicros } from '../../../pricing/cost.ts';
-import type { BatchHold, PlannedLine } from '../batch.ts';
+import type { BatchHold, PlannedLine, Runner } from '../batch.ts';
 import type { SizedLine } from './sizing.ts';
 import { invalid } from './source.ts';
 
@@ -89,10 +89,10 @@ export function demandOf(rates: Sum, { inputTokens, outputTokens }: LineDemand, 
   };
 }
 
-export function holdRequestOf({ labels, sum }: HoldGroup): JobHoldRequest {
+export function holdRequestOf({ labels, sum }: HoldGroup, runner: Runner): JobHoldRequest {
   return {
     labels,
-    demand: demandOf(sum, sum, sum.micros, sum.lines),
+    demand: { ...demandOf(sum, sum, sum.micros, sum.lines), processing: runner === 'vendor' ? 'batch' : undefined },
     calls: sum.lines,
     largestLine: sum.largestLine(),
   };

@@ -12,6 +12,7 @@ export interface Erasure {
   contents: number;
   cacheEntries: number;
   files: number;
+  batchLines: number;
   mappings: number;
 }
 
@@ -53,7 +54,7 @@ export class Eraser {
       return { contents: await remove('policy_content'), mappings: await remove('policy_users') };
     });
     this.#users.forget(digest);
-    const erasure = { tenant, digest, cacheEntries: 0, files: 0, ...elsewhere, ...removed };
+    const erasure = { tenant, digest, cacheEntries: 0, files: 0, batchLines: 0, ...elsewhere, ...removed };
     await client.ask<'Note'>(tenantCell(tenant), { type: 'Note', kind: 'user_erased', details: { actor, ...erasure } });
     return erasure;
   }
