@@ -2,6 +2,7 @@ import type { Feature } from '../feature.ts';
 import { startFiles } from './files/index.ts';
 import type { Backends } from './intake/intake.ts';
 import { batchRoutes } from './intake/routes.ts';
+import { LocalBatches } from './local/index.ts';
 import { BatchStore } from './store.ts';
 import { keepSweeping, sweepBatches } from './sweep.ts';
 
@@ -11,17 +12,19 @@ export const batches: Feature = {
     const { services, roles } = context;
     const files = startFiles(context);
     const store = new BatchStore(services);
-    const backends = {} as Backends;
+    const local = new LocalBatches(context, store, files.store);
+    const backends = { local } as unknown as Backends;
     const stopping = new AbortController();
     if (roles.has('projector'))
       void keepSweeping(services, 'batches', () => sweepBatches(services, store), stopping.signal);
     return {
       callerRoutes: [...files.routes, ...batchRoutes(context, { store, files: files.store, backends })],
       jobKinds: Object.values(backends).map(({ kind }) => kind),
-      eraseUser: async (tenant, labels) => ({
-        ...(await files.eraseUser(tenant, labels)),
-        batchLines: await store.eraseUser(tenant, labels),
-      }),
+      async eraseUser(tenant, labels) {
+        const uploads = await files.eraseUser(tenant, labels);
+        const batchLines = await store.eraseUser(tenant, labels);
+        return { files: (uploads.files ?? 0) + (await local.eraseUser(tenant, labels)), batchLines };
+      },
       stop() {
         stopping.abort();
         return files.stop();

@@ -24,7 +24,7 @@ export async function callerOf(cells: Cells, batch: Batch, line: PlannedLine): P
     await cells.directory.catchUp();
     caller = knownCaller(cells, batch);
   }
-  if (caller === undefined || line.outputLimit === 0) return caller;
+  if (caller === undefined || !line.isLimitChosen) return caller;
   // With a higher limit than it was held for, the line would take the room of later lines.
   const maxOutputTokens = Math.min(caller.keySettings.maxOutputTokens ?? Infinity, line.outputLimit);
   return { ...caller, keySettings: { ...caller.keySettings, maxOutputTokens } };

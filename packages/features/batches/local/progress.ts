@@ -81,8 +81,9 @@ export class ProgressStore {
   async filesOfUsers(tenant: string, labels: string[]): Promise<string[]> {
     const rows = await this.#sql.query<{ output: string; error: string }>(
       `SELECT output_file_id AS output, error_file_id AS error FROM local_batches JOIN batches USING (id)
-       WHERE tenant = $1 AND EXISTS (SELECT FROM batch_lines WHERE batch_id = batches.id AND user_label = ANY ($2))`,
-      [tenant, labels],
+       WHERE tenant = $1 AND EXISTS (SELECT FROM batch_lines WHERE batch_id = batches.id
+         AND user_label IN (SELECT json_array_elements_text($2::text::json)))`,
+      [tenant, JSON.stringify(labels)],
     );
     return rows.flatMap(({ output, error }) => [output, error]);
   }

@@ -2,9 +2,9 @@
 import type { Digests } from '../../../cell-client/digests.ts';
 import type { Usage } from '../../../contracts/usage.ts';
 import type { Sql } from '../../../database/sql.ts';
-import { Seal } from '../../seal.ts';
+import type { Seal } from '../../seal.ts';
 import type { Batch } from '../batch.ts';
-import { PAGE_BYTES, PAGE_LINES } from '../lines.ts';
+import { PAGE_BYTES, PAGE_LINES, sealOf } from '../lines.ts';
 
 export interface LineResult {
   isSuccess: boolean;
@@ -37,7 +37,7 @@ export class Results {
   constructor(sql: Sql, digests: Digests, batch: Batch) {
     this.#sql = sql;
     this.#batch = batch;
-    this.#seal = new Seal(digests, batch.tenant, batch.id);
+    this.#seal = sealOf(digests, batch.id);
   }
 
   async firstUnstarted(): Promise<number> {
@@ -137,7 +137,8 @@ export class Results {
 export async function eraseResults(sql: Sql, tenant: string, labels: string[]): Promise<void> {
   await sql.query(
     `UPDATE local_results result SET sealed = NULL FROM batch_lines planned JOIN batches ON id = planned.batch_id
-     WHERE tenant = $1 AND user_label = ANY ($2) AND result.batch_id = planned.batch_id AND result.line = planned.line`,
-    [tenant, labels],
+     WHERE tenant = $1 AND user_label IN (SELECT json_array_elements_text($2::text::json))
+       AND result.batch_id = planned.batch_id AND result.line = planned.line`,
+    [tenant, JSON.stringify(labels)],
   );
 }
