@@ -28,6 +28,8 @@ function lastUserText(messages: JsonNode): JsonNode | undefined {
 function namesState(fields: JsonNode): boolean {
   const tools = fields.get('tools').asArray();
   return (
+    // The answer to a background call is only an id, which its caller may cancel or delete.
+    fields.get('background').value === true ||
     STATEFUL_FIELDS.some((name) => fields.get(name).present) ||
     tools.some((tool) => tool.get('type').value === 'mcp') ||
     fields.get('input').asArray().some(isItemReference)

@@ -6,6 +6,7 @@ import type { JobKind } from '../pipeline/jobs/job.ts';
 import type { Pipeline, Stages } from '../pipeline/pipeline.ts';
 import type { AdminRoutes } from './admin-api.ts';
 import type { CallerRoute } from './caller-api.ts';
+import type { ReadBack } from './read-back.ts';
 import type { Screen } from './screening.ts';
 import type { SocketRoute } from './socket-api.ts';
 
@@ -27,6 +28,8 @@ export interface StartedFeature {
   /** Routes that every process serves, whatever its roles, with no sign-in before them. */
   routes?: FastifyPluginAsyncZod;
   screen?: Screen;
+  /** Only the data policy has one. */
+  readBack?: ReadBack;
   /** Removes what it stores under any of a user's labels, and gives the counts by name. */
   eraseUser?(tenant: string, labels: string[]): Promise<Record<string, number>>;
   /** Runs after the last request has ended. */
@@ -53,6 +56,8 @@ export interface FeatureContext {
   pipeline(): Pipeline;
   /** Has every feature screen what a caller sends outside a model call. */
   screen: Screen;
+  /** Ask only after `start` has returned. */
+  readBack(): ReadBack;
   /** Has every feature erase a user. */
   eraseUser: NonNullable<StartedFeature['eraseUser']>;
 }

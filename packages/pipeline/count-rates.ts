@@ -10,7 +10,7 @@ import { countsOneRequest, limitBehind } from './queue/coverage.ts';
 import { errorOfRefusal } from './refusals.ts';
 
 /** Each tenant may count this often at each replica, whatever its limits: 500 at once, and then 50 a second. */
-const TENANT_COUNTS: BucketSize = { burst: 500, refillMs: 20 };
+export const TENANT_COUNTS: BucketSize = { burst: 500, refillMs: 20 };
 
 const RATE_MS: Record<Rate, number> = { second: 1_000, minute: 60_000, hour: 3_600_000 };
 

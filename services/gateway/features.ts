@@ -7,6 +7,7 @@ import { policy } from '../../packages/features/policy/index.ts';
 import { responsesSocket } from '../../packages/features/responses-socket/index.ts';
 import { routing } from '../../packages/features/routing/index.ts';
 import { signatures } from '../../packages/features/signatures/index.ts';
+import { storedResponses } from '../../packages/features/stored-responses/index.ts';
 import { telemetry } from '../../packages/features/telemetry/index.ts';
 import { tools } from '../../packages/features/tools/index.ts';
 
@@ -20,6 +21,7 @@ export const FEATURES: Feature[] = [
   cascade,
   signatures,
   ownership,
+  storedResponses,
   batches,
   responsesSocket,
 ];

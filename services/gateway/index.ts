@@ -9,6 +9,7 @@ import { firstRunConfig } from '../../packages/config/first-run.ts';
 import type { OpenedConfig } from '../../packages/config/load.ts';
 import { type Config, configSchema } from '../../packages/config/schema/config.ts';
 import type { FeatureContext, StartedFeature } from '../../packages/features/feature.ts';
+import type { ReadBack } from '../../packages/features/read-back.ts';
 import { type Ledger, openLedger } from '../../packages/ledger/index.ts';
 import { kafkaOptionsFromEnv } from '../../packages/log/kafka/index.ts';
 import type { Log } from '../../packages/log/log.ts';
@@ -206,6 +207,7 @@ class Parts {
         for (const feature of features) sent = (await feature.screen?.(sender, sent)) ?? sent;
         return sent;
       },
+      readBack: () => features.find(({ readBack }) => readBack)?.readBack as ReadBack,
       async eraseUser(tenant, labels) {
         const counts = {};
         for (const feature of features) Object.assign(counts, await feature.eraseUser?.(tenant, labels));

@@ -86,6 +86,7 @@ function validate(root: JsonNode, { isSpeech }: LineRoute, sizeBytes: number): C
     return gatewayError('request_too_large', `The body is larger than ${MAX_BODY_BYTES} bytes.`);
   const body = root.get('body');
   if (body.get('stream').value === true) return wholeAnswersOnly('stream');
+  if (body.get('background').value === true) return wholeAnswersOnly('background');
   return isSpeech && body.get('stream_format').value === 'sse' ? wholeAnswersOnly('stream_format') : undefined;
 }
 

@@ -1,7 +1,9 @@
 import OpenAI from 'openai';
 import { keyOf } from '../support/cases.ts';
 import type { Gateway } from '../support/gateway.ts';
+import { type KeptResponse, StoredResponses } from '../support/vendors/accounts/responses.ts';
 import type { Vendors } from '../support/vendors/server.ts';
+import { until } from '../support/waiting.ts';
 
 /** At this price the mocks' usual 1,000 tokens in and 100 out cost `USUAL_COST`. */
 export const PRICE = { input: 2, output: 10 };
@@ -27,6 +29,17 @@ export class Site {
 
   sdk(tenant: string, defaultHeaders?: Record<string, string>): OpenAI {
     return new OpenAI({ baseURL: `${this.gateway.url}/v1`, apiKey: keyOf(tenant), maxRetries: 0, defaultHeaders });
+  }
+
+  /** A response as its vendor has it. */
+  kept(id: string, kind = 'openai'): KeptResponse {
+    return this.vendors.account(kind).of(StoredResponses).get(id);
+  }
+
+  /** The books, once nothing is held. */
+  async settled(tenant: string) {
+    await until('the hold to end', async () => (await this.books(tenant)).held === 0);
+    return this.rows(tenant);
   }
 
   async books(tenant: string) {

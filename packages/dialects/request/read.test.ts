@@ -26,7 +26,7 @@ describe('a bad request', () => {
     ['chat', { Max_Tokens: 9999 }, 'must be spelled `max_tokens`'],
     ['chat', { 'max_to\u212aen\u017f': 9999 }, 'must be spelled `max_tokens`'],
     ['messages', { max_tokens: undefined }, '`max_tokens` is required'],
-    ['responses', { background: true }, '`background` is not supported'],
+    ['responses', { background: 'yes' }, '`background` must be'],
     ['responses', { input: 7 }, '`input`'],
     ['embeddings', { input: [] }, '`input`'],
   ])('is refused by its cause (%#)', (dialect, fields, cause) => {

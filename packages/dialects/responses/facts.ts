@@ -43,8 +43,9 @@ export function isPending(response: JsonNode | undefined): boolean {
   return response?.get('background').value === true && (status === 'queued' || status === 'in_progress');
 }
 
-function noteFacts(facts: AnswerFacts, response: JsonNode): AnswerFacts {
+export function noteResponseFacts(facts: AnswerFacts, response: JsonNode): AnswerFacts {
   const { usage } = noteOpenAiFacts(facts, response);
+  if (facts.isPending || isPending(response)) facts.isPending = isPending(response);
   if (usage === undefined) return facts;
   const output = response.get('output');
   const toolUsage = response.get('tool_usage');
@@ -67,11 +68,11 @@ function noteFacts(facts: AnswerFacts, response: JsonNode): AnswerFacts {
 export function readResponsesFacts(response: JsonNode): AnswerFacts {
   throwIfReported(response);
   if (!Array.isArray(response.get('output').value)) throw unreadable('it has no `output`');
-  return noteFacts({}, response);
+  return noteResponseFacts({}, response);
 }
 
 /** Adds what one event of a stream says about the answer. */
 export function noteResponsesEvent(facts: AnswerFacts, event: JsonNode): void {
   const response = event.get('response');
-  if (response.present) noteFacts(facts, response);
+  if (response.present) noteResponseFacts(facts, response);
 }

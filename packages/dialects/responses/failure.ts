@@ -27,6 +27,15 @@ function membersOf(response: JsonNode): object {
   return Object.fromEntries(response.keys().map((name) => [name, embed(onOneLine(response.get(name))) ?? null]));
 }
 
+/** Ends the events of a response that its provider may still be running, so it does not say that the response failed. */
+export function interruptionEvent(): string {
+  const message =
+    'The stream stopped before its last event, which does not stop the response. Retrieve it, or resume the stream ' +
+    'with `starting_after`.';
+  const error: ErrorObject = { message, type: 'api_error', param: null, code: 'provider_stream_failed' };
+  return namedEvent('error', { ...error, type: 'error', error });
+}
+
 export function failureEvents(error: ErrorObject, sent?: SentEvents): string {
   const opening = sent?.opening('response')?.get('response');
   const next = (sent?.latest()?.get('sequence_number').asNumber() ?? -1) + 1;

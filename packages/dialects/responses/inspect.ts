@@ -1,4 +1,4 @@
-import { type JsonNode, ShapeError } from '../../base/json/node.ts';
+import type { JsonNode } from '../../base/json/node.ts';
 import type { Inspect } from '../dialect.ts';
 import { limitToolCalls, noteContainerId } from '../request/hosted-tools.ts';
 import { containerIdOf } from './facts.ts';
@@ -13,9 +13,6 @@ export function isItemReference(item: JsonNode): boolean {
 
 export const inspectResponses: Inspect = (body) => {
   const { latin1View: fields, contentSummary } = body;
-  if (fields.get('background').optional()?.boolean()) {
-    throw new ShapeError('background', 'is not supported: a call that outlives its request cannot be metered');
-  }
   // A conversation comes first, so that a response of the tenant's own cannot carry one past the check.
   const state = fields.get('conversation').optional() ?? fields.get('previous_response_id').optional();
   const stored = state !== undefined || fields.get('prompt').present;
@@ -38,6 +35,7 @@ export const inspectResponses: Inspect = (body) => {
   contentSummary.structured = fields.get('text').get('format').present;
   return {
     outputLimit: fields.get('max_output_tokens').optional()?.integer(1),
+    isBackground: fields.get('background').optional()?.boolean(),
     providerState: state?.path,
     providerStateId: state && body.text(state.get('id').optional() ?? state),
   };

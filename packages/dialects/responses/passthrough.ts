@@ -44,7 +44,10 @@ export function responsesPassthrough(request: CallerRequest, target: WireTarget,
       repairHistory(body, splice, target);
     },
     readFacts: readResponsesFacts,
-    stream: { tracker: () => new ResponsesStreamTracker(), ending: (emptyStream) => new ResponsesEnding(emptyStream) },
+    stream: {
+      tracker: () => new ResponsesStreamTracker(request.isBackground),
+      ending: (emptyStream) => new ResponsesEnding(emptyStream),
+    },
     count,
   });
 }

@@ -146,6 +146,8 @@ export function readResponsesRequest(fields: JsonNode, adjust: Adjust): NeutralR
     const what = reference.param === 'input' ? 'item_reference' : reference.param;
     throw new UnsupportedError(`this provider cannot look up \`${what}\`. ${HOW_TO_CONTINUE}`);
   }
+  if (fields.get('background').value === true)
+    throw new UnsupportedError("`background` needs a provider's own Responses API, such as OpenAI's");
   checkFields(fields, KNOWN_FIELDS, REFUSED_FIELDS, adjust);
   for (const extra of fields.get('include').asArray())
     if (extra.asString()?.endsWith('logprobs')) untranslatable(extra);

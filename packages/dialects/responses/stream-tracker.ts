@@ -6,7 +6,7 @@ import type { AnswerFacts } from '../wire.ts';
 import { noteResponsesEvent } from './facts.ts';
 
 const NOTABLE =
-  /"(?:response\.(?:completed|incomplete|failed|output_item\.added|(?:output_)?audio[\w.]*)|error)"|event: ?error/g;
+  /"(?:response\.(?:completed|incomplete|cancelled|failed|output_item\.added|(?:output_)?audio[\w.]*)|error)"|event: ?error/g;
 const OUTPUT = /"delta": ?"/g;
 const SUMMARY = /"type": ?"response\.reasoning_summary_text\.delta"/;
 /** Any other item is taken for the work of a tool that the provider runs, so that a new tool is not missed. */
@@ -45,6 +45,11 @@ export class ResponsesStreamTracker implements StreamTracker {
   readonly facts: AnswerFacts = {};
   finish: Finish | undefined;
   complete = false;
+  readonly #isBackground: boolean;
+
+  constructor(isBackground = false) {
+    this.#isBackground = isBackground;
+  }
 
   observe(event: JsonNode): EventRole {
     throwIfReported(event);
@@ -52,13 +57,14 @@ export class ResponsesStreamTracker implements StreamTracker {
     const response = event.get('response');
     noteResponsesEvent(this.facts, event);
     if (type === 'response.failed') throw reportedError(response.get('error'));
-    if (type === 'response.completed' || type === 'response.incomplete') {
+    if (type === 'response.completed' || type === 'response.incomplete' || type === 'response.cancelled') {
       this.complete = true;
       this.finish = finishOf(response);
       return 'closing';
     }
     if (type === 'response.output_item.added') return this.#observeItem(event.get('item'));
-    if (FRAMING_EVENTS.has(type)) return 'framing';
+    // The provider has accepted a background call, so its caller needs the id at once and no other target may be tried.
+    if (FRAMING_EVENTS.has(type)) return this.#isBackground && this.facts.isPending ? 'content' : 'framing';
     const delta = event.get('delta').asString();
     this.progress.isAlive ||= delta !== undefined || event.get('output_index').present;
     if (type === 'response.reasoning_summary_text.delta') this.progress.countSummary(delta);

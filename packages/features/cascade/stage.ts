@@ -31,6 +31,7 @@ function whySkipped(call: ModelCall, { scorer }: CascadeConfig): string | undefi
   const { request, targets } = call;
   if (targets.every(isCheap)) return 'only-cheap-targets';
   if (!targets[0]?.target.cheap) return 'routed-past';
+  if (request.isBackground) return 'background';
   if (request.choices > 1 || !call.incoming.operation.isConversation || growsAtProvider(request))
     return 'not-one-answer';
   return scorer === undefined || mayReach(call, scorer) ? undefined : 'scorer-not-allowed';

@@ -4,6 +4,8 @@ import { tenantsNameGuardrails } from './checks.ts';
 import { recording } from './history/record.ts';
 import { restoring } from './history/stage.ts';
 import { ResponseStore } from './history/store.ts';
+import { SwappedValues } from './history/swapped.ts';
+import { readingBack } from './read-back.ts';
 import { ContentStore } from './retention/content.ts';
 import { Eraser } from './retention/erase.ts';
 import { startContentSweeps } from './retention/sweeper.ts';
@@ -24,6 +26,7 @@ export const policy: Feature = {
     const sql = services.ledger.withMigrations(POLICY_TABLES);
     const contents = new ContentStore(services, sql);
     const responses = new ResponseStore(services, sql);
+    const swapped = new SwappedValues(services, sql);
     const users = new UserMapping(services, sql);
     const eraser = new Eraser(services, sql, users, eraseUser);
     const sweeps = roles.has('projector') ? startContentSweeps(services, sql) : undefined;
@@ -31,8 +34,12 @@ export const policy: Feature = {
     const { content, modelCall } = policyStages(services, contents);
     return {
       // Responses are stored and restored beneath redaction, as the provider saw them.
-      stages: { content: [...content, recording(services, responses), restoring(services, responses)], modelCall },
+      stages: {
+        content: [...content, swapped.stage, recording(services, responses), restoring(services, responses)],
+        modelCall,
+      },
       screen: screening(services),
+      readBack: readingBack(services, responses, swapped),
       adminRoutes: dataPolicyRoutes(services, { contents, users, eraser }),
       async stop() {
         sweeps?.stop();

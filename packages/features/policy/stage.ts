@@ -4,16 +4,15 @@ import { outputReaderOf } from '../../dialects/registry.ts';
 import type { CallerRequest } from '../../dialects/wire.ts';
 import type { Handler, Incoming, ModelCall, Services, Stage } from '../../pipeline/call.ts';
 import { totalsOf } from '../../pipeline/meter/hold.ts';
-import { derivedStream, newOutcome, type Outcome, withNotes } from '../../pipeline/outcome.ts';
+import { newOutcome, type Outcome, withNotes } from '../../pipeline/outcome.ts';
 import { errorAnswer } from '../../pipeline/refusals.ts';
 import { escapedForJson, Vault } from '../placeholders.ts';
-import { restoreBody } from '../restore-answer.ts';
-import { StreamRestorer } from './answers/restore-stream.ts';
+import { restoredAnswer } from './answers/restored.ts';
 import { Guardrail } from './guardrail.ts';
 import { redactFilenames } from './redaction/filenames.ts';
 import { redactBody } from './redaction/json.ts';
 import { Redactor } from './redaction/redactor.ts';
-import { type Rule, rulesOf } from './redaction/rules.ts';
+import { maySwap, type Rule, rulesOf } from './redaction/rules.ts';
 import { inSlices } from './redaction/work.ts';
 import { captured } from './retention/capture.ts';
 import type { ContentStore } from './retention/content.ts';
@@ -116,22 +115,8 @@ class RequestPolicy {
   }
 
   #restore({ incoming, request: { dialect, body } }: ModelCall, answer: Outcome['answer']): Outcome['answer'] {
-    const vault = this.#vault;
-    const maySwap = this.#rules.some(({ action }) => action === 'swap');
-    if ('error' in answer || incoming.operation.answerKind !== 'text' || !maySwap) return answer;
-    const { structured } = body.contentSummary;
-    if ('body' in answer)
-      return vault.isEmpty ? answer : { body: restoreBody(answer.body.toString(), vault, structured) };
-    const stream = derivedStream(answer.stream, async function* () {
-      const restorer = new StreamRestorer(dialect, vault, structured);
-      for await (const chunk of answer.stream) {
-        const ready = restorer.push(chunk);
-        if (ready.length > 0) yield ready;
-      }
-      const rest = restorer.end();
-      if (rest.length > 0) yield rest;
-    });
-    return { stream };
+    if ('error' in answer || incoming.operation.answerKind !== 'text' || !maySwap(this.#rules)) return answer;
+    return restoredAnswer(dialect, answer, this.#vault, body.contentSummary.structured);
   }
 
   #notes(): Record<string, string> {

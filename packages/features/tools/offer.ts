@@ -37,6 +37,8 @@ export async function toolsToOffer(
   const entries = [...new Set(names)].map((name) => [name, configOf(call, name)] as const);
   const { activity, isConversation } = call.incoming.operation;
   if (!isConversation) throw refusal(`does not apply to ${activity}`);
+  if (call.request.isBackground)
+    throw refusal('cannot be used with `background`, since the gateway does not wait for its calls');
   if (call.request.choices > 1) throw refusal('needs a request for one answer, so n must be 1');
   const lists = entries.map(async ([name, config]) =>
     config.url === undefined ? servers.toolsOf(call, name, config) : httpTool(services, call, name, config, config.url),

@@ -1,21 +1,31 @@
+import { CallError, gatewayError } from '../../base/errors.ts';
 import { endOfTurn } from '../../base/waiting.ts';
 import { mediaTypeOf, safeContentType } from '../../dialects/shared/media-types.ts';
 import { tokensOfText } from '../../dialects/shared/token-estimate.ts';
-import { AnswerError, type Bytes, MAX_BODY_BYTES, NoTokenError, type ProviderFailure } from '../../dialects/wire.ts';
+import {
+  AnswerError,
+  type AnswerFacts,
+  type Bytes,
+  MAX_BODY_BYTES,
+  NoTokenError,
+  type ProviderFailure,
+} from '../../dialects/wire.ts';
 import type { Services } from '../call.ts';
 import { type Cancellation, CancelledError } from '../cancellation.ts';
 import { limitPerChoice } from '../meter/choice-groups.ts';
 import type { Answer } from '../outcome.ts';
-import { logUnavailable } from '../refusals.ts';
+import { asCallError, logUnavailable } from '../refusals.ts';
 import type { Batches } from '../upstream/batches.ts';
 import type { LargeAnswers } from '../upstream/large-answers.ts';
 import { UpstreamBreak, UpstreamResponse } from '../upstream/response.ts';
 import { send } from '../upstream/send.ts';
+import { BackgroundCall } from './background.ts';
+import { tryToCancel } from './background-job.ts';
 import { type Failure, failureOf, failureOfBreak, failureOfToken } from './failure.ts';
 import { CLOSING_MS, MeteredStream } from './metered-stream.ts';
 import { completeOverflow } from './overflow.ts';
 import type { AttemptPlan } from './plan.ts';
-import { Settlement, type Verdict } from './settlement.ts';
+import { providerRequestIdOf, Settlement, type Verdict } from './settlement.ts';
 import { RelayedStream } from './stream.ts';
 
 /** How server-sent events begin, and no sound, JSON or transcript does. */
@@ -31,7 +41,7 @@ function unlessCancelled<Result>(work: Promise<Result> | Result, cancellation: C
   });
 }
 
-/** One request to one provider, under a hold that it always ends. */
+/** One request to one provider, under a hold that it always ends, or hands to a job. */
 export class Attempt {
   /** Set for an answer that is neither JSON nor events. */
   contentType: string | undefined;
@@ -43,6 +53,7 @@ export class Attempt {
   #sentAt = 0;
   #stream: MeteredStream | undefined;
   #batches: Batches | undefined;
+  #background: BackgroundCall | undefined;
   /** The caller has the stream, which from then on ends the attempt itself. */
   #isHandedOver = false;
 
@@ -70,7 +81,7 @@ export class Attempt {
       if (error instanceof AnswerError) return this.#broke(new UpstreamBreak('dropped', error.message), 'bad_answer');
       if (error instanceof NoTokenError) return this.#lackedToken(error);
       if (error instanceof UpstreamBreak) return this.#broke(error, error.reason);
-      await this.#closeBroken('failed', 'internal_error');
+      await this.#closeBroken('failed', error instanceof CallError ? error.code : 'internal_error');
       throw error;
     }
   }
@@ -78,6 +89,8 @@ export class Attempt {
   async #send(): Promise<void> {
     const { call, target, exchange, hold } = this.#plan;
     const { cancellation } = call.incoming;
+    // A job can keep only a hold that the cells know of.
+    if (call.request.isBackground && hold.lease === undefined) throw new UpstreamBreak('unleased');
     const request = await unlessCancelled(exchange.request(limitPerChoice(hold, call.request)), cancellation);
     if (cancellation.isCancelled) throw new UpstreamBreak('cancelled');
     cancellation.onCancel(() => this.#callerLeft());
@@ -89,6 +102,7 @@ export class Attempt {
     if (call.request.stream) this.#stream = new MeteredStream(this.#plan, this.#response, this.#settlement);
     this.#batches = send(this.#services.dispatcher, target, request, this.#response);
     void this.#settlement.takeDigest();
+    if (call.request.isBackground) this.#background = new BackgroundCall(this.#services, this.#plan);
   }
 
   /** The provider has ignored the request for a stream, unless it only gives its events another content type. */
@@ -135,6 +149,10 @@ export class Attempt {
     const { headers } = this.#response;
     const { body, facts, isRaw } = exchange.readAnswer(await this.#readWhole(), mediaTypeOf(headers));
     if (isRaw) this.contentType = safeContentType(headers);
+    if (this.#background !== undefined && facts.isPending) {
+      await this.#handToJob(this.#background, facts);
+      return { body };
+    }
     const { isCancelled } = call.incoming.cancellation;
     const verdict: Verdict = isCancelled
       ? { status: 'aborted', errorCode: 'cancelled', facts, headers }
@@ -166,7 +184,31 @@ export class Attempt {
     while (!relay.started && !source.isOver) first = await source.read(relay.isAlive ? betweenTokens : undefined);
     if (relay.failure !== undefined && !relay.started) throw relay.failure;
     this.#settlement.sawContent();
-    return this.#handOver(source, first);
+    if (this.#background === undefined || !relay.facts.isPending) return this.#handOver(source, first);
+    this.#response.setDeadline(undefined);
+    const responseId = await this.#handToJob(this.#background, relay.facts);
+    return { stream: this.#background.follow(responseId, source, first) };
+  }
+
+  /** Gives the response's id. One that no job can follow is stopped and charged here, and no other target is tried. */
+  async #handToJob(background: BackgroundCall, facts: AnswerFacts): Promise<string> {
+    const { call, target } = this.#plan;
+    const { headers } = this.#response;
+    const { id } = facts;
+    try {
+      if (!id)
+        throw gatewayError('no_provider_available', `The provider "${target.providerName}" gave the response no id.`);
+      const requestDigest = await this.#settlement.takeDigest();
+      await background.handToJob(id, { providerRequestId: providerRequestIdOf(headers, facts), requestDigest });
+      return id;
+    } catch (thrown) {
+      const { status, code, message, details } = asCallError(thrown, this.#services.logger, call.labels.requestId);
+      const hasStopped = id && (await tryToCancel(this.#services, target.providerName, id));
+      if (hasStopped) await this.#settleByTime({ status: 'aborted', errorCode: code, facts, headers }, 0);
+      else await this.#settlement.settleHold({ status: 'unconfirmed', errorCode: code, facts, headers });
+      // An SDK's retry would pay for it again.
+      throw new CallError(status, code, message, { ...details, retried: true });
+    }
   }
 
   #handOver(source: MeteredStream, first: Bytes): Answer {
@@ -176,12 +218,13 @@ export class Attempt {
     return { stream: new RelayedStream(this.#plan, source, first) };
   }
 
-  /** A vendor finishes and bills an unstreamed call whoever listens, so that is read on for its usage. */
+  /** A vendor finishes and bills an unstreamed or background call whoever listens, so that is read on for its usage or id. */
   #callerLeft(): void {
     const { call, target } = this.#plan;
     const close = (): void => this.#response.abort('cancelled');
     if (this.#isHandedOver) return;
-    if (call.request.stream || !this.#response.wasReached || target.target.readOn === false) close();
+    const stopsWhenClosed = !call.request.isBackground && (call.request.stream || target.target.readOn === false);
+    if (stopsWhenClosed || !this.#response.wasReached) close();
     else call.incoming.cancellation.onCutOff(close);
   }
 
@@ -194,6 +237,9 @@ export class Attempt {
   #closeBroken(status: 'failed' | 'aborted', errorCode: string): Promise<unknown> {
     const { wasReached, headers, status: httpStatus } = this.#response;
     if (!wasReached) return this.#release(status, errorCode);
+    // A background call may have been accepted, and then runs to its end without the connection.
+    if (this.#background !== undefined)
+      return this.#settlement.settleHold({ status: 'unconfirmed', errorCode, headers });
     const isKnownToFail = this.#stream !== undefined && httpStatus !== 0 && errorCode !== 'timeout';
     const verdict: Verdict = {
       status: status === 'failed' && !isKnownToFail ? 'unconfirmed' : status,

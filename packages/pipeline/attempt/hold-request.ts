@@ -38,6 +38,7 @@ export function holdRequestOf(services: Services, call: ModelCall, target: Targe
     request,
     incoming: { operation, caller },
   } = call;
+  if (request.isBackground) services.jobs.checkRules(caller);
   const { serviceTier } = request.priceFactors;
   const input = { request, caller, target, exchange, task: operation.task, storedTokens: call.storedTokens };
   const demand = operation.demand(input);

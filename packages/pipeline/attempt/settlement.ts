@@ -24,6 +24,15 @@ function optionalLabel(text: unknown): string | undefined {
   return typeof text === 'string' && text !== '' ? cleanLabel(text) : undefined;
 }
 
+export function providerRequestIdOf(
+  headers: HeaderMap | undefined,
+  facts: AnswerFacts | undefined,
+): string | undefined {
+  let id: string | undefined;
+  for (const name of REQUEST_ID_HEADERS) id ??= optionalLabel(headers?.[name]);
+  return id ?? optionalLabel(facts?.id);
+}
+
 /** Works out what one attempt used, has the meter end its hold exactly once, and tells the observers. */
 export class Settlement {
   readonly #services: Services;
@@ -97,14 +106,12 @@ export class Settlement {
   }
 
   #endingOf({ status, errorCode, facts, headers }: Verdict, latencyMs: number, requestDigest: string): Ending {
-    let providerRequestId: string | undefined;
-    for (const name of REQUEST_ID_HEADERS) providerRequestId ??= optionalLabel(headers?.[name]);
     const { dialect, body } = this.#plan.call.request;
     const isStored = DIALECTS[dialect].chat?.storesAnswers || body.latin1View.get('thread').present;
     return {
       status,
       errorCode: optionalLabel(errorCode),
-      providerRequestId: providerRequestId ?? optionalLabel(facts?.id),
+      providerRequestId: providerRequestIdOf(headers, facts),
       responseId: isStored ? optionalLabel(facts?.id) : undefined,
       reportedModel: optionalLabel(facts?.model),
       serviceTier: optionalLabel(facts?.serviceTier),

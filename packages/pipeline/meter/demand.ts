@@ -77,7 +77,8 @@ export function callDemand(input: DemandInput): Demand {
     outputRate,
     feeMicros,
   };
-  if (!request.stream) return demand;
+  // Closing a background call's stream does not stop it, so its hold cannot follow what the stream has shown.
+  if (!request.stream || request.isBackground) return demand;
   demand.tokensPerSecond = target.pace.tokensPerSecond;
   if (caller.tenantSettings.isRolling) demand.slice = sliceAt(demand.tokensPerSecond);
   return demand;

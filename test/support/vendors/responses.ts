@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Json } from '../json.ts';
+import { StoredResponses } from './accounts/responses.ts';
 import { jsonSchema, SHARED_FIELDS, toolName } from './chat.ts';
 import { demandCoded } from './coded-rejection.ts';
 import { checkGptResponses } from './gpt-rules.ts';
@@ -100,6 +101,7 @@ const requestSchema = z.strictObject({
   service_tier: z.string().nullish(),
   stream_options: jsonSchema.nullish(),
   truncation: z.enum(['auto', 'disabled']).nullish(),
+  background: z.boolean().nullish(),
   max_tool_calls: z.int().nullish(),
   conversation: z.union([z.string(), z.object({ id: z.string() })]).nullish(),
   previous_response_id: z.string().nullish(),
@@ -337,11 +339,21 @@ export function compact(request: Received) {
   return { id: freshId('resp_'), object: 'response.compaction', created_at: 1_800_000_000, output, usage: usageOf({}) };
 }
 
+/** A request that is read without a server has no account. */
+function keep(reply: Reply, request: Received) {
+  const stored = request.account?.of(StoredResponses);
+  if (stored === undefined) return undefined;
+  const response = answer(reply, request);
+  return stored.add(request.body, response, request.body.stream ? [...eventsOf(reply, response)] : []);
+}
+
 export const responsesApi: ChatApi = {
   read,
-  answer,
+  answer: (reply, request) => keep(reply, request)?.shown ?? answer(reply, request),
   stream(reply, request) {
-    const events = [...eventsOf(reply, answer(reply, request))];
-    return eventWire(events.map((event, index) => namedEvent({ ...event, sequence_number: index })));
+    const kept = keep(reply, request);
+    const events = kept?.events ?? [...eventsOf(reply, answer(reply, request))];
+    const wire = eventWire(events.map((event, index) => namedEvent({ ...event, sequence_number: index })));
+    return kept?.isRunning ? { ...wire, follow: (response) => kept.follow(response, events.length - 1) } : wire;
   },
 };

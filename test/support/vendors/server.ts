@@ -174,6 +174,10 @@ export class Vendors {
     if (wire === undefined) return;
     response.writeHead(wire.status ?? 200, { 'content-type': wire.contentType, ...wire.headers });
     const frames = wire.frames.map((frame) => Buffer.from(frame));
+    if (send === undefined && wire.follow) {
+      response.write(Buffer.concat(frames));
+      return wire.follow(response);
+    }
     await (send ? send(frames, response) : response.end(Buffer.concat(frames)));
   }
 

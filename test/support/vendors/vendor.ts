@@ -1,4 +1,4 @@
-import type { IncomingHttpHeaders } from 'node:http';
+import type { IncomingHttpHeaders, ServerResponse } from 'node:http';
 import type { z } from 'zod';
 import type { Json } from '../json.ts';
 import type { Account } from './accounts/account.ts';
@@ -52,6 +52,8 @@ export interface Wire {
   contentType: string;
   headers?: Record<string, string>;
   frames: (string | Buffer)[];
+  /** Takes the response over after the frames, for a stream that goes on. */
+  follow?(response: ServerResponse): void;
 }
 
 /** One chat API. `read` throws a `Rejection` where the real one would refuse. */

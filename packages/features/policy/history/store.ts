@@ -93,6 +93,13 @@ export class ResponseStore {
     if (this.#services.ledger.ready) await within(ended, WRITE_WAIT_MS);
   }
 
+  /** Says whether there was a copy. A conversation that has the response in its chain ends with it. */
+  async remove(tenant: string, responseId: string): Promise<boolean> {
+    if (!isStorableId(responseId)) return false;
+    const statement = 'DELETE FROM policy_responses WHERE tenant = $1 AND response_id = $2 RETURNING 1';
+    return (await this.#sql.query(statement, [tenant, responseId])).length > 0;
+  }
+
   noteDropped(cause: string): void {
     this.#backlog.noteDropped(1, cause);
   }

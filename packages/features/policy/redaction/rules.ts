@@ -49,3 +49,7 @@ export function storageRules(config: RedactionConfig | undefined): Rule[] {
   const others = DETECTORS.filter((name) => !config?.detect.includes(name));
   return [...masking(config ? rulesOf(config) : []), ...others.map((name) => ruleOf(name, 'mask', FINDERS[name]))];
 }
+
+export function maySwap(rules: Rule[]): boolean {
+  return rules.some(({ action }) => action === 'swap');
+}

@@ -51,6 +51,7 @@ export class Eraser {
       };
       // These repeat the requests that `contents` counts.
       await remove('policy_responses');
+      await remove('policy_swapped');
       return { contents: await remove('policy_content'), mappings: await remove('policy_users') };
     });
     this.#users.forget(digest);

@@ -45,10 +45,26 @@ const RESPONSE_TABLE: Migration = {
       CREATE INDEX policy_responses_by_user ON policy_responses (user_digest)`,
 };
 
-export const POLICY_TABLES: Migration[] = [CONTENT_TABLES, RESPONSE_TABLE];
+const SWAPPED_TABLE: Migration = {
+  name: 'policy-3',
+  sql: `
+      CREATE TABLE policy_swapped (
+        tenant text NOT NULL,
+        response_id text NOT NULL,
+        user_digest text,
+        started_at timestamptz NOT NULL,
+        expires_at timestamptz NOT NULL,
+        sealed text NOT NULL,
+        PRIMARY KEY (tenant, response_id)
+      );
+      CREATE INDEX policy_swapped_by_expiry ON policy_swapped (expires_at);
+      CREATE INDEX policy_swapped_by_user ON policy_swapped (user_digest)`,
+};
+
+export const POLICY_TABLES: Migration[] = [CONTENT_TABLES, RESPONSE_TABLE, SWAPPED_TABLE];
 
 /** The tables that hold prompts and answers. Each has a row's tenant, user, start and expiry. */
-export const TABLES_WITH_CONTENT = ['policy_content', 'policy_responses'];
+export const TABLES_WITH_CONTENT = ['policy_content', 'policy_responses', 'policy_swapped'];
 
 /** SQL that is true of a row whose call began before its user was erased, as one that was in flight at the time. */
 export function isErased(row: string): string {

@@ -1,10 +1,14 @@
 import { type AccountRoutes, matchRoute } from './account.ts';
 import { ANTHROPIC_BATCHES } from './anthropic-batches.ts';
+import { CONVERSATIONS } from './conversations.ts';
 import { ANTHROPIC_FILES, OPENAI_FILES } from './files.ts';
 import { OPENAI_BATCHES } from './openai-batches.ts';
+import { STORED_RESPONSES } from './responses.ts';
 
 const OPENAI: AccountRoutes = {
   ...OPENAI_FILES,
+  ...STORED_RESPONSES,
+  ...CONVERSATIONS,
   ...OPENAI_BATCHES,
 };
 

@@ -1,8 +1,10 @@
+/** Compaction, counts and a kill, through the built command. */
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
-import { startGateway } from '../support/gateway.ts';
+import { type GatewayProcess, spawnGateway } from '../support/gateway.ts';
 import type { Json } from '../support/json.ts';
 import { KINDS, Vendors } from '../support/vendors/server.ts';
 import { jsonWire } from '../support/vendors/vendor.ts';
+import { until } from '../support/waiting.ts';
 import { alias, refusalOf, Site, tenantsOf, USUAL_COST } from './site.ts';
 
 const MODELS = {
@@ -38,10 +40,13 @@ beforeAll(async () => {
     ...Object.fromEntries(KINDS.map((kind) => [kind.toLowerCase(), {}])),
     acme: {},
     counter: {},
+    killed: {},
     poor: { limits: [{ window: 'total', usd: 0.16, onShortfall: 'clamp' }] },
     guarded: { redaction: { action: 'mask' } },
   });
-  site.gateway = await startGateway({ config: { providers: site.vendors.providers, models, tenants } });
+  site.gateway = await spawnGateway({
+    config: { holdLease: '1s', providers: site.vendors.providers, models, tenants },
+  });
 });
 beforeEach(() => site.vendors.reset());
 afterAll(() => site.close());
@@ -121,4 +126,21 @@ describe('A count of input tokens', () => {
     expect([data.input_tokens < 200, response.headers.get('x-tollgate-adjusted')]).toEqual([true, 'estimated-count']);
     expect(await site.rows('counter')).toEqual([]);
   });
+});
+
+it('background responses that run through a `kill -9` stay held, and are charged once from their usage', async () => {
+  const request = { model: 'openai', input: 'Hello', background: true, max_output_tokens: 500 };
+  const whole = await site.sdk('killed').responses.create(request);
+  const events = (await site.sdk('killed').responses.create({ ...request, stream: true }))[Symbol.asyncIterator]();
+  const streamed = (await events.next()).value.response;
+  const before = await site.books('killed');
+  await (site.gateway as GatewayProcess).kill();
+  site.kept(whole.id).complete();
+  await site.gateway.restart();
+  // By now an ordinary hold would have expired, since a job is taken over only when its lease has run out.
+  await until('the first charge', async () => (await site.books('killed')).spent > 0);
+  expect(await site.books('killed')).toEqual({ spent: USUAL_COST, held: before.held / 2 });
+  site.kept(streamed.id).complete();
+  expect(await site.settled('killed')).toEqual(Array(2).fill({ status: 'ok', costMicros: USUAL_COST }));
+  expect((await site.sdk('killed').responses.retrieve(streamed.id)).output_text).toBe('You said: Hello');
 });

@@ -1,0 +1,46 @@
+import { policyOf } from '../../config/schema/policy.ts';
+import type { Services } from '../../pipeline/call.ts';
+import { labelsOf } from '../../pipeline/callers/labels.ts';
+import type { Answer } from '../../pipeline/outcome.ts';
+import type { ReadBack } from '../read-back.ts';
+import { outputsOfBody } from './answers/outputs.ts';
+import { restoredAnswer } from './answers/restored.ts';
+import { Guardrail } from './guardrail.ts';
+import type { ResponseStore } from './history/store.ts';
+import type { SwappedValues } from './history/swapped.ts';
+import { maySwap, rulesOf } from './redaction/rules.ts';
+
+const DIALECT = 'responses';
+
+/** A poll of a response that has written nothing yet need not trouble the webhook. */
+function mayHaveOutputs(answer: Answer): boolean {
+  return 'stream' in answer || outputsOfBody(DIALECT, answer.body).length > 0;
+}
+
+/** Has a stored answer judged, and puts back the values that were swapped out of a background call. */
+export function readingBack(services: Services, responses: ResponseStore, swapped: SwappedValues): ReadBack {
+  return {
+    async show(reader, id, answer) {
+      const { requestId, caller, headers } = reader;
+      const { redaction, guardrail } = policyOf(caller.tenantSettings);
+      const rules = redaction ? rulesOf(redaction) : [];
+      if (guardrail?.check.includes('output') && mayHaveOutputs(answer)) {
+        const judged = {
+          incoming: reader,
+          routes: services.current.routes,
+          labels: labelsOf(services, requestId, caller, headers),
+          request: { dialect: DIALECT, body: { bytes: Buffer.from(JSON.stringify({ id })) } } as const,
+        };
+        answer = await new Guardrail(services, judged, guardrail, rules, () => {}).checkOutput(answer);
+      }
+      const kept = maySwap(rules) && mayHaveOutputs(answer) ? await swapped.find(caller, id) : undefined;
+      return kept === undefined ? answer : restoredAnswer(DIALECT, answer, kept.vault, kept.isStructured);
+    },
+
+    async forget(caller, responseId) {
+      const { redaction, retention } = policyOf(caller.tenantSettings);
+      if (redaction) await swapped.remove(caller.tenant, responseId);
+      return retention?.content === true && responses.remove(caller.tenant, responseId);
+    },
+  };
+}

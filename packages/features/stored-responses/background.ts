@@ -1,0 +1,133 @@
+/** Polls a background response until it ends, and charges it once. */
+import { gatewayError } from '../../base/errors.ts';
+import { JsonNode } from '../../base/json/node.ts';
+import { cleanLabel } from '../../base/text.ts';
+import type { Ending, MeteredUsage } from '../../contracts/calls.ts';
+import type { Usage } from '../../contracts/usage.ts';
+import { noteResponseFacts } from '../../dialects/responses/facts.ts';
+import type { AnswerFacts } from '../../dialects/wire.ts';
+import { BACKGROUND_JOB, type BackgroundData, factorsOf, tryToCancel } from '../../pipeline/attempt/background-job.ts';
+import type { Services } from '../../pipeline/call.ts';
+import type { Job, JobKind } from '../../pipeline/jobs/job.ts';
+import { boundedUsage } from '../../pipeline/meter/price.ts';
+import { recordShown } from '../../pipeline/objects/shown.ts';
+import { AccountError, askAccount } from '../../pipeline/upstream/account.ts';
+
+/** A response that has not been seen to end by then is cancelled, and its whole hold is charged. */
+const DEADLINE_MS = 86_400_000;
+/** A provider may not find a response that it has only just accepted. */
+const NOT_FOUND_GRACE_MS = 60_000;
+const SHORTEST_PAUSE_MS = 1_000;
+/** An unstored response can be read for only about ten minutes after its end. */
+const LONGEST_PAUSE_MS = 30_000;
+const PAUSES_PER_AGE = 10;
+
+type BackgroundJob = Job<BackgroundData>;
+
+const STATUSES = new Map<unknown, Ending['status']>([
+  ['completed', 'ok'],
+  ['incomplete', 'ok'],
+  ['cancelled', 'aborted'],
+  ['failed', 'failed'],
+]);
+
+async function poll(services: Services, { data }: BackgroundJob, signal: AbortSignal): Promise<JsonNode> {
+  const { provider, responseId } = data;
+  const path = `responses/${encodeURIComponent(responseId)}`;
+  const response = JsonNode.tryParse(
+    (await askAccount(services, { provider, method: 'GET', path, signal })).toString(),
+  );
+  if (response !== undefined) return response;
+  throw gatewayError('no_provider_available', `The provider "${provider}" did not answer with JSON.`);
+}
+
+/** What a stream that was left after this long would be charged for. */
+function estimatedUsage({ estimate }: BackgroundData, ageMs: number): Usage {
+  const outputTokens = Math.min(Math.ceil((ageMs / 1_000) * estimate.tokensPerSecond), estimate.outputLimit);
+  return { inputTokens: estimate.inputTokens, outputTokens };
+}
+
+function meterOf({ current }: Services, data: BackgroundData, facts: AnswerFacts, ageMs: number): MeteredUsage {
+  const usage = boundedUsage(facts.usage ?? estimatedUsage(data, ageMs));
+  const target = current.routes.aliases.get(data.alias)?.targets.find(({ id }) => id === data.targetId);
+  if (target === undefined) return { usage, rates: data.rates, estimated: true };
+  return { ...target.prices.price(usage, factorsOf(data.factors), facts), estimated: facts.usage === undefined };
+}
+
+function endingOf(data: BackgroundData, status: Ending['status'], facts: AnswerFacts, ageMs: number): Ending {
+  return {
+    ...data.ending,
+    status,
+    errorCode: status === 'ok' ? undefined : status === 'aborted' ? 'cancelled' : 'response_failed',
+    responseId: cleanLabel(data.responseId),
+    reportedModel: facts.model && cleanLabel(facts.model),
+    serviceTier: facts.serviceTier && cleanLabel(facts.serviceTier),
+    latencyMs: Math.round(ageMs),
+  };
+}
+
+/** A size that cannot be stored must not keep the money held. */
+async function noteGrowth({ objects, logger }: Services, { tenant, data }: BackgroundJob, usage: Usage): Promise<void> {
+  if (data.conversation === undefined) return;
+  const tokens = Math.max(0, usage.inputTokens + usage.outputTokens - data.conversation.tokens);
+  await objects
+    .growConversation(tenant, data.conversation.id, tokens)
+    .catch(() => logger.warn({ tenant }, "a conversation's size could not be stored"));
+}
+
+async function settle(
+  services: Services,
+  job: BackgroundJob,
+  response: JsonNode,
+  status: Ending['status'],
+): Promise<void> {
+  const { data, tenant } = job;
+  const ageMs = Math.max(0, services.clock() - job.openedAt);
+  const facts = noteResponseFacts({}, response);
+  const ending = endingOf(data, status, facts, ageMs);
+  // As for any call, a provider's error before any output costs nothing.
+  if (status === 'failed' && facts.usage === undefined && !response.get('output').get(0).present)
+    return job.close('release', ending);
+  await recordShown(services, tenant, data.provider, 'responses', [response]);
+  const meter = meterOf(services, data, facts, ageMs);
+  await noteGrowth(services, job, meter.usage);
+  await job.settle(0, ending, meter);
+  await job.close('release');
+}
+
+function giveUp(job: BackgroundJob, errorCode: string): Promise<void> {
+  const { ending, responseId } = job.data;
+  return job.close('unconfirmed', { ...ending, status: 'unconfirmed', errorCode, responseId: cleanLabel(responseId) });
+}
+
+/** Says whether the job has closed. */
+async function advance(services: Services, job: BackgroundJob, ageMs: number, signal: AbortSignal): Promise<boolean> {
+  const isLate = ageMs >= DEADLINE_MS;
+  let response: JsonNode | undefined;
+  try {
+    response = await poll(services, job, signal);
+  } catch (error) {
+    const isGone = error instanceof AccountError && error.providerStatus === 404;
+    if (isGone && ageMs >= NOT_FOUND_GRACE_MS) return giveUp(job, 'response_lost').then(() => true);
+    if (signal.aborted || !(isGone || isLate)) throw error;
+  }
+  const status = STATUSES.get(response?.get('status').value);
+  if (response !== undefined && status !== undefined) return settle(services, job, response, status).then(() => true);
+  if (!isLate) return false;
+  await tryToCancel(services, job.data.provider, job.data.responseId);
+  await giveUp(job, 'timeout');
+  return true;
+}
+
+export function backgroundResponses(services: Services): JobKind<BackgroundData> {
+  return {
+    name: BACKGROUND_JOB,
+    async step(job, signal) {
+      // Either it is settled, or its attempt kept the hold and answers for it.
+      if (job.holds.length === 0) return job.close('release').then(() => undefined);
+      const ageMs = services.clock() - job.openedAt;
+      if (await advance(services, job, ageMs, signal)) return undefined;
+      return { againInMs: Math.min(Math.max(ageMs / PAUSES_PER_AGE, SHORTEST_PAUSE_MS), LONGEST_PAUSE_MS) };
+    },
+  };
+}
