@@ -5,6 +5,7 @@ import { batchRoutes } from './intake/routes.ts';
 import { LocalBatches } from './local/index.ts';
 import { BatchStore } from './store.ts';
 import { keepSweeping, sweepBatches } from './sweep.ts';
+import { vendorBatches } from './vendor/index.ts';
 
 /** OpenAI's and Anthropic's files and batches. */
 export const batches: Feature = {
@@ -13,7 +14,7 @@ export const batches: Feature = {
     const files = startFiles(context);
     const store = new BatchStore(services);
     const local = new LocalBatches(context, store, files.store);
-    const backends = { local } as unknown as Backends;
+    const backends: Backends = { local, vendor: vendorBatches(context, { store, files: files.store }) };
     const stopping = new AbortController();
     if (roles.has('projector'))
       void keepSweeping(services, 'batches', () => sweepBatches(services, store), stopping.signal);

@@ -56,6 +56,8 @@ export function shuffled<Item>(items: Item[]): Item[] {
 
 export class Batches {
   readonly all = new Map<string, MockBatch>();
+  /** For a test that moves its gateway's clock. */
+  now: () => number = Date.now;
   /** Otherwise a batch runs until the test calls its `end`. */
   endsWhenAsked = true;
   /** May wait, throw a `Rejection`, or destroy the response. A request whose connection has gone is dropped. */
@@ -108,7 +110,7 @@ export class Batches {
     let ending: Promise<void> | undefined;
     const batch: MockBatch = {
       ...made,
-      createdAt: Date.now(),
+      createdAt: this.now(),
       state: 'new',
       counts: { answered: 0, errored: 0, cancelled: 0, expired: 0 },
       billMicros: 0,
