@@ -9,8 +9,9 @@ export const OBJECTS_NOTE = 'objects';
 const STORABLE_ID = /^[\x21-\x7e]{1,200}$/;
 const MAX_NAME_LENGTH = 200;
 
-/** These are 96 bits, so nobody can make up an id that has another's key. */
-const KEY_LENGTH = 16;
+/** With this many, nobody can make up an id that has another's key. */
+const KEY_BYTES = 12;
+const KEY_LENGTH = (KEY_BYTES * 4) / 3;
 export const MAX_KEYS_IN_A_READ = 1_000;
 
 type Details = Record<string, string | number | boolean>;
@@ -49,7 +50,8 @@ export function recordedIdOf({ kind, id }: VendorObject): string {
 
 /** What the cells know a name by. It is shorter than most ids, and keeps what a caller wrote out of the log. */
 export function keyOfName(name: string): string {
-  return hash('sha256', name, 'base64url').slice(0, KEY_LENGTH);
+  // A slice of the whole digest's text would keep all of that text in memory.
+  return hash('sha256', name, 'buffer').toString('base64url', 0, KEY_BYTES);
 }
 
 /** For example, `{ "provider": "openai", "container:cntr_1": true }`. */

@@ -4,12 +4,12 @@ import type { ObjectGroup } from '../../contracts/objects.ts';
 /** Files and batches are few and live long. Items come with every answer, and are seldom named after the next turn. */
 export const MAX_OBJECTS: Record<ObjectGroup, number> = {
   file: 50_000,
-  batch: 50_000,
+  batch: 20_000,
   conversation: 20_000,
   response: 20_000,
   container: 5_000,
   item: 10_000,
-  unstored: 2_000,
+  unstored: 3_000,
 };
 
 /** Only a server whose ids repeat gives one id at several providers. */

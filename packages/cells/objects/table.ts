@@ -2,8 +2,8 @@
 import { groupOfKind, type ObjectGroup } from '../../contracts/objects.ts';
 import { type GroupTally, type KeptObject, MAX_OBJECTS, MAX_PROVIDERS_OF_A_GROUP, type ObjectBooks } from './state.ts';
 
-/** Finding a group's oldest objects means a walk over the table, so a tenth of them go at once. */
-const DROPPED_SHARE = 0.1;
+/** Finding a group's oldest objects means a walk over the table, so this many go at once. */
+const DROPPED_AT_ONCE = 2_000;
 
 function tallyOf(books: ObjectBooks, group: ObjectGroup): GroupTally {
   books.objectGroups ??= {};
@@ -17,7 +17,7 @@ export function withProvider(providers: string[], provider: string, max: number)
 
 function dropOldest(books: ObjectBooks, group: ObjectGroup): void {
   const tally = tallyOf(books, group);
-  const keptCount = MAX_OBJECTS[group] * (1 - DROPPED_SHARE);
+  const keptCount = MAX_OBJECTS[group] - DROPPED_AT_ONCE;
   for (const [key, { kind, seq }] of books.objects) {
     if (tally.count <= keptCount) return;
     if (groupOfKind(kind) !== group) continue;
