@@ -21,6 +21,8 @@ const INPUT_PRICE_FORM = '{ input: N } in dollars per million tokens (0 if it is
 const PRICE_FORMS: Record<Task, string> = {
   chat: TOKEN_PRICE_FORM,
   completions: TOKEN_PRICE_FORM,
+  realtime:
+    '{ input: N, output: N, cacheRead: N, audioInput: N, audioOutput: N, imageInput: N } in dollars per million tokens',
   embeddings: INPUT_PRICE_FORM,
   moderation: INPUT_PRICE_FORM,
   rerank: `{ perSearch: N } in dollars, or ${INPUT_PRICE_FORM}`,

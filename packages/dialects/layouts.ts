@@ -1,6 +1,7 @@
 /** Tells the text of a request from its structure and its media, by the names of its fields. */
 import { GEMINI_LAYOUT } from './gemini/layout.ts';
 import { PICTURE_FIELDS } from './images/picture-fields.ts';
+import { REALTIME_LAYOUT } from './realtime/layout.ts';
 import { FIELD_NAME, type Layout, NOT_OPAQUE, type Position, type StringKind } from './shared/layout.ts';
 import type { DialectName } from './wire.ts';
 
@@ -55,5 +56,6 @@ const USUAL: Layout = {
 };
 
 export function layoutOf(dialect: DialectName | undefined): Layout {
+  if (dialect === 'realtime') return REALTIME_LAYOUT;
   return dialect === 'gemini' || dialect === 'gemini-embeddings' ? GEMINI_LAYOUT : USUAL;
 }

@@ -8,6 +8,7 @@ import { geminiEmbeddings } from './gemini/embeddings/dialect.ts';
 import { imageEdits, images } from './images/dialect.ts';
 import { messages } from './messages/dialect.ts';
 import { moderations } from './moderations/dialect.ts';
+import { realtime } from './realtime/dialect.ts';
 import { rerank, rerankV2 } from './rerank/dialect.ts';
 import { responses } from './responses/dialect.ts';
 import { type DialectName, UnsupportedError } from './wire.ts';
@@ -26,6 +27,7 @@ export const DIALECTS: Record<DialectName, Dialect> = {
   translations,
   moderations,
   completions,
+  realtime,
   rerank,
   'rerank-v2': rerankV2,
 };

@@ -25,6 +25,7 @@ export type DialectName =
   | 'translations'
   | 'moderations'
   | 'completions'
+  | 'realtime'
   | 'rerank'
   | 'rerank-v2';
 

@@ -41,6 +41,8 @@ export interface Incoming {
   /** The id of a job's hold that has room set aside for this request. */
   draw?: string;
   watcher?: StreamWatcher;
+  /** Takes the place of failover, for a call that goes over a connection of its own. It must keep the books itself. */
+  inPlaceOfAttempts?: Handler;
   /** It is only checked and routed, as a batch's line is. No stage may call a model for it, or store it. */
   isPlanned?: boolean;
 }

@@ -77,7 +77,7 @@ export class Pipeline {
     this.#assemble = (operation) => {
       const all: Stages[] = [...features, ofHeap, operation.isMetered ? { admission: [callerCaps] } : ofCounts];
       const last: Handler = operation.isMetered
-        ? (call) => failover.handle(call)
+        ? (call) => call.incoming.inPlaceOfAttempts?.(call) ?? failover.handle(call)
         : (call) => countInput(services, call);
       const stages = operation.phases.flatMap((phase) => all.flatMap((feature) => feature[phase] ?? []));
       return this.#chain(stages, last);

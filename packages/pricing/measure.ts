@@ -22,6 +22,7 @@ const READING: TaskBilling = { units: [], main: { side: 'input' }, hasOutput: fa
 export const TASK_BILLING: Record<Task, TaskBilling> = {
   chat: TEXT,
   completions: TEXT,
+  realtime: TEXT,
   embeddings: READING,
   moderation: READING,
   rerank: { ...READING, units: ['searches'] },

@@ -4,6 +4,7 @@ import { cascade } from '../../packages/features/cascade/index.ts';
 import type { Feature } from '../../packages/features/feature.ts';
 import { ownership } from '../../packages/features/ownership/index.ts';
 import { policy } from '../../packages/features/policy/index.ts';
+import { realtime } from '../../packages/features/realtime/index.ts';
 import { responsesSocket } from '../../packages/features/responses-socket/index.ts';
 import { routing } from '../../packages/features/routing/index.ts';
 import { signatures } from '../../packages/features/signatures/index.ts';
@@ -24,4 +25,5 @@ export const FEATURES: Feature[] = [
   storedResponses,
   batches,
   responsesSocket,
+  realtime,
 ];

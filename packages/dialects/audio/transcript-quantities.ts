@@ -31,6 +31,14 @@ export interface TranscriptSize {
   seconds: number;
 }
 
+/** The tokens that a model hears in one second of a recording, and the most that it writes for it. */
+export function transcriptRatesOf(profile: ModelProfile): { heard: number; written: number } {
+  return {
+    heard: profile.audioTokensPerSecond ?? AUDIO_TOKENS_PER_SECOND,
+    written: profile.transcriptTokensPerSecond ?? TRANSCRIPT_TOKENS_PER_SECOND,
+  };
+}
+
 export class TranscriptQuantities {
   readonly ceiling: Quantities;
   readonly #likelySeconds: number;
@@ -46,8 +54,9 @@ export class TranscriptQuantities {
     this.#clipSeconds = clips.asArray().length * CLIP_SECONDS;
     // A model may read any field, and makes at most one token of a byte.
     this.#textTokens = body.bytes.length - (clips.optional()?.raw().length ?? 0);
-    this.#audioTokensPerSecond = profile.audioTokensPerSecond ?? AUDIO_TOKENS_PER_SECOND;
-    this.#outputTokensPerSecond = profile.transcriptTokensPerSecond ?? TRANSCRIPT_TOKENS_PER_SECOND;
+    const { heard, written } = transcriptRatesOf(profile);
+    this.#audioTokensPerSecond = heard;
+    this.#outputTokensPerSecond = written;
     const mostSeconds = Math.ceil(seconds ?? size / LEAST_BYTES_PER_SECOND);
     const mostOutputTokens = mostSeconds * this.#outputTokensPerSecond + FRAMING_TOKENS;
     this.ceiling = this.#quantities(mostSeconds, this.#textTokens, mostOutputTokens);

@@ -84,6 +84,14 @@ export class Meter {
     return floods?.log.isFlooding(this.#caller) ? this.#screen(floods, request) : this.#reserve(request);
   }
 
+  /** For work that a provider has begun unasked. Nothing is set aside, and `settle` charges whatever it used. */
+  withoutHold(request: HoldRequest): Hold {
+    return {
+      ...this.#holdFor(request),
+      cells: this.#claims.cells().map((cell) => ({ cell, id: this.#client.newId() })),
+    };
+  }
+
   /** What a reservation would be refused for just now, if anything. It leaves no record, and never throws for the log. */
   lackOfRoom(request: HoldRequest): Promise<Refusal | undefined> {
     return this.#claims.lackOfRoom(request);

@@ -99,6 +99,13 @@ const PICTURES = withMention({
   ...USUAL,
   addressKeys: new Map([...USUAL.addressKeys, ...each(PICTURE_FIELDS, kindOfAddress)]),
 });
+/** A session's items are its own. No key is taken to hold data, since the caller names a stored prompt's variables. */
+const SESSIONS = withMention({
+  ...USUAL,
+  kinds: new Map([...USUAL.kinds].filter(([, kind]) => kind !== 'item')),
+  recordKinds: new Set([...USUAL.recordKinds, 'prompt']),
+  dataKeys: new Set(),
+});
 const GOOGLES = withMention(GEMINI);
 
 /** Every dialect is listed, so that a new one cannot be forgotten. Those with none take only text. */
@@ -114,6 +121,7 @@ const VOCABULARIES: Record<DialectName, Vocabulary | undefined> = {
   transcriptions: PLAIN,
   translations: PLAIN,
   moderations: PLAIN,
+  realtime: SESSIONS,
   rerank: PICTURES,
   'rerank-v2': PICTURES,
   embeddings: undefined,

@@ -32,6 +32,7 @@ const ANSWER_KINDS: Record<Task, AnswerKind> = {
   rerank: 'text',
   images: 'media',
   speech: 'media',
+  realtime: 'media',
   embeddings: 'numbers',
   moderation: 'numbers',
 };

@@ -107,6 +107,7 @@ const OPENAI_OTHERS = [
   ...['gpt-image-2.6-flare', 'gpt-image-2.6-sunburst'].map((id) =>
     listed(id, { input_mtok: 5, cache_read_mtok: 1.25, input_image_mtok: 8, output_mtok: 30 }),
   ),
+  ...['gpt-realtime-whisper', 'gpt-live-transcribe'].map((id) => listed(id, { input_audio_hours: 1.02 })),
   listed('tts-1', { input_mchars: 15 }),
   listed('tts-1-hd', { input_mchars: 30 }),
   // The library lists moderation without rates, which would mean unknown.

@@ -10,6 +10,7 @@ export const TASKS = [
   'moderation',
   'completions',
   'rerank',
+  'realtime',
 ] as const;
 export type Task = (typeof TASKS)[number];
 

@@ -20,6 +20,8 @@ export const MODEL_TASKS: ProfileRule[] = [
   serves(/^(?:(?:chat)?gpt-image-|dall-e-)/, 'images'),
   serves(/^(?:tts-1|gpt-.*-tts)(?:$|-)/, 'speech'),
   serves(/^(?:whisper|gpt-(?:.*-)?transcribe)(?:$|-)/, 'transcription'),
+  serves(/^gpt-(?:4o-(?:mini-)?)?realtime(?:$|-)/, 'realtime', 'chat'),
+  serves(/^gpt-(?:realtime-whisper|live-transcribe)(?:$|-)/, 'transcription'),
   serves(/^(?:omni|text|mistral)-moderation/, 'moderation'),
   serves(/^(?:gpt-3\.?5-turbo-instruct|(?:davinci|babbage)-002)/, 'completions'),
   serves(/^rerank-/, 'rerank'),

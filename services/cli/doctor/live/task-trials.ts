@@ -29,4 +29,5 @@ export const TASK_TRIALS: Record<Exclude<Task, 'chat'>, Trial | string> = {
   images: 'a picture can cost more than all the other trials together',
   speech: "that needs the name of one of the model's voices",
   transcription: 'that needs a recording',
+  realtime: 'that needs a WebSocket session',
 };
