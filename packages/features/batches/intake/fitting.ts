@@ -83,7 +83,7 @@ async function fittedLimit(draft: Draft, planned: Planned): Promise<number> {
 }
 
 export async function fitToBudgets(draft: Draft, planned: Planned): Promise<Planned> {
-  if (await hasRoom(draft, planned, { limit: Infinity, times: TIMES_CHOSEN_OUTPUT })) return planned;
+  if (await hasRoom(draft, planned, { limit: chosenLimitOf(planned), times: TIMES_CHOSEN_OUTPUT })) return planned;
   // A count can take a minute, so a batch that cannot fit anyway is spared it.
   if (!(await hasRoom(draft, planned, { limit: LOWEST_CHOSEN_LIMIT, times: 1, isInputFree: true }))) return planned;
   const counted = await resized(draft, planned, counting(draft));
