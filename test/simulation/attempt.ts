@@ -2,7 +2,7 @@
 import type { Cells } from '../../packages/cell-client/cells.ts';
 import type { CallLabels, MeteredUsage } from '../../packages/contracts/calls.ts';
 import { callDemand } from '../../packages/pipeline/meter/demand.ts';
-import { heldOutputOf } from '../../packages/pipeline/meter/hold.ts';
+import { type Hold, heldOutputOf } from '../../packages/pipeline/meter/hold.ts';
 import { Meter } from '../../packages/pipeline/meter/meter.ts';
 import { OutputEstimate } from '../../packages/pipeline/meter/output-estimate.ts';
 import type { StreamGuard } from '../../packages/pipeline/meter/stream-guard.ts';
@@ -21,6 +21,8 @@ export interface AttemptRequest {
   /** Makes it a stream, with this pace. The release has no such streams, and ignores it. */
   tokensPerSecond?: number;
   isRolling?: boolean;
+  /** The job's hold that it draws on. */
+  draw?: string;
 }
 
 /** What the reader of a stream tells the meter. */
@@ -32,6 +34,8 @@ export interface StreamReader {
 
 /** An attempt that may go to its provider. */
 export interface Attempt {
+  /** For a job to adopt. */
+  hold?: Hold;
   outputLimit: number;
   /** It has no hold, because the log is down and its tenant allows that. */
   isUnreserved: boolean;
@@ -63,6 +67,7 @@ export async function reserve(cells: Cells, request: AttemptRequest): Promise<At
     labels: { ...labels, provider: 'vendor', providerModel: 'model' },
     demand: callDemand(input),
     leaseMs,
+    draw: request.draw,
     // The provider gives no close count, so a cell that asks for one gets the bound again.
     recount: async () => callDemand({ ...input, countedTokens: inputTokens }),
   });
@@ -91,6 +96,7 @@ export async function reserve(cells: Cells, request: AttemptRequest): Promise<At
     };
   };
   return {
+    hold,
     outputLimit: hold.outputLimit,
     openStream: hold.demand.tokensPerSecond === undefined ? undefined : openStream,
     isUnreserved: hold.lease === undefined,

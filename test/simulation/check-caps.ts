@@ -13,6 +13,8 @@ class Books {
   limits: Limit[] = [];
   readonly revoked = new Set<string>();
   readonly open = new Set<string>();
+  /** What each call took out of a job's hold. */
+  readonly drawn = new Map<string, { at: number; micros: number }>();
   /** The minutes that are lived again after the clock is set back, whose earlier spend the cell may have dropped. */
   readonly relived = new Set<number>();
   readonly #sums = new Map<string, number>();
@@ -31,6 +33,12 @@ class Books {
     }
   }
 
+  free(id: string): void {
+    const { user, at } = this.attempt(id);
+    this.count(id, user, at, 0);
+    this.open.delete(id);
+  }
+
   attempt(id: string) {
     return this.#attempts.get(id);
   }
@@ -44,12 +52,23 @@ class Books {
   }
 }
 
+/** What a call's own job holds of a limit is room for that call. */
+function creditOf(books: Books, { window }: Limit, { draw, labels }, now: number): number {
+  const source = books.open.has(draw) ? books.attempt(draw) : undefined;
+  const isShared =
+    window === 'total' ||
+    (source !== undefined && source.user === labels.user && minuteOf(source.at) === minuteOf(now));
+  return isShared ? (source?.micros ?? 0) : 0;
+}
+
 function checkGrant(books: Books, { command, now, cell }: EventRecord, heldMicros: number): void {
   const { id, labels } = command;
   if (books.revoked.has(labels.key)) throw new Violation(CAP, `${id} was let in with a revoked key`);
   books.count(id, labels.user, now, heldMicros);
   books.open.add(id);
-  const passed = books.limits.find((limit) => !limit.rate && books.used(limit, labels.user, now) > limit.amount);
+  const passed = books.limits.find(
+    (limit) => !limit.rate && books.used(limit, labels.user, now) - creditOf(books, limit, command, now) > limit.amount,
+  );
   if (passed !== undefined) throw new Violation(CAP, `${id} took ${cell} past its limit "${passed.id}"`);
 }
 
@@ -61,10 +80,23 @@ function checkGrowth(books: Books, { command: { id }, cell }: EventRecord, heldM
   if (passed !== undefined) throw new Violation(CAP, `${id} grew ${cell} past its limit "${passed.id}"`);
 }
 
+/** A job's hold only passes money on: to its lines, to a call that draws on it, or back from one. It never makes any. */
+function checkResize(books: Books, { command, events, cell, now }: EventRecord, { hold, rest }): void {
+  const { user, at, micros } = books.attempt(hold);
+  const charged = events.reduce((sum, { call }) => sum + (call?.charge?.costMicros ?? 0), 0);
+  const back = command.type === 'Release' ? books.drawn.get(command.id) : undefined;
+  const isSameWindow = back !== undefined && (cell === 'organisation' || minuteOf(back.at) === minuteOf(at));
+  const most = command.type === 'Reserve' ? micros : micros - charged + (isSameWindow ? back.micros : 0);
+  if (rest.micros > most) throw new Violation(CAP, `${hold} grew in ${cell} to ${rest.micros}, and not ${most}`);
+  const draws = events.find(({ type }) => type === 'Reserved');
+  if (draws) books.drawn.set(command.id, { at: now, micros: Math.min(micros, draws.heldMicros) });
+  books.count(hold, user, at, rest.micros);
+}
+
 function checkRefusal(books: Books, { command, now }: EventRecord, { limit: row, needed }): void {
   const limit = books.limits.find(({ id }) => id === row.id);
   if (limit.rate !== undefined || (limit.window === 'minute' && books.relived.has(minuteOf(now)))) return;
-  const used = books.used(limit, command.labels.user, now);
+  const used = books.used(limit, command.labels.user, now) - creditOf(books, limit, command, now);
   if (used + needed <= limit.amount || used !== row.spent + row.held) {
     throw new Violation(MONEY, `${command.id} was refused by ${JSON.stringify(row)}, of which ${used} was used`);
   }
@@ -91,6 +123,8 @@ export function checkCaps(records: EventRecord[]): void {
           if (partitions.get(cell) === record.partition) setBack(each, record, event.from);
       } else if (event.type === 'Reserved') checkGrant(books, record, event.heldMicros);
       else if (event.type === 'Extended' && event.heldMicros) checkGrowth(books, record, event.heldMicros);
+      else if (event.type === 'Resized') checkResize(books, record, event);
+      else if (event.type === 'Freed') books.free(event.hold);
       else if (event.type === 'Refused' && event.refusal.limit) checkRefusal(books, record, event.refusal);
       else if (event.type !== 'Refused' && event.call !== undefined) {
         const { id, labels, at, charge } = event.call;

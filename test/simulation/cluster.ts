@@ -8,6 +8,7 @@ import { Process, World } from './world.ts';
 
 const GATEWAYS = 3;
 const RESTART_RETRY_MS = 500;
+const JOB_DRAIN_MS = 500;
 
 /** Zlib finishes on real time. */
 const UNPACKED = { pack: async (bytes: Buffer) => bytes, unpack: async (bytes: Buffer) => bytes };
@@ -21,6 +22,8 @@ export interface Gateway {
   client?;
   directory?;
   decider?;
+  /** Its job service, while the seed has jobs. */
+  jobs?;
 }
 
 /** Three gateways, each with the real decider, cell client and directory, on one simulated log. */
@@ -37,6 +40,7 @@ export class Cluster {
   isExpectedError: (gateway: Gateway, line: string) => boolean = () => false;
   /** The build that the gateway in each place runs when it next starts. */
   readonly builds: Build[];
+  #jobKindsAt: ((gateway: Gateway) => object[]) | undefined;
   readonly #snapshotEvery: number;
   readonly #trace: ((line: string) => void) | undefined;
   #lives = 0;
@@ -70,10 +74,47 @@ export class Cluster {
     for (let place = 0; place < GATEWAYS; place++) this.#start(place);
   }
 
+  /** Every gateway runs jobs from now on, also after a restart. */
+  startJobs(kindsAt: (gateway: Gateway) => object[]): void {
+    this.#jobKindsAt = kindsAt;
+    for (const gateway of this.running) this.within(gateway, async () => this.#startJobsAt(gateway));
+  }
+
+  stopJobs(): void {
+    this.#jobKindsAt = undefined;
+    for (const gateway of this.running) {
+      const { jobs } = gateway;
+      gateway.jobs = undefined;
+      this.within(gateway, async () => jobs?.stop());
+    }
+  }
+
+  #startJobsAt(gateway: Gateway): void {
+    if (this.#jobKindsAt === undefined || gateway.jobs !== undefined) return;
+    const { build, client, directory, process } = gateway;
+    // A step's error is logged with a stack only if it is not one of the gateway's own, which makes it a bug.
+    const warn = (fields, message: string): void => {
+      const line = `${process.name}: ${message} ${JSON.stringify(fields)}`;
+      if (fields.stack === undefined) this.note(line);
+      else this.errors.push(line);
+    };
+    const config = { holdLease: this.leaseMs, drainWait: JOB_DRAIN_MS };
+    gateway.jobs = new build.JobService(
+      { client, directory, clock: () => Date.now() },
+      { config },
+      { warn, info: warn },
+    );
+    gateway.jobs.start(this.#jobKindsAt(gateway));
+  }
+
   stopGracefully(gateway: Gateway): void {
     const { decider } = gateway;
     gateway.decider = undefined;
-    this.within(gateway, () => decider.stop().then(() => this.kill(gateway, 100)));
+    this.within(gateway, async () => {
+      if (gateway.jobs !== undefined) await gateway.jobs.stop();
+      await decider.stop();
+      this.kill(gateway, 100);
+    });
   }
 
   kill(gateway: Gateway, restartAfterMs: number): void {
@@ -125,6 +166,7 @@ export class Cluster {
       packing: UNPACKED,
       switchRules: 'if-new',
     });
+    this.#startJobsAt(gateway);
     this.note(`${process.name} has started`);
   }
 }

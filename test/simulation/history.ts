@@ -51,7 +51,10 @@ export function historyOf(
 }
 
 /** Every gateway's directory ends up with what the cells hold. */
-export function checkDirectory(directory, { partition, rules, cells }: PartitionState): void {
+export function checkDirectory(directory, { partition, rules, cells, hasHadJobs }: PartitionState): void {
+  if (hasHadJobs && !directory.list('jobs').some((entry) => entry.partition === partition)) {
+    throw new Violation(TRUTH, `a directory does not know that partition ${partition} has had jobs`);
+  }
   if ((directory.rules(partition) ?? FIRST_RULES.version) !== rules) {
     throw new Violation(TRUTH, `a directory does not know that partition ${partition} has rules ${rules}`);
   }

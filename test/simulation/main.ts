@@ -3,15 +3,16 @@ import { parseArgs } from 'node:util';
 import { loadPatchedBuild, loadSource } from './builds.ts';
 import { PLANTED_BUGS, UPGRADE_BUGS } from './planted-bugs.ts';
 import { loadReleasedBuild, releaseTraitsOf } from './released-build.ts';
-import { type Scenario, simulate } from './simulate.ts';
+import { hasJobs, type Scenario, simulate } from './simulate.ts';
 import { TRIALS, trialTraitsOf } from './trial.ts';
 
 const PROGRESS_EVERY_SEEDS = 500;
 
 const BUGS = { ...PLANTED_BUGS, ...UPGRADE_BUGS };
 const UPGRADES = ['release', ...Object.keys(TRIALS)];
-const USAGE = `Usage: tsx test/simulation/main.ts FIRST_SEED [LAST_SEED] [--bail] [--bug NAME] [--upgrade NAME [--early]]
+const USAGE = `Usage: tsx test/simulation/main.ts FIRST_SEED [LAST_SEED] [--bail] [--jobs] [--bug NAME] [--upgrade NAME [--early]]
   --bail          stop at the first seed that fails
+  --jobs          run only the seeds that have jobs
   --bug NAME      plant a bug: ${Object.keys(BUGS).join(', ')}
   --upgrade NAME  mix two builds, and replace the old one by the new: ${UPGRADES.join(', ')}
   --early         switch the rules while gateways of the old build still run`;
@@ -47,6 +48,7 @@ function addCounts(sums: Record<string, number>, counts: Record<string, number>)
 const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
+    jobs: { type: 'boolean' },
     bail: { type: 'boolean' },
     bug: { type: 'string' },
     upgrade: { type: 'string' },
@@ -61,21 +63,24 @@ const scenario = await loadScenario(values);
 const totals = { passed: 0, failed: 0, commands: 0, fewestCommands: Infinity, fewestFaults: Infinity };
 const faults: Record<string, number> = {};
 const streams: Record<string, number> = {};
+const jobs: Record<string, number> = {};
 const setBacks: Record<string, number> = {};
 const upgrade: Record<string, number> = {};
 
 function summary(): string {
   const { user, system } = process.cpuUsage();
   const cpuMsPerSeed = Math.round((user + system) / 1_000 / (totals.passed + totals.failed));
-  return JSON.stringify({ ...totals, cpuMsPerSeed, faults, streams, setBacks, upgrade });
+  return JSON.stringify({ ...totals, cpuMsPerSeed, faults, streams, jobs, setBacks, upgrade });
 }
 
 for (let seed = first; seed <= last && !(values.bail && totals.failed > 0); seed++) {
+  if (values.jobs && !hasJobs(seed)) continue;
   const course: string[] = [];
   try {
     const outcome = await simulate(seed, scenario, first === last ? (line) => course.push(line) : undefined);
     addCounts(faults, outcome.faults);
     addCounts(streams, outcome.streams);
+    addCounts(jobs, outcome.jobs);
     addCounts(setBacks, outcome.setBacks);
     addCounts(upgrade, outcome.upgrade);
     totals.passed += 1;

@@ -89,6 +89,71 @@ export const PLANTED_BUGS: Record<string, PlantedBug> = {
     patch: [{ file: 'packages/base/clock.ts', find: 'const RUN_ON_RATE = 0.95;', replace: 'const RUN_ON_RATE = 0;' }],
     symptom: /time goes on/,
   },
+  'line-charged-twice': {
+    patch: [{ file: 'packages/cells/jobs/lines.ts', find: ' || hasLine(hold.settled ?? {}, line)', replace: '' }],
+    symptom: /each line is charged once|grew in/,
+    firstSeed: 3,
+  },
+  'snapshot-forgets-lines': {
+    patch: [
+      {
+        file: 'packages/cells/snapshot.ts',
+        find: '({ ...(value as object) })',
+        replace: '({ ...(value as object), settled: undefined })',
+      },
+    ],
+    symptom: FORKED_CHAIN,
+    firstSeed: 3,
+  },
+  'lease-ends-a-jobs-hold': {
+    patch: [{ file: 'packages/cells/holds/books.ts', find: 'hold.expiresAt = NEVER;', replace: '' }],
+    symptom: /expired in its job/,
+    firstSeed: 3,
+  },
+  'move-overlooks-the-version': {
+    patch: [{ file: 'packages/cells/jobs/decide.ts', find: 'action.version !== job.version || ', replace: '' }],
+    symptom: /each line is charged once/,
+    firstSeed: 3,
+  },
+  'closed-job-takes-a-hold': {
+    patch: [
+      { file: 'packages/cells/jobs/admission.ts', find: 'cell.finished.has(closedJobKey(id))', replace: 'false' },
+    ],
+    symptom: /every hold ends|organisation holds/,
+    firstSeed: 3,
+  },
+  'organisation-is-not-told': {
+    patch: [{ file: 'packages/cells/holds/books.ts', find: '{ ...job, isShared: true }', replace: 'job' }],
+    symptom: /every hold ends|organisation holds/,
+    firstSeed: 3,
+  },
+  'draw-overlooks-the-window': {
+    patch: [
+      {
+        file: 'packages/cells/jobs/draws.ts',
+        find: 'starts.get(ref.key) === counter.since',
+        replace: 'starts.has(ref.key)',
+      },
+    ],
+    symptom: /a cap holds|was refused by/,
+    firstSeed: 3,
+  },
+  'lines-are-not-counted': {
+    patch: [
+      {
+        file: 'packages/cells/holds/books.ts',
+        find: "{ type: 'resize', held, charged, now }",
+        replace: "{ type: 'resize', held, charged: NOTHING, now }",
+      },
+    ],
+    symptom: /past its limit|was refused by/,
+    firstSeed: 3,
+  },
+  'set-back-forgets-claims': {
+    patch: [{ file: 'packages/cells/time/set-back.ts', find: 'dueAt: rewound(job.dueAt), ', replace: '' }],
+    symptom: /every job ends/,
+    firstSeed: 3,
+  },
   'decision-reads-local-clock': {
     patch: [
       {

@@ -9,5 +9,6 @@ export { initialState } from '../../packages/cells/state.ts';
 export { currentForm, readCommand } from '../../packages/contracts/read-command.ts';
 export { RULES_VERSION } from '../../packages/contracts/rules.ts';
 export { LogUnavailableError, MissingOffsetError } from '../../packages/log/log.ts';
+export { JobService } from '../../packages/pipeline/jobs/jobs.ts';
 export { startDecider } from '../../services/decider/index.ts';
 export { reserve } from './attempt.ts';

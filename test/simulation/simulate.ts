@@ -3,10 +3,12 @@ import { ALL_PARTITIONS } from './broker.ts';
 import type { Build } from './builds.ts';
 import { checkBooks } from './check-books.ts';
 import { checkCaps, checkPool } from './check-caps.ts';
+import { billOf, checkJobs, countJobs } from './check-jobs.ts';
 import { checkTimeGoesOn } from './check-time.ts';
 import { Cluster } from './cluster.ts';
 import { Faults } from './faults.ts';
 import { checkDirectory, historyOf, Violation } from './history.ts';
+import { JobWorkload } from './jobs.ts';
 import { RollingUpgrade, type Upgrade } from './rolling-upgrade.ts';
 import { countStreams } from './stream-counts.ts';
 import { TENANTS, Workload } from './workload.ts';
@@ -19,6 +21,13 @@ const POLL_MS = 500;
 /** With one build, this share of the seeds begin with a log of the first rules, and switch on the way. */
 const OLD_LOG_SHARE = 0.3;
 
+/** With one build, every third seed has jobs, which are this share of what its callers start. */
+const JOB_SEED_STEP = 3;
+const JOB_SHARE = 0.12;
+
+/** After this many pauses, a job or a hold has had time to end many times over. */
+const MOST_WAITS = 300;
+
 /** A seed runs one build throughout, or an upgrade from one build to another. */
 export type Scenario = { build: Build } | Upgrade;
 
@@ -26,6 +35,7 @@ export interface Outcome {
   commands: number;
   faults: Record<string, number>;
   streams: Record<string, number>;
+  jobs: Record<string, number>;
   /** How often a partition's time was set back, by itself and by the operator. */
   setBacks: Record<string, number>;
   /** What an upgrade counted, by name. */
@@ -34,11 +44,16 @@ export interface Outcome {
   fingerprint: string;
 }
 
+export function hasJobs(seed: number): boolean {
+  return seed % JOB_SEED_STEP === 0;
+}
+
 /** One seed: calls and faults, then calm, then the checks. */
 class Simulation {
   readonly cluster: Cluster;
   readonly #faults: Faults;
   readonly #workload: Workload;
+  readonly #jobs: JobWorkload | undefined;
   readonly #upgrade: RollingUpgrade | undefined;
   readonly #mostGapMs: number;
 
@@ -54,6 +69,7 @@ class Simulation {
     this.#mostGapMs = random.pick([60, 120, 240]);
     this.#faults = new Faults(this.cluster);
     this.#workload = new Workload(this.cluster);
+    if ('build' in scenario && hasJobs(seed)) this.#jobs = new JobWorkload(this.cluster, this.#workload);
   }
 
   async play(): Promise<void> {
@@ -65,9 +81,11 @@ class Simulation {
     await this.#atGateway((gateway) => this.#workload.setUp(gateway));
     await this.#upgrade?.play();
     this.#faults.mayJump = true;
+    this.#startJobs();
     await this.#storm(() => cluster.broker.commandCount >= MIN_COMMANDS && this.#faults.count >= MIN_FAULTS);
     cluster.note('the faults end');
     this.#faults.heal();
+    await this.#endJobs();
     await this.#until(() => this.#isCalm());
     await this.#atGateway(checkTimeGoesOn);
     this.#faults.correctJumps();
@@ -75,7 +93,12 @@ class Simulation {
     for (const tenant of TENANTS) await this.#atGateway((gateway) => this.#serveAgain(gateway, tenant));
     while ((await this.#atGateway(({ client }) => client.heads())).some(({ holds }) => holds > 0)) await this.#pause();
     // The organisation's holds are not in the heads, and end as the tenants' do.
-    while ((await this.#atGateway(({ client }) => this.#poolRows(client))).some(({ held }) => held > 0)) {
+    for (
+      let waits = 0;
+      (await this.#atGateway(({ client }) => this.#poolRows(client))).some(({ held }) => held > 0);
+      waits++
+    ) {
+      if (waits === MOST_WAITS) throw new Violation('every hold ends', 'the organisation still holds money');
       await this.#pause();
     }
     await this.#until(() => this.#isCalm());
@@ -88,7 +111,13 @@ class Simulation {
     const records = histories.flatMap((history) => history.records);
     const cells = histories.flatMap(({ state }) => [...state.cells.values()]);
     checkCaps(records);
-    checkPool(cells.find(({ id }) => id === 'organisation').organisation.settings.limits, this.#workload.calls);
+    const jobs = [...(this.#jobs?.jobs.values() ?? [])];
+    const bills = jobs.map((job) => ({ isPooled: job.isPooled, costMicros: billOf(job) }));
+    checkPool(cells.find(({ id }) => id === 'organisation').organisation.settings.limits, [
+      ...this.#workload.calls,
+      ...bills,
+    ]);
+    checkJobs(records, jobs);
     checkBooks(records, this.#workload.calls);
     for (const { directory } of running) for (const { state } of histories) checkDirectory(directory, state);
     const upgrade = this.#upgrade?.check(histories.map((history) => history.records)) ?? {};
@@ -98,6 +127,7 @@ class Simulation {
       commands: broker.commandCount,
       faults: this.#faults.struck,
       streams: countStreams(records, this.#workload.calls),
+      jobs: countJobs(records),
       setBacks: {
         undone: setBacks.filter(({ command }) => command.actor === undefined).length,
         reset: setBacks.filter(({ command }) => command.actor !== undefined).length,
@@ -114,19 +144,47 @@ class Simulation {
       this.#stopAtAnError();
       if (random.chance(0.05)) this.#faults.inject();
       const gateway = random.pick(cluster.running);
-      if (gateway !== undefined) cluster.within(gateway, () => this.#workload.act(gateway));
+      const startsJob = gateway?.jobs !== undefined && random.chance(JOB_SHARE);
+      if (gateway !== undefined)
+        cluster.within(gateway, () => (startsJob ? this.#jobs.start(gateway) : this.#workload.act(gateway)));
       await sleep(random.between(0, this.#mostGapMs));
     }
   }
 
-  #isCalm(): boolean {
+  #startJobs(): void {
+    if (this.#jobs !== undefined) this.cluster.startJobs((gateway) => this.#jobs.kindsAt(gateway));
+  }
+
+  /** A runner never rests, so it is stopped before the calm. A command that arrives late can still open a job then. */
+  async #endJobs(): Promise<void> {
+    if (this.#jobs === undefined) return;
+    const isAnyOpen = async (): Promise<boolean> =>
+      (await this.#atGateway(({ client }) => client.heads())).some(({ jobs }) => jobs !== undefined);
+    await this.#until(() => this.#isHealed() && ![...this.#jobs.jobs.values()].some(({ isOpening }) => isOpening()));
+    do {
+      this.#startJobs();
+      for (let waits = 0; await isAnyOpen(); waits++) {
+        if (waits === MOST_WAITS) throw new Violation('every job ends', 'one is still open after the faults');
+        await this.#pause();
+      }
+      this.cluster.stopJobs();
+      await this.#until(() => this.#isCalm());
+    } while (await isAnyOpen());
+  }
+
+  #isHealed(): boolean {
     const { world, running, gateways } = this.cluster;
     return (
       world.time > this.#faults.quietAt &&
-      world.isIdle &&
       running.length === gateways.length &&
-      running.every(({ client, decider }) => decider.ready && !client.isDegraded && client.undelivered === 0) &&
-      this.#workload.calls.every(({ isOver, process }) => isOver || process.isDead)
+      running.every(({ client, decider }) => decider.ready && !client.isDegraded && client.undelivered === 0)
+    );
+  }
+
+  #isCalm(): boolean {
+    const { calls } = this.#workload;
+    return (
+      this.#isHealed() && this.cluster.world.isIdle && calls.every(({ isOver, process }) => isOver || process.isDead)
     );
   }
 

@@ -13,6 +13,7 @@ describe('The simulated cluster', { timeout: TIMEOUT_MS }, () => {
     expect(totals.passed).toBe(SEEDS);
     expect(Object.keys(totals.faults)).toHaveLength(20);
     expect(Object.keys(totals.streams)).toHaveLength(8);
+    expect(Object.keys(totals.jobs)).toHaveLength(15);
     expect(totals.setBacks.undone).toBeGreaterThan(0);
     expect(totals.setBacks.reset).toBeGreaterThan(0);
     expect(totals.fewestCommands).toBeGreaterThanOrEqual(1_000);

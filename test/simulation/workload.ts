@@ -10,8 +10,8 @@ import type { Process } from './world.ts';
 
 /** `lenient` answers while the log is down, which is a stated exception to the promises. `bravo` holds the worst case. */
 export const TENANTS = ['acme', 'bravo', 'lenient'];
-const USERS = ['ann', 'bob', 'cy'];
-const RATES = { input: 2, output: 10 };
+export const USERS = ['ann', 'bob', 'cy'];
+export const RATES = { input: 2, output: 10 };
 const STREAM_SHARE = 0.3;
 const ZONE = { name: 'UTC', offsets: [[0, 0]], until: START * 2 };
 
@@ -37,6 +37,13 @@ export interface WitnessedCall {
 /** A frozen gateway cannot stop its streams, and `lenient` does not while the log is down. Both are stated exceptions. */
 export function mayPassItsHold({ stream, tenant }: WitnessedCall): boolean {
   return stream !== undefined && (stream.provider.wasFrozen || tenant === 'lenient');
+}
+
+/** A line of a batch that the gateway runs itself. */
+type LineRequest = Pick<AttemptRequest, 'inputTokens' | 'outputLimit' | 'draw'> & { user: string };
+
+function requestOfLine(request: AttemptRequest, { user, ...line }: LineRequest): AttemptRequest {
+  return { ...request, ...line, labels: { ...request.labels, user }, tokensPerSecond: undefined };
 }
 
 /** Callers, operators and a provider, who use the pipeline's real reservations and holds. */
@@ -83,11 +90,11 @@ export class Workload {
     return this.call(gateway, tenant, random.chance(0.1) ? 'spare' : 'app');
   }
 
-  async call(gateway: Gateway, tenant: string, key: string): Promise<WitnessedCall> {
+  async call(gateway: Gateway, tenant: string, key: string, line?: LineRequest): Promise<WitnessedCall> {
     const seen: WitnessedCall = { requestId: `request${this.calls.length}`, tenant, process: gateway.process };
     this.calls.push(seen);
     seen.isPooled = gateway.directory.organisation()?.settings.limits.length > 0;
-    const request = this.#requestOf(seen, key);
+    const request = line ? requestOfLine(this.#requestOf(seen, key), line) : this.#requestOf(seen, key);
     const attempt = await gateway.build.reserve(gateway, request).catch((error) => {
       if (error.code !== 'budget_unavailable') throw error;
     });

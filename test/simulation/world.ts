@@ -24,6 +24,11 @@ interface Task {
   process: Process;
   run: (() => void) | undefined;
   everyMs: number | undefined;
+  unref(): Task;
+}
+
+function itself(this: Task): Task {
+  return this;
 }
 
 function isBefore(one: Task, other: Task): boolean {
@@ -52,7 +57,7 @@ export class World {
   }
 
   after(delayMs: number, process: Process, run: () => void, everyMs?: number): Task {
-    const task = { at: this.time + delayMs, order: ++this.#lastOrder, process, run, everyMs };
+    const task = { at: this.time + delayMs, order: ++this.#lastOrder, process, run, everyMs, unref: itself };
     this.#push(task);
     return task;
   }
