@@ -25,9 +25,14 @@ export const jobIdSchema = z.string().regex(/^[\w-]{1,56}$/);
 /** JSON text that only the job's own kind reads. It goes into the log, so it never holds a prompt or an answer. */
 const dataSchema = z.string().max(MAX_JOB_DATA_LENGTH);
 
-/** The id of a hold that a job reserves, in the tenant's cell and in the organisation's. */
+/** The id of a hold that a job reserves in its tenant's cell. */
 export function jobHoldId(job: string, number: number): string {
   return `${job}.${number}`;
+}
+
+/** That hold's id in the organisation's cell. With one id for both, a repeated grant of the tenant's could pass for its reply. */
+export function organisationHoldId(hold: string): string {
+  return hold.replace('.', '.o');
 }
 
 /** The most that one line can use. Its price follows from the rates of its hold. */

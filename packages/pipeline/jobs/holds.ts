@@ -3,7 +3,7 @@ import { gatewayError } from '../../base/errors.ts';
 import type { Cells } from '../../cell-client/cells.ts';
 import { ORGANISATION_CELL, tenantCell } from '../../contracts/cell-ids.ts';
 import type { Demand } from '../../contracts/commands.ts';
-import { type JobHoldView, jobHoldId } from '../../contracts/jobs.ts';
+import { type JobHoldView, jobHoldId, organisationHoldId } from '../../contracts/jobs.ts';
 import type { Replies } from '../../contracts/replies.ts';
 import type { Caller } from '../callers/caller.ts';
 import { Claims } from '../meter/claims.ts';
@@ -36,14 +36,14 @@ export async function reserveFor(
   const reserve = (cell: string, organisationId?: string): Promise<Replies['Reserve']> =>
     ask<'Reserve'>(cells.client, cell, {
       type: 'Reserve',
-      id,
+      id: cell === ORGANISATION_CELL ? organisationHoldId(id) : id,
       labels,
       proof: caller.proof,
       demand,
       leaseMs: UNUSED_LEASE_MS,
       job: { id: job, number, organisationId, largestLine },
     });
-  const organisationId = isShared ? id : undefined;
+  const organisationId = isShared ? organisationHoldId(id) : undefined;
   const grant = await reserve(tenantCell(caller.tenant), organisationId);
   if (grant.outcome !== 'granted') throw grant.outcome === 'refused' ? errorOfRefusal(grant.refusal) : logUnavailable();
   const shared = isShared ? await reserve(ORGANISATION_CELL) : grant;

@@ -2,6 +2,7 @@ import type { Cells } from '../../cell-client/cells.ts';
 import { ORGANISATION_CELL, tenantCell } from '../../contracts/cell-ids.ts';
 import type { Demand } from '../../contracts/commands.ts';
 import type { LineDemand } from '../../contracts/jobs.ts';
+import { organisationHoldId } from '../../contracts/jobs.ts';
 import type { Refusal } from '../../contracts/replies.ts';
 import { LogUnavailableError } from '../../log/log.ts';
 import type { Caller } from '../callers/caller.ts';
@@ -42,6 +43,11 @@ export class Claims {
     return (mayWait && this.#metersUsage(cell)) || undefined;
   }
 
+  /** The id by which this cell knows the job's hold that a call draws on. */
+  drawIn(cell: string, draw: string | undefined): string | undefined {
+    return draw !== undefined && cell === ORGANISATION_CELL ? organisationHoldId(draw) : draw;
+  }
+
   /** A refusal that waiting cannot cure comes first. */
   async lackOfRoom(request: RoomRequest): Promise<Refusal | undefined> {
     const answers = await Promise.all(this.cells().map((cell) => this.#lackOfRoomIn(cell, request)));
@@ -59,7 +65,7 @@ export class Claims {
         proof: this.#caller.proof,
         demand: this.demandFor(demand),
         caps: cell === ORGANISATION_CELL ? undefined : caps,
-        draw,
+        draw: this.drawIn(cell, draw),
         job,
       });
       return reply.outcome === 'refused' ? reply.refusal : undefined;

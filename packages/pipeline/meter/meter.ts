@@ -248,7 +248,7 @@ export class Meter {
         leaseMs: request.leaseMs,
         caps: cell === ORGANISATION_CELL ? undefined : request.caps,
         mayWait: this.#claims.mayWaitIn(cell, request),
-        draw: request.draw,
+        draw: this.#claims.drawIn(cell, request.draw),
       });
       if (reply.outcome === 'granted') return reply;
       hold.cells.pop();
