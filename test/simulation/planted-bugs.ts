@@ -149,6 +149,11 @@ export const PLANTED_BUGS: Record<string, PlantedBug> = {
     symptom: /past its limit|was refused by/,
     firstSeed: 3,
   },
+  'one-id-for-both-cells': {
+    patch: [{ file: 'packages/contracts/jobs.ts', find: "hold.replace('.', '.o')", replace: 'hold' }],
+    symptom: /cost the organisation|the provider billed/,
+    firstSeed: 54,
+  },
   'set-back-forgets-claims': {
     patch: [{ file: 'packages/cells/time/set-back.ts', find: 'dueAt: rewound(job.dueAt), ', replace: '' }],
     symptom: /every job ends/,
