@@ -3,10 +3,11 @@ import { textOf } from '../docs/pages.ts';
 import { WORD } from './billing-vendor.ts';
 import { type ClientName, VERSIONS } from './install.ts';
 import { describeClients, playerOf } from './play.ts';
-import { NOTE } from './programs.ts';
+import { CODEX_OVER_HTTP, NOTE } from './programs.ts';
 import { PAGE } from './recipe.ts';
 import type { SCENARIOS } from './scenarios.ts';
 import type { Books } from './site.ts';
+import { socketsOf } from './sockets.ts';
 
 const CLIENTS = Object.keys(VERSIONS) as ClientName[];
 const CAP_MICROS = 5_000_000;
@@ -51,6 +52,8 @@ describeClients("The manual's coding agents", () => {
         session: client === 'gemini-cli' ? null : expect.any(String),
       };
       for (const row of seen.rows) expect(row).toMatchObject(labels);
+      expect(socketsOf(seen.rows)).toEqual([client === 'codex' ? expect.any(String) : undefined]);
+      if (client === 'codex') expect(seen.rows).toHaveLength(2);
       expect(textOf(PAGE)).toContain(VERSIONS[client]);
     });
 
@@ -75,6 +78,19 @@ describeClients("The manual's coding agents", () => {
       expect(seen, seen.stderr).toMatchObject({ code: 0, stdout: `It says: ${NOTE.text}\n` });
       expect(outcomesOf(seen)).toEqual(['ok', 'rate_limited']);
     });
+  });
+
+  it('Codex shows a spent budget over HTTP too', async () => {
+    const seen = await play('spentBudget', 'codex', CODEX_OVER_HTTP);
+    expect(seen.stderr).toMatch(/You’ve hit your usage limit\..*the limit "daily"/);
+    expect([seen.code, socketsOf(seen.rows), outcomesOf(seen)]).toEqual([1, [undefined], ['budget_exceeded']]);
+  });
+
+  it('Codex shows that its key was revoked during an answer, and stops', async () => {
+    const seen = await play('revokedKey', 'codex');
+    expect(seen.stderr).toContain('has been revoked.');
+    expect(seen.stderr).not.toContain('Reconnecting');
+    expect([seen.code, seen.states]).toEqual([1, ['cut']]);
   });
 
   it('Gemini CLI takes any alias by `--model`, and then calls no other', async () => {

@@ -24,6 +24,10 @@ interface Setup {
 }
 
 const QUIET_CODEX = 'check_for_update_on_startup = false\nanalytics.enabled = false\nfeedback.enabled = false\n';
+
+/** The manual's Codex uses a WebSocket, unless it is given these arguments. */
+export const CODEX_OVER_HTTP = ['--config', 'model_providers.tollgate.supports_websockets=false'];
+
 const QUIET_GEMINI = { general: { enableAutoUpdate: false }, privacy: { usageStatisticsEnabled: false } };
 
 /** Node keeps the clients' compiled code here, which saves a third of each later start. */

@@ -4,8 +4,10 @@ import { FORMATS, KINDS, type Kind } from '../support/vendors/server.ts';
 import { SDK_VERSIONS } from './install.ts';
 import { describeClients, PLAY_LIMIT_MS, playerOf } from './play.ts';
 import { expectSamePrefix } from './prefix.ts';
+import { CODEX_OVER_HTTP } from './programs.ts';
 import { PAGE } from './recipe.ts';
 import type { Leg, Pair, Player, SCENARIOS } from './ring.ts';
+import { socketsOf } from './sockets.ts';
 import { MODELS } from './switchboard.ts';
 
 const play = playerOf<typeof SCENARIOS>('ring.ts');
@@ -17,6 +19,7 @@ interface Expected {
   signers: string[];
   /** It first asks a model how hard the task is. */
   scoresFirst?: boolean;
+  usesSocket?: boolean;
 }
 
 const ALL_SIGNERS = Object.values(FORMATS);
@@ -31,8 +34,8 @@ const AI_SDK = {
 
 const PLAYERS: Record<string, Player & Expected> = {
   'Claude Code': { program: 'claude-code', args: [], vendor: 'anthropic', signers: ALL_SIGNERS },
-  'Codex on an alias': { ...CODEX, args: [] },
-  'Codex on its own model': { ...CODEX, args: ['--model', MODELS.openai] },
+  'Codex on an alias, over HTTP': { ...CODEX, args: CODEX_OVER_HTTP },
+  'Codex on its own model, over a WebSocket': { ...CODEX, args: ['--model', MODELS.openai], usesSocket: true },
   // Given no title, opencode asks a model for one. Of an answer's reasoning it returns only the text.
   opencode: { program: 'opencode', args: ['--title', 'Note'], vendor: 'compatible', signers: ['gemini'] },
   'Gemini CLI': { program: 'gemini-cli', args: [], vendor: 'gemini', signers: ALL_SIGNERS, scoresFirst: true },
@@ -81,6 +84,7 @@ describeClients('A task with a tool', () => {
             [first, true],
             [second, true],
           ]);
+          expect(socketsOf(rows)).toEqual([player.usesSocket ? expect.any(String) : undefined]);
           expect(scorings).toMatchObject(player.scoresFirst ? [{ ...ANSWERED, provider: first }] : []);
           expect(rows).toMatchObject([
             { ...ANSWERED, provider: first, providerModel: MODELS[first] },

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import type { Finished } from '../support/processes.ts';
 import { type Accepted, type Kind, type Script, Vendors } from '../support/vendors/server.ts';
 import { jsonWire, type Prompt, type Reply, VENDOR_KEY } from '../support/vendors/vendor.ts';
-import { Installation, NOTE, type Program } from './programs.ts';
+import { CODEX_OVER_HTTP, Installation, NOTE, type Program } from './programs.ts';
 import { type Run, Switchboard, targetOf } from './switchboard.ts';
 import { asksForScore, readsNote, TASK } from './task.ts';
 
@@ -56,7 +56,9 @@ async function direct({ program, args }: Player, kind: Kind): Promise<Finished &
   const client = new Installation(program, { url, key: VENDOR_KEY });
   const secrets = prepare(client);
   vendors.always = failingAt(undefined, secrets);
-  return { ...(await client.run([...args, TASK]).finished), ...secrets, rejected: vendors.rejections };
+  // The mock vendors have no Responses WebSocket, since the gateway calls them over HTTP.
+  const transport = program === 'codex' ? CODEX_OVER_HTTP : [];
+  return { ...(await client.run([...args, ...transport, TASK]).finished), ...secrets, rejected: vendors.rejections };
 }
 
 /** Such questions come before the task's own requests. */

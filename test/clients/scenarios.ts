@@ -39,18 +39,29 @@ async function sharedKey() {
 }
 
 /** `stoppedAfterMs` counts from the first refusal. A client that hangs is ended by the test's own time limit. */
-async function refusedTask(site: Site, client: ClientName) {
-  const finished = await site.run(client, [TASK]).finished;
+async function refusedTask(site: Site, client: ClientName, args: string[] = []) {
+  const finished = await site.run(client, [TASK, ...args]).finished;
   const stoppedAt = Date.now();
   const books = await site.books();
   const refusedAt = Math.min(...books.rows.map(({ at }) => Date.parse(at)));
   return { ...finished, ...books, stoppedAfterMs: stoppedAt - refusedAt };
 }
 
-async function spentBudget(client: ClientName) {
+async function spentBudget(client: ClientName, args: string[] = []) {
   const site = await Site.start(readsNote);
   await site.spend(5);
-  return refusedTask(site, client);
+  return refusedTask(site, client, args);
+}
+
+/** The key is revoked while the first answer streams. */
+async function revokedKey(client: ClientName) {
+  const site = await Site.start(() => words(ENDLESS_TOKENS));
+  const { finished } = site.run(client, [TASK]);
+  await until('the first call', () => site.vendor.calls.length > 0);
+  await site.revokeAda();
+  const output = await finished;
+  await until('the stream to end', () => site.vendor.calls.every(({ state }) => state !== 'running'));
+  return { ...output, states: site.vendor.calls.map(({ state }) => state) };
 }
 
 /** The amount holds "500", which opencode takes for a server's error. */
@@ -193,6 +204,7 @@ export const SCENARIOS = {
   toolTask,
   sharedKey,
   spentBudget,
+  revokedKey,
   smallBucket,
   busyBudget,
   fourSubagents,

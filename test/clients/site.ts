@@ -83,6 +83,11 @@ export class Site {
     if (status >= 300) throw new Error(text);
   }
 
+  async revokeAda(): Promise<void> {
+    const { status, text } = await this.gateway.admin(`/admin/tenants/${this.#tenant}/keys/ada/revoke`, { body: {} });
+    if (status >= 300) throw new Error(text);
+  }
+
   /** Both sides' accounts of the calls, once every one has ended. */
   async books(): Promise<Books> {
     await until('the streams to end', () => this.vendor.calls.every(({ state }) => state !== 'running'));

@@ -236,6 +236,33 @@ describe('a Responses WebSocket', () => {
     expect(vendors.requests).toEqual([]);
   });
 
+  it('bounds the responses that wait', async () => {
+    const client = (await newTenant()).connect();
+    stallNext();
+    for (let count = 0; count < 258; count++) client.create({ model, input: 'hi' });
+    expect(await client.next()).toMatchObject({
+      status: 503,
+      error: { message: expect.stringContaining('256 responses') },
+    });
+    await client.next('response.created');
+    expect([client.frames.filter(({ type }) => type === 'error').length, vendors.requests.length]).toEqual([1, 1]);
+  });
+
+  it("forgets a history that does not fit its tenant's share, and frees the room of a closed socket", async () => {
+    await configure({ maxBufferedMegabytes: 32 });
+    const tenant = await newTenant();
+    const [first, second] = [tenant.connect(), tenant.connect()];
+    const isKept = async (client: SocketClient): Promise<boolean> => {
+      const { response } = await client.ask({ model, generate: false, input: 'x'.repeat(6_500_000) });
+      const { error } = await client.ask({ model: 'none', previous_response_id: response.id, stream_id: 'fork' });
+      return error.code !== 'previous_response_not_found';
+    };
+    expect([await isKept(first), await isKept(second)]).toEqual([true, false]);
+    first.sdk.close();
+    await until('room', () => isKept(second));
+    await configure();
+  });
+
   it('ends a response that breaks with one frame', async () => {
     const client = (await newTenant()).connect();
     vendors.next({ send: (frames, response) => response.end(Buffer.concat(frames.slice(0, 5))) });
@@ -406,6 +433,25 @@ describe("the ingress's sockets", () => {
     await configure({ heartbeat: '20ms', downloadWait: '100ms' });
     const deaf = rawSocket((await newTenant()).key, { autoPong: false });
     expect((await once(deaf, 'close'))[0]).toBe(1006);
+    await configure();
+  });
+
+  it('answer pings, and drop a caller that has stopped reading', async () => {
+    await configure({ downloadWait: '100ms' });
+    const tenant = await newTenant();
+    const socket = rawSocket(tenant.key);
+    await once(socket, 'open');
+    socket.ping('there?');
+    expect(String((await once(socket, 'pong'))[0])).toBe('there?');
+    socket.pause();
+    // The answer is repeated in five events, which is more than the system's buffers take.
+    vendors.next({
+      reply: { text: ['x'.repeat(2_000_000)] },
+      send: (frames, response) => response.write(Buffer.concat(frames.slice(0, -1))),
+    });
+    socket.send(JSON.stringify({ type: 'response.create', model, input: 'hi' }));
+    await until('the response to be settled', async () => (await tenant.rows())[0]?.status === 'aborted');
+    socket.terminate();
     await configure();
   });
 

@@ -1,9 +1,11 @@
 import { type CallError, gatewayError } from '../../base/errors.ts';
 import { writeJson } from '../../base/json/write.ts';
 import type { Turns } from '../../base/turns.ts';
+import { TOKEN_PROOF } from '../../contracts/commands.ts';
 import { type ClientFrame, type CreateFrame, openFrame } from '../../dialects/responses/socket/client-frames.ts';
 import { errorFrame, interruptFailed, steerFailed, withMember } from '../../dialects/responses/socket/server-frames.ts';
 import type { Services } from '../../pipeline/call.ts';
+import { programOf } from '../../pipeline/callers/client.ts';
 import { outgoingError } from '../../pipeline/outgoing.ts';
 import type { Pipeline } from '../../pipeline/pipeline.ts';
 import { asCallError } from '../../pipeline/refusals.ts';
@@ -35,9 +37,13 @@ interface Waiting {
   bytes: number;
 }
 
-/** After these, no later frame would be served either. The cell may know of them before this process's directory does. */
-function endsSession({ code, details }: CallError): boolean {
-  return code === 'invalid_api_key' || code === 'tenant_suspended' || (code === 'budget_exceeded' && !!details.limit);
+function isShutOut({ code }: CallError): boolean {
+  return code === 'invalid_api_key' || code === 'tenant_suspended';
+}
+
+/** A cell may shut a caller out before this process's directory has heard of it. */
+function endsSession(error: CallError): boolean {
+  return isShutOut(error) || (error.code === 'budget_exceeded' && error.details.limit !== undefined);
 }
 
 /** One caller's Responses WebSocket. It hands each frame to its lane, and says which lanes may run. */
@@ -67,7 +73,11 @@ export class ResponsesSession implements SocketSession {
   }
 
   errorFrame(error: CallError): string {
-    return errorFrame(outgoingError(OPERATION.dialect, error));
+    const outgoing = outgoingError(OPERATION.dialect, error);
+    const { headers, caller } = this.#request;
+    // Codex tries ten more times after any status but 400, which helps only a caller that can get a new token.
+    const isFinal = isShutOut(error) && programOf(headers) === 'codex' && caller.proof !== TOKEN_PROOF;
+    return errorFrame(isFinal ? { ...outgoing, status: 400 } : outgoing);
   }
 
   async finish(): Promise<void> {

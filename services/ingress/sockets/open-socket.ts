@@ -14,7 +14,7 @@ import type { Load } from '../load.ts';
 import { signInActiveCaller } from '../sign-in.ts';
 import type { Slot } from '../slot.ts';
 import { Inbox } from './inbox.ts';
-import { sendFrame } from './outbox.ts';
+import { answerPings, sendFrame } from './outbox.ts';
 
 /** From RFC 6455 and IANA's registry. OpenAI's SDK can reconnect by itself after the last three. */
 const CLOSE_CODES = { normal: 1000, policy: 1008, goingAway: 1001, restart: 1012, tryAgainLater: 1013 };
@@ -50,6 +50,7 @@ export class OpenSocket implements CallerSocket {
       receive: (frame) => this.#receive(frame),
       overflow: (error) => this.end(error),
     });
+    answerPings(socket);
     // The library has already closed the socket, with a code that tells the caller what was wrong with its frame.
     socket.on('error', () => parts.slot.cancellation.cancel());
   }

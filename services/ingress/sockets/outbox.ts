@@ -5,6 +5,8 @@ import type { Slot } from '../slot.ts';
 /** With more than this unsent, a sender must wait. */
 const MAX_UNSENT_BYTES = 64 * 1024;
 
+const MAX_UNSENT_PONGS = 64;
+
 /** A frame that is beyond its tenant's share of memory must be taken this soon. */
 const EXCESS_WAIT_MS = 2_000;
 
@@ -21,5 +23,15 @@ export function sendFrame(socket: WebSocket, frame: Bytes, slot: Slot): Promise<
     );
     await new Promise((sent) => socket.send(frame, { binary: false }, sent));
     clearTimeout(timer);
+  });
+}
+
+/** The library's own answers would pile up without bound for a caller that pings and never reads. */
+export function answerPings(socket: WebSocket): void {
+  let unsent = 0;
+  socket.on('ping', (data) => {
+    if (unsent >= MAX_UNSENT_PONGS) return;
+    unsent++;
+    socket.pong(data, false, () => unsent--);
   });
 }

@@ -32,6 +32,7 @@ function shakeHands(raw: IncomingMessage, head: Buffer, route: SocketRoute, requ
   const options = {
     noServer: true,
     clientTracking: false,
+    autoPong: false,
     maxPayload: route.maxFrameBytes,
     closeTimeout: CLOSE_WAIT_MS,
     handleProtocols: () => request.protocols[0] ?? false,

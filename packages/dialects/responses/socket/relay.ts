@@ -1,10 +1,14 @@
+import { gatewayError } from '../../../base/errors.ts';
 import { JsonNode } from '../../../base/json/node.ts';
 import { embed, type RawJson, writeJson } from '../../../base/json/write.ts';
 import { SseReader } from '../../shared/sse.ts';
-import type { Bytes } from '../../wire.ts';
+import { type Bytes, MAX_BODY_BYTES } from '../../wire.ts';
 import { type Items, requiredInputOf, resendableOutput } from './items.ts';
 
 const LAST_EVENTS = new Set<unknown>(['response.completed', 'response.incomplete', 'response.failed']);
+
+/** An item is counted when it opens and when it is done, and the last event must hold all of them. */
+const MAX_REMEMBERED_LENGTH = 2 * MAX_BODY_BYTES;
 
 /** How a response ended. */
 export interface Ending {
@@ -28,6 +32,7 @@ export class FrameRelay {
   readonly #doneItems = new Map<unknown, JsonNode>();
   readonly #openItemIds = new Map<unknown, unknown>();
   #opening: object | undefined;
+  #rememberedLength = 0;
   #nextNumber = 0;
   /** How many frames of the gateway's own have come between the stream's events. */
   #addedCount = 0;
@@ -74,6 +79,9 @@ export class FrameRelay {
     const frame = this.#frameOf(event, data);
     if (LAST_EVENTS.has(type)) this.#end(event, frame);
     else this.#frames.push(frame);
+    if (type.startsWith('response.output_item.')) this.#rememberedLength += data.length;
+    if (this.#rememberedLength > MAX_REMEMBERED_LENGTH)
+      throw gatewayError('provider_stream_failed', "The provider's output is too long to remember.");
     this.#observe(type, event);
   }
 
