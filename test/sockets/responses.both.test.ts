@@ -1,13 +1,14 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { WebSocket } from 'ws';
 import { targetOf } from '../clients/switchboard.ts';
 import { keyOf } from '../support/cases.ts';
 import { testClock } from '../support/clock.ts';
 import { type Gateway, startGateway } from '../support/gateway.ts';
 import type { Json } from '../support/json.ts';
+import { describeQuick, describeSlow } from '../support/tiers.ts';
 import { KINDS, Vendors } from '../support/vendors/server.ts';
 import { jsonWire, type Reply } from '../support/vendors/vendor.ts';
 import { gate, until } from '../support/waiting.ts';
@@ -106,7 +107,7 @@ afterAll(async () => {
   await gateway.close();
 });
 
-describe('a Responses WebSocket', () => {
+describeQuick('a Responses WebSocket', () => {
   it('runs a tool loop on every kind of provider from new input alone, with a row for each response', async () => {
     const tenant = await newTenant();
     const client = tenant.connect();
@@ -248,21 +249,6 @@ describe('a Responses WebSocket', () => {
     expect([client.frames.filter(({ type }) => type === 'error').length, vendors.requests.length]).toEqual([1, 1]);
   });
 
-  it("forgets a history that does not fit its tenant's share, and frees the room of a closed socket", async () => {
-    await configure({ maxBufferedMegabytes: 32 });
-    const tenant = await newTenant();
-    const [first, second] = [tenant.connect(), tenant.connect()];
-    const isKept = async (client: SocketClient): Promise<boolean> => {
-      const { response } = await client.ask({ model, generate: false, input: 'x'.repeat(6_500_000) });
-      const { error } = await client.ask({ model: 'none', previous_response_id: response.id, stream_id: 'fork' });
-      return error.code !== 'previous_response_not_found';
-    };
-    expect([await isKept(first), await isKept(second)]).toEqual([true, false]);
-    first.sdk.close();
-    await until('room', () => isKept(second));
-    await configure();
-  });
-
   it('ends a response that breaks with one frame', async () => {
     const client = (await newTenant()).connect();
     vendors.next({ send: (frames, response) => response.end(Buffer.concat(frames.slice(0, 5))) });
@@ -291,7 +277,7 @@ describe('a Responses WebSocket', () => {
   });
 });
 
-describe('steering', () => {
+describeQuick('steering', () => {
   async function steered(client: SocketClient, fields: object): Promise<Json> {
     const resume = stallNext();
     client.create({ model, ...fields });
@@ -352,7 +338,7 @@ describe('steering', () => {
   });
 });
 
-describe("the ingress's sockets", () => {
+describeSlow()("the ingress's sockets", () => {
   it('refuse before the upgrade with an ordinary error', async () => {
     const { key } = await newTenant();
     const unknown = await overHttp('GET', '/v1/responses', { ...UPGRADE, authorization: `Bearer ${keyOf('nobody')}` });
@@ -452,6 +438,21 @@ describe("the ingress's sockets", () => {
     socket.send(JSON.stringify({ type: 'response.create', model, input: 'hi' }));
     await until('the response to be settled', async () => (await tenant.rows())[0]?.status === 'aborted');
     socket.terminate();
+    await configure();
+  });
+
+  it("forget a history that does not fit its tenant's share, and free the room of a closed socket", async () => {
+    await configure({ maxBufferedMegabytes: 32 });
+    const tenant = await newTenant();
+    const [first, second] = [tenant.connect(), tenant.connect()];
+    const isKept = async (client: SocketClient): Promise<boolean> => {
+      const { response } = await client.ask({ model, generate: false, input: 'x'.repeat(6_500_000) });
+      const { error } = await client.ask({ model: 'none', previous_response_id: response.id, stream_id: 'fork' });
+      return error.code !== 'previous_response_not_found';
+    };
+    expect([await isKept(first), await isKept(second)]).toEqual([true, false]);
+    first.sdk.close();
+    await until('room', () => isKept(second));
     await configure();
   });
 
