@@ -1,9 +1,10 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, it, vi } from 'vitest';
 import { WebSocket } from 'ws';
 import { targetOf } from '../clients/switchboard.ts';
+import { AUDIENCE, ISSUER, startIssuer } from '../sign-in/issuer.ts';
 import { keyOf } from '../support/cases.ts';
 import { testClock } from '../support/clock.ts';
 import { type Gateway, startGateway } from '../support/gateway.ts';
@@ -181,7 +182,11 @@ describeQuick('a Responses WebSocket', () => {
     const stray = { input: [{ type: 'function_call_output', call_id: 'call_none', output: '' }] };
     const ofStored = { previous_response_id: stored, store: true };
     expect(await codeOf(tenant.connect(), {})).toBe('previous_response_not_found');
-    expect(await codeOf((await newTenant()).connect(), ofStored)).toBe('previous_response_not_found');
+    const stranger = (await newTenant()).connect();
+    for (const fields of [ofStored, { previous_response_id: id }]) {
+      const refusal = await stranger.ask({ model, input: 'two', ...fields });
+      expect([refusal.status, refusal.error.code]).toEqual([404, 'previous_response_not_found']);
+    }
     // A fork that fails leaves the response to its own stream.
     expect(await codeOf(client, { ...stray, stream_id: 'fork' })).toBe('invalid_request');
     expect(await codeOf(client, stray)).toBe('invalid_request');
@@ -381,6 +386,22 @@ describeSlow()("the ingress's sockets", () => {
     for (const client of [idle, running])
       expect([(await client.next()).error.code, await client.closed]).toEqual([code, 1008]);
     await until('the response to be settled', async () => (await tenant.rows())[0]?.status === 'aborted');
+  });
+
+  it('take a token, and close when it expires', async () => {
+    const issuer = await startIssuer();
+    const { name, rows } = await newTenant();
+    const staff = { issuer: ISSUER, audience: AUDIENCE, jwksUrl: issuer.keysUrl, tenant: name };
+    await configure({ identity: { staff } });
+    const client = new SocketClient(gateway.url, await issuer.sign());
+    await client.ask({ model, input: 'one' });
+    // A token's life is judged by the system's time.
+    vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 2 * issuer.lifeSeconds * 1_000 });
+    const refusal = await client.ask({ model, input: 'two' }).finally(() => vi.useRealTimers());
+    expect([refusal.error.message, await client.closed]).toEqual(['The token has expired.', 1008]);
+    expect(await rows()).toMatchObject([{ user: issuer.subject, status: 'ok' }]);
+    issuer.close();
+    await configure();
   });
 
   it('close for a frame that is too large', async () => {

@@ -1,5 +1,5 @@
 // Gets the answer to one `response.create`, as the same request would over HTTP.
-import { CallError } from '../../base/errors.ts';
+import { type CallError, gatewayError } from '../../base/errors.ts';
 import { streamWriter } from '../../dialects/callers.ts';
 import type { Incoming, Services } from '../../pipeline/call.ts';
 import { OPERATIONS } from '../../pipeline/operations/index.ts';
@@ -18,9 +18,9 @@ export interface Answer {
 /** A socket's clients send the whole conversation again when they see this code, and give up at any other. */
 function withSocketCodes(outcome: Outcome): Outcome {
   if (!('error' in outcome.answer)) return outcome;
-  const { status, code, message, details } = outcome.answer.error;
+  const { code, message, details } = outcome.answer.error;
   if (details.param !== 'previous_response_id' || (code !== 'not_found' && code !== 'invalid_request')) return outcome;
-  return { ...outcome, answer: { error: new CallError(status, 'previous_response_not_found', message, details) } };
+  return { ...outcome, answer: { error: gatewayError('previous_response_not_found', message, details) } };
 }
 
 /** Call `pipeline.release` afterwards. */
