@@ -1,5 +1,6 @@
 import { gatewayError } from '../../../base/errors.ts';
 import { endOfTurn } from '../../../base/waiting.ts';
+import type { Limit } from '../../../contracts/limits.ts';
 import type { Services } from '../../../pipeline/call.ts';
 import { type Cancellation, CancelledError } from '../../../pipeline/cancellation.ts';
 import type { Pipeline } from '../../../pipeline/pipeline.ts';
@@ -49,5 +50,7 @@ export interface Draft {
   source: Source;
   /** The headers of each line. */
   headers: Record<string, string>;
+  /** Every limit of the key, its tenant and the organisation. */
+  limits: Limit[];
   pacer: Pacer;
 }

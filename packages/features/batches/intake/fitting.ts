@@ -1,11 +1,13 @@
 /** Makes a batch's holds smaller where its budgets call for that: by a close count, and then by lower output limits. */
+import { gatewayError } from '../../../base/errors.ts';
 import { type Exchange, UnsupportedError } from '../../../dialects/wire.ts';
 import { OPERATIONS } from '../../../pipeline/operations/index.ts';
+import { errorOfRefusal } from '../../../pipeline/refusals.ts';
 import { planExchange } from '../../../providers/plan.ts';
 import type { PlannedLine } from '../batch.ts';
 import type { Draft } from './draft.ts';
 import type { Planned } from './planning.ts';
-import { hasRoom } from './room.ts';
+import { hasRoom, lackOfRoom, totalMicrosOf } from './room.ts';
 import { countedInput } from './sizing.ts';
 import { type HoldGroup, outputUnder, Sum } from './tally.ts';
 import { onOneLine } from './vendor-fit.ts';
@@ -89,4 +91,19 @@ export async function fitToBudgets(draft: Draft, planned: Planned): Promise<Plan
   const counted = await resized(draft, planned, counting(draft));
   const limit = await fittedLimit(draft, counted);
   return limit === chosenLimitOf(counted) ? counted : resized(draft, counted, limiting(draft, counted, limit));
+}
+
+/**
+ * Throws for a batch that passes its caller's cap, or whose holds pass a limit together. A cell would take the earlier
+ * holds for other calls', and tell the caller to wait for them.
+ */
+export async function refuseAsWhole(draft: Draft, planned: Planned): Promise<void> {
+  const { groups, maxMicros = Infinity } = planned;
+  const micros = totalMicrosOf(groups);
+  if (micros > maxMicros) {
+    const message = `This batch may cost $${micros / 1_000_000}, which is more than its x-tollgate-max-cost-usd.`;
+    throw gatewayError('budget_exceeded', message, { needed: micros });
+  }
+  const refusal = groups.length > 1 && (await lackOfRoom(draft, groups, { limit: chosenLimitOf(planned), times: 1 }));
+  if (refusal) throw errorOfRefusal(refusal);
 }

@@ -14,7 +14,7 @@ import type { FeatureContext } from '../../feature.ts';
 import type { Batch, BatchBackend, BatchJobData, BatchOptions, Endpoint, Plan, Runner } from '../batch.ts';
 import type { BatchStore } from '../store.ts';
 import { type Draft, Pacer } from './draft.ts';
-import { chosenLimitOf, fitToBudgets } from './fitting.ts';
+import { chosenLimitOf, fitToBudgets, refuseAsWhole } from './fitting.ts';
 import { Lanes } from './lanes.ts';
 import { type Planned, planLines } from './planning.ts';
 import { batchOfEarlierTry, fingerprintOf } from './retries.ts';
@@ -45,13 +45,6 @@ export interface Creation {
 function lineHeadersOf({ headers }: RouteCall): Record<string, string> {
   const names = Object.keys(headers).filter((name) => LINE_HEADER.test(name));
   return Object.fromEntries(names.map((name) => [name, headerValue(headers, name) ?? '']));
-}
-
-function checkOwnCap({ groups, maxMicros = Infinity }: Planned): void {
-  const micros = totalMicrosOf(groups);
-  if (micros <= maxMicros) return;
-  const message = `This batch may cost $${micros / 1_000_000}, which is more than its x-tollgate-max-cost-usd.`;
-  throw gatewayError('budget_exceeded', message, { needed: micros });
 }
 
 function planOf({ call: { caller }, endpoint, headers }: Draft, planned: Planned, options: BatchOptions): Plan {
@@ -109,7 +102,8 @@ export class Intake {
     labelsOf(services, requestId, caller, headers);
   }
 
-  async create(call: RouteCall, { api, endpoint, source, options, inputId }: Creation): Promise<Outgoing> {
+  async create(call: RouteCall, creation: Creation): Promise<Outgoing> {
+    const { api, endpoint, options, inputId } = creation;
     const { services } = this.#context;
     const store = this.#store;
     const headers = lineHeadersOf(call);
@@ -119,20 +113,8 @@ export class Intake {
       return outgoingJson(await this.#backends[earlier.runner].view(earlier, call), {
         [RUNNER_HEADER]: earlier.runner,
       });
-    const id = `${ID_PREFIXES[api]}${randomBytes(16).toString('hex')}`;
-    const pacer = new Pacer(call.cancellation);
-    const draft: Draft = {
-      services,
-      pipeline: this.#context.pipeline(),
-      store,
-      call,
-      id,
-      api,
-      endpoint,
-      source,
-      headers,
-      pacer,
-    };
+    const draft = this.#newDraft(call, creation, headers);
+    const { id } = draft;
     await store.draft(id, call.caller.tenant, api);
     let job: Job<BatchJobData> | undefined;
     let held: { batch: Batch; planned: Planned };
@@ -147,6 +129,28 @@ export class Intake {
     return outgoingJson(await this.#start(call, job, held.batch), headersOf(held.planned));
   }
 
+  #newDraft(call: RouteCall, { api, endpoint, source }: Creation, headers: Draft['headers']): Draft {
+    const { services } = this.#context;
+    const { tenantSettings, keySettings } = call.caller;
+    return {
+      services,
+      pipeline: this.#context.pipeline(),
+      store: this.#store,
+      call,
+      id: `${ID_PREFIXES[api]}${randomBytes(16).toString('hex')}`,
+      api,
+      endpoint,
+      source,
+      headers,
+      limits: [
+        ...keySettings.limits,
+        ...tenantSettings.limits,
+        ...(services.directory.organisation()?.settings.limits ?? []),
+      ],
+      pacer: new Pacer(call.cancellation),
+    };
+  }
+
   /** A refusal leaves one row in the ledger, as that of a model call does. */
   async #plan(draft: Draft): Promise<Planned> {
     const { services, pipeline, call, headers } = draft;
@@ -154,7 +158,7 @@ export class Intake {
     try {
       const plan = async (): Promise<Planned> => fitToBudgets(draft, await planLines(draft));
       const planned = await this.#lanes.run(caller.tenant, cancellation, plan);
-      checkOwnCap(planned);
+      await refuseAsWhole(draft, planned);
       return planned;
     } catch (error) {
       if (error instanceof CallError)

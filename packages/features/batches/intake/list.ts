@@ -1,5 +1,5 @@
 /** Lists a tenant's batches from the gateway's own records, so that no other's can be among them. */
-import { objectNotFound } from '../../../pipeline/objects/objects.ts';
+import { type Objects, objectNotFound } from '../../../pipeline/objects/objects.ts';
 import { type Outgoing, outgoingJson } from '../../../pipeline/outgoing.ts';
 import type { AccountApi } from '../../../providers/accounts.ts';
 import type { RouteCall } from '../../caller-api.ts';
@@ -7,6 +7,12 @@ import type { BatchObject } from '../batch.ts';
 import type { BatchStore } from '../store.ts';
 import type { Backends } from './intake.ts';
 import { invalid } from './source.ts';
+
+interface ListParts {
+  store: BatchStore;
+  backends: Backends;
+  objects: Objects;
+}
 
 const USUAL_LIMIT = 20;
 
@@ -23,28 +29,25 @@ function limitOf({ query }: RouteCall, most: number): number {
 }
 
 async function cursorOf(
-  store: BatchStore,
+  { store, objects }: ListParts,
   api: AccountApi,
   call: RouteCall,
   name?: string,
 ): Promise<number | undefined> {
   const id = name && call.query.get(name);
   if (!id) return undefined;
+  await objects.providerOf(call.caller.tenant, 'batch', id, name);
   const position = await store.positionOf(call.caller.tenant, api, id);
   if (position === undefined) throw objectNotFound('batch', id, name);
   return position;
 }
 
-export async function listBatches(
-  store: BatchStore,
-  backends: Backends,
-  api: AccountApi,
-  call: RouteCall,
-): Promise<Outgoing> {
+export async function listBatches(parts: ListParts, api: AccountApi, call: RouteCall): Promise<Outgoing> {
+  const { store, backends } = parts;
   const paging = PAGING[api];
   const limit = limitOf(call, paging.mostLimit);
-  const after = await cursorOf(store, api, call, paging.after);
-  const before = await cursorOf(store, api, call, paging.before);
+  const after = await cursorOf(parts, api, call, paging.after);
+  const before = await cursorOf(parts, api, call, paging.before);
   const found = await store.list(call.caller.tenant, api, { limit, after, before });
   const data: BatchObject[] = [];
   for (const batch of found.slice(0, limit)) data.push(await backends[batch.runner].listed(batch, call));

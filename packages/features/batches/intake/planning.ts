@@ -49,6 +49,9 @@ function refuseUnbatchable({ request }: ModelCall): void {
   if (request.stream) throw invalid("A batch's requests cannot be streamed. Leave `stream` out.", 'stream');
   if (request.body.latin1View.get('background').value === true)
     throw invalid("A batch's requests already run in the background. Leave `background` out.", 'background');
+  // The lines would make it grow unseen, so neither their holds nor later ones would cover it.
+  if (request.providerState === 'conversation')
+    throw invalid("A batch's requests cannot add to a `conversation`. Send its items as input.", 'conversation');
 }
 
 /** One pass over a batch. */
@@ -64,11 +67,9 @@ class Planning {
   #maxMicros: number | undefined;
 
   constructor(draft: Draft, runner: Runner) {
-    const { tenantSettings, keySettings } = draft.call.caller;
-    const shared = draft.services.directory.organisation()?.settings.limits ?? [];
     this.#draft = draft;
     this.#plan = draft.pipeline.planner(OPERATIONS[draft.endpoint]);
-    this.#tally = new Tally([...tenantSettings.limits, ...keySettings.limits, ...shared]);
+    this.#tally = new Tally(draft.limits);
     this.#vendor = runner === 'vendor' ? new VendorFit(draft.api, draft.endpoint) : undefined;
   }
 

@@ -1,11 +1,14 @@
 /** Asks whether a batch would fit its budgets. The questions leave no record, and the holds have the last word. */
+import type { LineDemand } from '../../../contracts/jobs.ts';
+import type { Limit, LimitRow } from '../../../contracts/limits.ts';
+import type { Refusal } from '../../../contracts/replies.ts';
 import { Claims } from '../../../pipeline/meter/claims.ts';
 import type { Draft } from './draft.ts';
 import type { Planned } from './planning.ts';
-import { demandOf, type HoldGroup, Sum } from './tally.ts';
+import { demandOf, type HoldGroup } from './tally.ts';
 
-/** A batch may have a hold for each of thousands of users. Only the dearest are asked about by themselves. */
-const MAX_GROUPS_ASKED = 16;
+/** A batch may have a hold for each of thousands of users. Only those that share a limit with the dearest are asked about. */
+const MAX_GROUPS_ASKED = 8;
 
 /** A batch as it might become. */
 export interface Supposing {
@@ -17,17 +20,26 @@ export interface Supposing {
   isInputFree?: boolean;
 }
 
-const NO_RATES = new Sum({ inputRate: 0, outputRate: 0 });
+/** Holds have different rates, so a question gives its price as a fee. */
+const NO_RATES = { inputRate: 0, outputRate: 0 };
 
-function needOf(groups: HoldGroup[], { limit, times, isInputFree }: Supposing) {
-  const need = { inputTokens: 0, outputTokens: 0, micros: 0, calls: 0 };
+/** The labels by which a limit may apply to only some of a batch's holds. */
+const NARROWING_LABELS = ['user', 'model', 'provider'] as const;
+
+type Groups = [HoldGroup, ...HoldGroup[]];
+
+function needOf(
+  groups: HoldGroup[],
+  { limit, times, isInputFree }: Supposing,
+): Required<LineDemand> & { calls: number } {
+  const need = { inputTokens: 0, outputTokens: 0, feeMicros: 0, calls: 0 };
   for (const { sum } of groups) {
     const { outputTokens, choices } = sum.chosen;
     const added = times * Math.min(outputTokens, choices * limit) - outputTokens;
     const freed = isInputFree ? sum.inputTokens : 0;
     need.inputTokens += sum.inputTokens - freed;
     need.outputTokens += sum.outputTokens + added;
-    need.micros += Math.ceil(sum.micros + added * sum.outputRate - freed * sum.inputRate);
+    need.feeMicros += Math.ceil(sum.micros + added * sum.outputRate - freed * sum.inputRate);
     need.calls += sum.lines;
   }
   return need;
@@ -37,27 +49,54 @@ export function totalMicrosOf(groups: HoldGroup[]): number {
   return groups.reduce((micros, { sum }) => micros + sum.micros, 0);
 }
 
-export async function hasRoom({ services, call }: Draft, planned: Planned, supposing: Supposing): Promise<boolean> {
-  const { groups, maxMicros = Infinity } = planned;
-  if (needOf(groups, { ...supposing, times: 1 }).micros > maxMicros) return false;
+/** The sets of holds that may count against one limit. */
+function setsOf(groups: HoldGroup[]): Groups[] {
+  const dearest = groups.toSorted((one, other) => other.sum.micros - one.sum.micros).slice(0, MAX_GROUPS_ASKED);
+  const sets = new Map<string, HoldGroup[]>([['', groups]]);
+  for (const name of NARROWING_LABELS) {
+    for (const value of new Set(dearest.map(({ labels }) => labels[name]))) {
+      const some = groups.filter(({ labels }) => labels[name] === value);
+      if (some.length < groups.length) sets.set(`${name}=${value}`, some);
+    }
+  }
+  return [...sets.values()] as Groups[];
+}
+
+/** A cell judges a set by its first hold's labels, so it may name a limit that the others do not count against. */
+function bindsAll(limits: Limit[], { id, scope }: LimitRow, groups: Groups): boolean {
+  if (scope === 'user' && groups.some(({ labels }) => labels.user !== groups[0].labels.user)) return false;
+  const applies = ({ models, provider }: Limit): boolean =>
+    groups.every(
+      ({ labels }) =>
+        (models?.includes(labels.model ?? '') ?? true) && (provider ?? labels.provider) === labels.provider,
+    );
+  return limits.filter((limit) => limit.id === id).every(applies);
+}
+
+export async function lackOfRoom(
+  { services, call, limits }: Draft,
+  groups: HoldGroup[],
+  supposing: Supposing,
+): Promise<Refusal | undefined> {
   const claims = new Claims(services, call.caller);
-  const fits = async (some: HoldGroup[], { labels, sum }: HoldGroup): Promise<boolean> => {
+  const ask = async (some: Groups): Promise<Refusal | undefined> => {
+    const [{ labels, sum }] = some;
     const need = needOf(some, supposing);
     const largest = sum.largestLine(supposing.limit);
     const line = supposing.isInputFree ? { ...largest, inputTokens: 0 } : largest;
-    const refusal = await claims.lackOfRoom({
-      labels,
-      demand: demandOf(NO_RATES, need, need.micros, need.calls),
-      job: { largestLine: { ...line, feeMicros: sum.microsOf(line) } },
-    });
-    // One user's limit does not count the other users' lines.
-    return (
-      refusal?.limit === undefined ||
-      (refusal.limit.scope === 'user' && some.some((each) => each.labels.user !== labels.user))
-    );
+    const job = { largestLine: { ...line, feeMicros: sum.microsOf(line) } };
+    const refusal = await claims.lackOfRoom({ labels, demand: demandOf(need, need.calls, NO_RATES), job });
+    return refusal?.limit !== undefined && bindsAll(limits, refusal.limit, some) ? refusal : undefined;
   };
-  const dearest = groups.toSorted((one, other) => other.sum.micros - one.sum.micros).slice(0, MAX_GROUPS_ASKED);
-  const asked = dearest.map((group) => fits([group], group));
-  if (groups.length > 1) asked.push(fits(groups, dearest[0] as HoldGroup));
-  return (await Promise.all(asked)).every(Boolean);
+  return (await Promise.all(setsOf(groups).map(ask))).find((refusal) => refusal !== undefined);
+}
+
+/** The caller's own cap counts too. */
+export async function hasRoom(
+  draft: Draft,
+  { groups, maxMicros = Infinity }: Planned,
+  supposing: Supposing,
+): Promise<boolean> {
+  if (needOf(groups, { ...supposing, times: 1 }).feeMicros > maxMicros) return false;
+  return (await lackOfRoom(draft, groups, supposing)) === undefined;
 }

@@ -39,7 +39,7 @@ export function batchRoutes(context: FeatureContext, { store, files, backends }:
   const list =
     (api: AccountApi): Handle =>
     (call) =>
-      listBatches(store, backends, api, call);
+      listBatches({ store, backends, objects: services.objects }, api, call);
 
   const onBatch =
     (api: AccountApi, act: Action): Handle =>

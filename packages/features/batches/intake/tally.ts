@@ -10,6 +10,7 @@ import type { BatchHold, PlannedLine, Runner } from '../batch.ts';
 import type { SizedLine } from './sizing.ts';
 import { invalid } from './source.ts';
 
+type Rates = Pick<Demand, 'inputRate' | 'outputRate'>;
 type LineSize = Pick<PlannedLine, 'held' | 'outputLimit' | 'isLimitChosen'>;
 
 /** A line's output for all its choices together, if none may have more than `limit`. */
@@ -22,8 +23,7 @@ export class Sum {
   lines = 0;
   inputTokens = 0;
   outputTokens = 0;
-  /** Each line is rounded up by itself, as its charge will be. */
-  micros = 0;
+  feeMicros = 0;
   /** Of the lines whose output limit the gateway chose. */
   readonly chosen = { outputTokens: 0, choices: 0, highestLimit: 0 };
   /** The most of each kind that any line has. For a chosen limit, only the number of choices is kept. */
@@ -31,9 +31,14 @@ export class Sum {
   readonly inputRate: number;
   readonly outputRate: number;
 
-  constructor({ inputRate, outputRate }: Pick<Demand, 'inputRate' | 'outputRate'>) {
+  constructor({ inputRate, outputRate }: Rates) {
     this.inputRate = inputRate;
     this.outputRate = outputRate;
+  }
+
+  /** What its hold will be. A cell adds room for each line's charge to be rounded up. */
+  get micros(): number {
+    return this.microsOf(this) + (this.inputRate + this.outputRate > 0 ? this.lines - 1 : 0);
   }
 
   microsOf({ inputTokens, outputTokens, feeMicros = 0 }: LineDemand): number {
@@ -45,7 +50,7 @@ export class Sum {
     this.lines += 1;
     this.inputTokens += held.inputTokens;
     this.outputTokens += held.outputTokens;
-    this.micros += this.microsOf(held);
+    this.feeMicros += held.feeMicros ?? 0;
     largest.inputTokens = Math.max(largest.inputTokens, held.inputTokens);
     largest.feeMicros = Math.max(largest.feeMicros, held.feeMicros ?? 0);
     if (!isLimitChosen) {
@@ -73,29 +78,26 @@ export interface HoldGroup {
   sum: Sum;
 }
 
-/** A demand for these amounts. What the tokens' price does not cover, such as rounding, is a fee. */
-export function demandOf(rates: Sum, { inputTokens, outputTokens }: LineDemand, micros: number, calls: number): Demand {
-  const tokens = { inputTokens: Math.min(inputTokens, MAX_TOKENS), outputTokens: Math.min(outputTokens, MAX_TOKENS) };
+/** The demand of some lines together. No cell may lower it. */
+export function demandOf(need: LineDemand, calls: number, { inputRate, outputRate }: Rates): Demand {
+  const outputTokens = Math.min(need.outputTokens, MAX_TOKENS);
   return {
-    ...tokens,
-    minOutputTokens: tokens.outputTokens,
+    inputTokens: Math.min(need.inputTokens, MAX_TOKENS),
+    outputTokens,
+    minOutputTokens: outputTokens,
     choices: 1,
     calls,
     callerSetOutput: true,
     canRecount: false,
-    inputRate: rates.inputRate,
-    outputRate: rates.outputRate,
-    feeMicros: Math.max(0, Math.min(micros, Number.MAX_SAFE_INTEGER) - rates.microsOf(tokens)) || undefined,
+    inputRate,
+    outputRate,
+    feeMicros: Math.min(need.feeMicros ?? 0, Number.MAX_SAFE_INTEGER) || undefined,
   };
 }
 
 export function holdRequestOf({ labels, sum }: HoldGroup, runner: Runner): JobHoldRequest {
-  return {
-    labels,
-    demand: { ...demandOf(sum, sum, sum.micros, sum.lines), processing: runner === 'vendor' ? 'batch' : undefined },
-    calls: sum.lines,
-    largestLine: sum.largestLine(),
-  };
+  const demand: Demand = { ...demandOf(sum, sum.lines, sum), processing: runner === 'vendor' ? 'batch' : undefined };
+  return { labels, demand, calls: sum.lines, largestLine: sum.largestLine() };
 }
 
 export function batchHoldOf({ labels, target, sum }: HoldGroup): BatchHold {

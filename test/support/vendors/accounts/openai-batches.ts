@@ -11,7 +11,15 @@ import { Files, OPENAI_FILES } from './files.ts';
 const MAX_LINES = 50_000;
 const MAX_FILE_BYTES = 200 * 1024 * 1024;
 const DAY_SECONDS = 86_400;
-const ROUTES = ['responses', 'chat/completions', 'embeddings', 'completions', 'moderations', 'images/generations'];
+const ROUTES = [
+  'responses',
+  'chat/completions',
+  'embeddings',
+  'completions',
+  'moderations',
+  'images/generations',
+  'images/edits',
+];
 
 const createSchema = z.strictObject({
   input_file_id: z.string(),
