@@ -14,8 +14,8 @@ import { Run } from './run.ts';
 const MAX_BATCHES_AT_ONCE = 8;
 const TURN_MS = 10_000;
 
-/** A process without the worker role runs a batch only if no worker has taken it in this time. */
-const STANDBY_MS = 15_000;
+/** A process without the worker role runs a batch only if no worker has taken it in `holdLease`, or this if less. */
+const MAX_STANDBY_MS = 15_000;
 
 const OTHER_LEDGER_WAIT_MS = 10_000;
 
@@ -34,15 +34,18 @@ export class LocalBatchKind implements JobKind<BatchJobData> {
   readonly name = 'local-batch';
   readonly maxSteps = MAX_BATCHES_AT_ONCE;
   readonly turnMs = TURN_MS;
-  readonly standbyMs: number;
   readonly #parts: KindParts;
   readonly #runs = new Set<Run>();
 
   constructor(parts: KindParts) {
-    const { roles, env } = parts.context;
     this.#parts = parts;
+  }
+
+  get standbyMs(): number {
+    const { roles, env, services } = this.#parts.context;
     // The embedded log has one process, so there is no worker to wait for.
-    this.standbyMs = roles.has('worker') || !env.TOLLGATE_KAFKA_BROKERS ? 0 : STANDBY_MS;
+    if (roles.has('worker') || !env.TOLLGATE_KAFKA_BROKERS) return 0;
+    return Math.min(services.current.config.holdLease, MAX_STANDBY_MS);
   }
 
   async step(job: Job<BatchJobData>, signal: AbortSignal): Promise<NextStep> {

@@ -29,6 +29,9 @@ type FinalRow = Omit<FinalLine, 'text'> & { sealed: Uint8Array | null };
 /** Each use locks the batch's row, which orders its statement with stopping and finalizing. */
 const IF_OPEN = 'SELECT id FROM local_batches WHERE id = $1 AND finalizing_at IS NULL';
 
+/** An erasure leaves a line's body empty. */
+const BODY_SIZE = 'SELECT octet_length(body) AS size FROM batch_lines WHERE batch_id = $1 AND line = $2';
+
 export class Results {
   readonly #sql: Sql;
   readonly #batch: Batch;
@@ -65,7 +68,7 @@ export class Results {
     const [added] = await this.#sql.query<{ size: number }>(
       `INSERT INTO local_results (batch_id, line) SELECT id, $2 FROM (${IF_OPEN} AND stop_reason IS NULL FOR SHARE) open
        ON CONFLICT DO NOTHING
-       RETURNING (SELECT octet_length(body) FROM batch_lines WHERE batch_id = $1 AND line = $2) AS size`,
+       RETURNING (${BODY_SIZE}) AS size`,
       [this.#batch.id, index],
     );
     return added === undefined ? 'refused' : added.size > 0 ? 'started' : 'erased';
@@ -79,13 +82,14 @@ export class Results {
     );
   }
 
-  /** A repeat changes nothing. */
+  /** A repeat changes nothing. The answer to a user who has been erased meanwhile is not kept. */
   async keep(index: number, { isSuccess, text, usage }: LineResult): Promise<void> {
     const sum = (field: keyof Usage): number => usage.reduce((total, each) => total + (each[field] ?? 0), 0);
     const tokens = [sum('inputTokens'), sum('cacheReadTokens'), sum('outputTokens'), sum('reasoningTokens')];
     await this.#sql.query(
       `WITH kept AS (
-         UPDATE local_results SET is_success = $3, sealed = $4
+         UPDATE local_results SET is_success = $3 AND size > 0, sealed = CASE WHEN size > 0 THEN $4::bytea END
+         FROM (${BODY_SIZE}) request
          WHERE batch_id = (${IF_OPEN} FOR NO KEY UPDATE) AND line = $2 AND is_success IS NULL RETURNING is_success
        ) UPDATE local_batches SET succeeded = succeeded + is_success::int, failed = failed + (NOT is_success)::int,
            input_tokens = input_tokens + $5, cached_tokens = cached_tokens + $6, output_tokens = output_tokens + $7,
@@ -133,12 +137,18 @@ export class Results {
   }
 }
 
-/** Drops the answers that running batches hold for these users. */
+/** Drops the answers that running batches hold for these users. Those lines then count as failed. */
 export async function eraseResults(sql: Sql, tenant: string, labels: string[]): Promise<void> {
   await sql.query(
-    `UPDATE local_results result SET sealed = NULL FROM batch_lines planned JOIN batches ON id = planned.batch_id
-     WHERE tenant = $1 AND user_label IN (SELECT json_array_elements_text($2::text::json))
-       AND result.batch_id = planned.batch_id AND result.line = planned.line`,
+    `WITH theirs AS (
+       SELECT batch_id, line, is_success FROM local_results JOIN batch_lines USING (batch_id, line)
+       WHERE batch_id IN (SELECT id FROM batches WHERE tenant = $1) AND is_success IS NOT NULL
+         AND user_label IN (SELECT json_array_elements_text($2::text::json))
+     ), erased AS (
+       UPDATE local_results result SET is_success = false, sealed = NULL FROM theirs
+       WHERE result.batch_id = theirs.batch_id AND result.line = theirs.line
+     ) UPDATE local_batches SET succeeded = succeeded - lost, failed = failed + lost
+       FROM (SELECT batch_id, count(*) AS lost FROM theirs WHERE is_success GROUP BY batch_id) counts WHERE id = batch_id`,
     [tenant, JSON.stringify(labels)],
   );
 }
