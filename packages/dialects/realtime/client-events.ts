@@ -8,20 +8,20 @@ import { inputsOf } from './settings.ts';
 
 export type Fields = Record<string, unknown>;
 
-/** Any other event might start work that the vendor bills. */
-const CLIENT_EVENTS = [
-  'session.update',
-  'input_audio_buffer.append',
-  'input_audio_buffer.commit',
-  'input_audio_buffer.clear',
-  'conversation.item.create',
-  'conversation.item.retrieve',
-  'conversation.item.truncate',
-  'conversation.item.delete',
-  'response.create',
-  'response.cancel',
-  'output_audio_buffer.clear',
-];
+/** Each event with its fields. Any other event might start work that is billed, and any other field might hide text. */
+const CLIENT_EVENTS = new Map([
+  ['session.update', ['session']],
+  ['input_audio_buffer.append', ['audio']],
+  ['input_audio_buffer.commit', []],
+  ['input_audio_buffer.clear', []],
+  ['conversation.item.create', ['item', 'previous_item_id']],
+  ['conversation.item.retrieve', ['item_id']],
+  ['conversation.item.truncate', ['item_id', 'content_index', 'audio_end_ms']],
+  ['conversation.item.delete', ['item_id']],
+  ['response.create', ['response']],
+  ['response.cancel', ['response_id']],
+  ['output_audio_buffer.clear', []],
+]);
 
 /** The vendor bills only the tokens that these use. */
 const FREE_TOOLS = ['function', 'mcp'];
@@ -55,6 +55,16 @@ function checkOptions(options: JsonNode): void {
   }
 }
 
+function checkItem(item: JsonNode): void {
+  checkObject(item.object());
+  for (const part of item.get('content').optional()?.array() ?? []) checkObject(part);
+}
+
+function checkResponse(response: JsonNode): void {
+  checkOptions(response);
+  for (const item of response.get('input').optional()?.array() ?? []) checkItem(item);
+}
+
 function checkSession(session: JsonNode): void {
   checkOptions(session.object());
   if ((session.get('type').value ?? 'realtime') !== 'realtime')
@@ -83,13 +93,14 @@ export function eventIdOf(event: JsonNode): string | undefined {
 /** Gives the event's type. Throws `CallError`. */
 export function checkClientEvent(event: JsonNode): string {
   return blamingCaller(() => {
-    checkObject(event);
     const type = event.get('type').string();
-    if (!CLIENT_EVENTS.includes(type)) event.get('type').expected(`one of ${CLIENT_EVENTS.join(', ')}`);
-    if (event.get('model').present) event.get('model').expected('left out: the address names the model');
+    const fields =
+      CLIENT_EVENTS.get(type) ?? event.get('type').expected(`one of ${[...CLIENT_EVENTS.keys()].join(', ')}`);
+    const unknown = event.keys().find((key) => key !== 'type' && key !== 'event_id' && !fields.includes(key));
+    if (unknown !== undefined) throw new ShapeError(cleanLabel(unknown), `is not a field of ${type}`);
     if (type === 'session.update') checkSession(event.get('session'));
-    if (type === 'response.create') checkOptions(event.get('response'));
-    if (type === 'conversation.item.create') event.get('item').object();
+    if (type === 'response.create') checkResponse(event.get('response'));
+    if (type === 'conversation.item.create') checkItem(event.get('item'));
     if (type === 'input_audio_buffer.append') event.get('audio').string();
     return type;
   });

@@ -32,7 +32,7 @@ export class RunningResponse {
   spokenSeconds = 0;
   readonly #parts: SessionParts;
   readonly #ended = deferred<JsonNode | undefined>();
-  readonly #silence: NodeJS.Timeout;
+  #silence: NodeJS.Timeout;
   #firstSoundAt: number | undefined;
   #textTokens = 0;
   #errorCode: string | undefined;
@@ -41,9 +41,7 @@ export class RunningResponse {
     this.#parts = parts;
     this.plan = plan;
     this.booking = booking;
-    const { firstToken, betweenTokens } = booking.order.target.provider.timeouts;
-    const giveUp = (): void => parts.vendor.drop('fell silent in the middle of a response');
-    this.#silence = setTimeout(giveUp, Math.max(firstToken, betweenTokens));
+    this.#silence = this.#watchFor('firstToken');
   }
 
   /** How much of its speech the caller has yet to play. */
@@ -56,7 +54,11 @@ export class RunningResponse {
     this.#silence.refresh();
     const delta = event.get('delta').asString();
     if (delta === undefined) return;
-    this.booking.sawContent();
+    if (!this.#hasShownOutput) {
+      this.booking.sawContent();
+      clearTimeout(this.#silence);
+      this.#silence = this.#watchFor('betweenTokens');
+    }
     if (!AUDIO_DELTAS.has(type)) this.#textTokens += tokensOfText(delta);
     else {
       this.#firstSoundAt ??= performance.now();
@@ -87,6 +89,11 @@ export class RunningResponse {
     if (isUnbilled) await booking.release(ending);
     else if (!(await booking.settle(ending, this.#used(usage)))) this.#parts.end(logUnavailable());
     return response;
+  }
+
+  #watchFor(timeout: 'firstToken' | 'betweenTokens'): NodeJS.Timeout {
+    const ms = this.booking.order.target.provider.timeouts[timeout];
+    return this.#parts.vendor.dropAfter(ms, 'fell silent in the middle of a response');
   }
 
   get #shown(): Tokens {

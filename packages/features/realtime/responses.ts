@@ -18,7 +18,7 @@ import { ofType } from './vendor-socket.ts';
 
 /** The highest number that OpenAI takes as a limit. It stands for "inf", which no hold could cover. */
 const DEFAULT_OUTPUT_TOKENS = 4_096;
-export const MAX_RUNNING_RESPONSES = 16;
+const MAX_RUNNING_RESPONSES = 16;
 /** A vendor that starts more responses than this unasked cannot be kept within a budget. */
 const MAX_UNASKED_RESPONSES = 3;
 

@@ -131,7 +131,9 @@ export class Session implements Listener {
     if (this.#state === 'ended') return;
     this.#state = 'ended';
     const { outbox, socket } = this.#parts;
-    void outbox.sent.then(() => socket.end(error));
+    // A response that is running has its money already, so a limit lets it finish.
+    const finished = error.details.limit === undefined ? Promise.resolve() : this.#responses.finished();
+    void finished.then(() => outbox.sent).then(() => socket.end(error));
   }
 
   #step(work: () => Promise<void>, eventId?: string): Promise<void> {

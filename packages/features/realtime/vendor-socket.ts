@@ -123,6 +123,15 @@ export class VendorSocket {
     this.#lose(why);
   }
 
+  /** It waits longer while the caller is behind, since what is awaited may have come and not been read. */
+  dropAfter(ms: number, why: string): NodeJS.Timeout {
+    const timer: NodeJS.Timeout = setTimeout(
+      () => (this.#socket.isPaused && !this.isLost ? timer.refresh() : this.drop(why)),
+      ms,
+    );
+    return timer;
+  }
+
   #lose(why: string): void {
     if (this.isLost) return;
     const loss = gatewayError('provider_stream_failed', `The provider "${this.target.providerName}" ${why}.`);
@@ -135,7 +144,7 @@ export class VendorSocket {
 
   #await(eventId: string | undefined, isAnswer: Question['isAnswer']): Promise<Reply> {
     return new Promise((resolve) => {
-      const timer = setTimeout(() => this.drop('did not answer in time'), answerWaitMs(this.target));
+      const timer = this.dropAfter(answerWaitMs(this.target), 'did not answer in time');
       this.#question = { eventId, isAnswer, resolve, timer };
     });
   }

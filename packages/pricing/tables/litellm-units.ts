@@ -15,6 +15,7 @@ const TASKS_OF_MODES = new Map<unknown, Task>([
   ['audio_transcription', 'transcription'],
   ['moderation', 'moderation'],
   ['rerank', 'rerank'],
+  ['realtime', 'realtime'],
 ]);
 
 /** The fields that hold the cost of one unit, in order of precedence, and how many units a written price is for. */
