@@ -7,6 +7,7 @@ import type { Json } from '../support/json.ts';
 import { hasRecordings, recordings } from '../support/recordings.ts';
 import { StoredResponses } from '../support/vendors/accounts/responses.ts';
 import { Vendors } from '../support/vendors/server.ts';
+import { jsonWire } from '../support/vendors/vendor.ts';
 import { gate, until } from '../support/waiting.ts';
 import { Helpers } from './helpers.ts';
 import { alias, PRICE, refusalOf, Site, tenantsOf, USUAL_COST } from './site.ts';
@@ -72,10 +73,14 @@ beforeAll(async () => {
   };
   const guardrails = { guard: { url: `${url}/guard` } };
   const tools = { clock: { url: `${url}/tool`, description: 'Tells the time' } };
-  const config = { providers, models, guardrails, tools, tenants: tenantsOf(settings) };
+  const limits = [{ window: 'total', usd: 1_000 }];
+  const config = { limits, providers, models, guardrails, tools, tenants: tenantsOf(settings) };
   site.gateway = await startGateway({ config, clock });
 });
-beforeEach(() => site.vendors.reset());
+beforeEach(() => {
+  site.vendors.reset();
+  site.vendors.always = undefined;
+});
 afterAll(async () => {
   helpers.close();
   await site.close();
@@ -323,7 +328,30 @@ describe('A background response', () => {
     expect(creations().map(({ body }) => body.model)).toEqual(Array(3).fill('gpt-4o'));
     for (const kept of site.vendors.account('openai').of(StoredResponses).all.values())
       if (kept.isRunning) kept.complete();
-    expect(await site.settled(name)).toEqual(Array(3).fill(CHARGED));
+    expect((await site.settled(name)).filter(({ status }) => status !== 'refused')).toEqual(Array(3).fill(CHARGED));
+  });
+
+  test('that no job can take is cancelled, charged and not tried again', {}, async (client, name) => {
+    // A provider that gives an id twice makes the second job a duplicate.
+    const first = await client.responses.create(BACKGROUND);
+    site.vendors.always = ({ path }) => (path.endsWith('/responses') ? { wire: jsonWire(first) } : {});
+    const refusal = await refusalOf(client.responses.create({ ...BACKGROUND, model: 'mixed' }));
+    expect([refusal.status, refusal.headers?.get('x-should-retry'), creations().length]).toEqual([409, 'false', 2]);
+    expect(site.kept(first.id).shown.status).toBe('cancelled');
+    expect(await site.settled(name)).toMatchObject(Array(2).fill({ status: 'aborted' }));
+  });
+
+  test('adds what it used to the size of its conversation', {}, async (client, name) => {
+    const request = { ...BACKGROUND, conversation: (await client.conversations.create()).id };
+    const heldFor = async () => {
+      const { id } = await client.responses.create(request);
+      const { held } = await site.books(name);
+      site.kept(id).complete();
+      await client.responses.retrieve(id);
+      return held;
+    };
+    const [first, second] = [await heldFor(), await heldFor()];
+    expect(second - first).toBe(1_100 * PRICE.input);
   });
 
   test('is refused where it would be translated', {}, async (client) => {
@@ -417,6 +445,12 @@ describe.skipIf(!hasRecordings)("OpenAI's recorded traffic", () => {
       expect(rows.map(({ costMicros }) => costMicros).sort()).toEqual(costs.sort());
     });
   }
+});
+
+it("The organisation's cell has charged the same as the tenants', and holds nothing", async () => {
+  const total = (await site.gateway.calls()).reduce((sum, { costMicros }) => sum + costMicros, 0);
+  const { data } = (await site.gateway.admin('/admin/budgets')).body;
+  expect(data.find(({ scope }) => scope === 'organisation')).toMatchObject({ spent: total, held: 0 });
 });
 
 // It comes last, since it stops the clock.

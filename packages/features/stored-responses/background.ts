@@ -1,17 +1,17 @@
 /** Polls a background response until it ends, and charges it once. */
-import { gatewayError } from '../../base/errors.ts';
 import { JsonNode } from '../../base/json/node.ts';
 import { cleanLabel } from '../../base/text.ts';
 import type { Ending, MeteredUsage } from '../../contracts/calls.ts';
-import type { Usage } from '../../contracts/usage.ts';
 import { noteResponseFacts } from '../../dialects/responses/facts.ts';
+import { writeUsage } from '../../dialects/responses/heading.ts';
 import type { AnswerFacts } from '../../dialects/wire.ts';
 import { BACKGROUND_JOB, type BackgroundData, factorsOf, tryToCancel } from '../../pipeline/attempt/background-job.ts';
 import type { Services } from '../../pipeline/call.ts';
 import type { Job, JobKind } from '../../pipeline/jobs/job.ts';
 import { boundedUsage } from '../../pipeline/meter/price.ts';
 import { recordShown } from '../../pipeline/objects/shown.ts';
-import { AccountError, askAccount } from '../../pipeline/upstream/account.ts';
+import { askAccount } from '../../pipeline/upstream/account.ts';
+import { isGone, parsedAnswer } from './access.ts';
 
 /** A response that has not been seen to end by then is cancelled, and its whole hold is charged. */
 const DEADLINE_MS = 86_400_000;
@@ -34,24 +34,24 @@ const STATUSES = new Map<unknown, Ending['status']>([
 async function poll(services: Services, { data }: BackgroundJob, signal: AbortSignal): Promise<JsonNode> {
   const { provider, responseId } = data;
   const path = `responses/${encodeURIComponent(responseId)}`;
-  const response = JsonNode.tryParse(
-    (await askAccount(services, { provider, method: 'GET', path, signal })).toString(),
-  );
-  if (response !== undefined) return response;
-  throw gatewayError('no_provider_available', `The provider "${provider}" did not answer with JSON.`);
+  return parsedAnswer(provider, await askAccount(services, { provider, method: 'GET', path, signal }));
 }
 
-/** What a stream that was left after this long would be charged for. */
-function estimatedUsage({ estimate }: BackgroundData, ageMs: number): Usage {
+/** Without usage, it gets that of a stream that was left after this long. Its output still shows the tools that ran. */
+function factsOf({ estimate }: BackgroundData, response: JsonNode, ageMs: number): AnswerFacts {
+  const facts = noteResponseFacts({}, response);
+  if (facts.usage !== undefined) return facts;
   const outputTokens = Math.min(Math.ceil((ageMs / 1_000) * estimate.tokensPerSecond), estimate.outputLimit);
-  return { inputTokens: estimate.inputTokens, outputTokens };
+  const usage = writeUsage({ inputTokens: estimate.inputTokens, outputTokens });
+  const estimated = JsonNode.parse(JSON.stringify({ ...(response.value as object), usage }));
+  return { ...noteResponseFacts({}, estimated), isUsageEstimated: true };
 }
 
-function meterOf({ current }: Services, data: BackgroundData, facts: AnswerFacts, ageMs: number): MeteredUsage {
-  const usage = boundedUsage(facts.usage ?? estimatedUsage(data, ageMs));
+function meterOf({ current }: Services, data: BackgroundData, facts: AnswerFacts): MeteredUsage {
+  const usage = boundedUsage(facts.usage ?? { inputTokens: 0, outputTokens: 0 });
   const target = current.routes.aliases.get(data.alias)?.targets.find(({ id }) => id === data.targetId);
   if (target === undefined) return { usage, rates: data.rates, estimated: true };
-  return { ...target.prices.price(usage, factorsOf(data.factors), facts), estimated: facts.usage === undefined };
+  return { ...target.prices.price(usage, factorsOf(data.factors), facts), estimated: facts.isUsageEstimated === true };
 }
 
 function endingOf(data: BackgroundData, status: Ending['status'], facts: AnswerFacts, ageMs: number): Ending {
@@ -66,15 +66,6 @@ function endingOf(data: BackgroundData, status: Ending['status'], facts: AnswerF
   };
 }
 
-/** A size that cannot be stored must not keep the money held. */
-async function noteGrowth({ objects, logger }: Services, { tenant, data }: BackgroundJob, usage: Usage): Promise<void> {
-  if (data.conversation === undefined) return;
-  const tokens = Math.max(0, usage.inputTokens + usage.outputTokens - data.conversation.tokens);
-  await objects
-    .growConversation(tenant, data.conversation.id, tokens)
-    .catch(() => logger.warn({ tenant }, "a conversation's size could not be stored"));
-}
-
 async function settle(
   services: Services,
   job: BackgroundJob,
@@ -83,14 +74,15 @@ async function settle(
 ): Promise<void> {
   const { data, tenant } = job;
   const ageMs = Math.max(0, services.clock() - job.openedAt);
-  const facts = noteResponseFacts({}, response);
+  const facts = factsOf(data, response, ageMs);
   const ending = endingOf(data, status, facts, ageMs);
   // As for any call, a provider's error before any output costs nothing.
-  if (status === 'failed' && facts.usage === undefined && !response.get('output').get(0).present)
+  if (status === 'failed' && facts.isUsageEstimated && !response.get('output').get(0).present)
     return job.close('release', ending);
   await recordShown(services, tenant, data.provider, 'responses', [response]);
-  const meter = meterOf(services, data, facts, ageMs);
-  await noteGrowth(services, job, meter.usage);
+  const meter = meterOf(services, data, facts);
+  const { inputTokens, outputTokens } = meter.usage;
+  if (data.conversationId) services.objects.noteConversationSize(data.conversationId, inputTokens + outputTokens);
   await job.settle(0, ending, meter);
   await job.close('release');
 }
@@ -107,9 +99,8 @@ async function advance(services: Services, job: BackgroundJob, ageMs: number, si
   try {
     response = await poll(services, job, signal);
   } catch (error) {
-    const isGone = error instanceof AccountError && error.providerStatus === 404;
-    if (isGone && ageMs >= NOT_FOUND_GRACE_MS) return giveUp(job, 'response_lost').then(() => true);
-    if (signal.aborted || !(isGone || isLate)) throw error;
+    if (isGone(error) && ageMs >= NOT_FOUND_GRACE_MS) return giveUp(job, 'response_lost').then(() => true);
+    if (signal.aborted || !(isGone(error) || isLate)) throw error;
   }
   const status = STATUSES.get(response?.get('status').value);
   if (response !== undefined && status !== undefined) return settle(services, job, response, status).then(() => true);

@@ -31,8 +31,8 @@ export interface BackgroundData {
   /** For a response that ends without saying what it used. */
   estimate: { inputTokens: number; outputLimit: number; tokensPerSecond: number };
   ending: Pick<Ending, 'providerRequestId' | 'requestDigest'>;
-  /** The conversation that it adds to, with the size that was held for that. */
-  conversation?: { id: string; tokens: number };
+  /** The conversation that it adds to. */
+  conversationId?: string;
 }
 
 /** Whoever has a response's id can find its job. */

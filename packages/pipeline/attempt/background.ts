@@ -66,7 +66,7 @@ export class BackgroundCall {
 
   async #dataOf(responseId: string, ending: BackgroundData['ending']): Promise<BackgroundData> {
     const { call, target, hold } = this.#plan;
-    const { providerState, providerStateId: id } = call.request;
+    const { providerState, providerStateId } = call.request;
     const { tokensPerSecond } = target.pace;
     return {
       provider: target.providerName,
@@ -77,7 +77,7 @@ export class BackgroundCall {
       rates: { input: hold.demand.inputRate, output: hold.demand.outputRate },
       estimate: { inputTokens: await this.#inputTokens, outputLimit: hold.outputLimit, tokensPerSecond },
       ending,
-      conversation: providerState === 'conversation' && id ? { id, tokens: call.storedTokens ?? 0 } : undefined,
+      conversationId: providerState === 'conversation' ? providerStateId : undefined,
     };
   }
 }
