@@ -213,7 +213,7 @@ describe('A conversation', () => {
 
 describe('A background response', () => {
   test('is held until it ends, and charged once however often it is read', {}, async (client, name) => {
-    const { id, status } = await client.responses.create(BACKGROUND);
+    const { id, status, _request_id: requestId } = await client.responses.create(BACKGROUND);
     expect([status, (await client.responses.retrieve(id)).status]).toEqual(['queued', 'queued']);
     expect((await site.books(name)).held).toBeGreaterThan(500 * PRICE.output);
     expect(await site.rows(name)).toEqual([]);
@@ -221,6 +221,7 @@ describe('A background response', () => {
     const reads = await Promise.all([1, 2, 3].map(() => client.responses.retrieve(id)));
     expect(reads.map(({ output_text }) => output_text)).toEqual(Array(3).fill('You said: Hello'));
     expect([await site.books(name), await site.rows(name)]).toEqual([{ spent: USUAL_COST, held: 0 }, [CHARGED]]);
+    expect(await site.gateway.calls({ tenant: name })).toMatchObject([{ requestId, estimated: false }]);
     await client.responses.create({ ...HELLO, previous_response_id: id });
   });
 
