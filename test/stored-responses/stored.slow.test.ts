@@ -172,6 +172,9 @@ describe('A conversation', () => {
     ];
     const refusals = await Promise.all(calls.map(refusalOf));
     expect([refusals.map(({ status }) => status), site.vendors.requests]).toEqual([calls.map(() => 404), []]);
+    const wordsFor = async (id: string) =>
+      (await refusalOf(conversations.items.retrieve(id, { conversation_id: own }))).message.replace(id, '');
+    expect(await wordsFor('msg_unknown')).toBe(await wordsFor(item));
   });
 
   test('is held with the items that were added to it', { limits: [{ window: 'total', usd: 0.2 }] }, async (client) => {

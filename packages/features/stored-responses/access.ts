@@ -58,16 +58,10 @@ export async function findOwned(services: Services, call: RouteCall, kind: Owned
   throw outOfBounds(origin, `The provider that keeps the ${kind} "${cleanLabel(id)}" is not`);
 }
 
-/** An item that nobody has been shown yet has no owner. The provider looks for it only below the tenant's own object. */
-export async function checkItem({ objects }: Services, { call }: Owned, id: string, param?: string): Promise<void> {
-  // A URL would resolve these to another path.
-  if (/^\.*$/.test(id)) throw objectNotFound('item', id, param);
-  const isOwn = (await objects.ownedAmong(call.caller.tenant, 'item', [id])).size > 0;
-  if (!isOwn && (await objects.isClaimed('item', [id])).size > 0) throw objectNotFound('item', id, param);
-}
-
 export function requestFor({ call, kind, id, provider }: Owned, { method, below = '', body }: Ask): AccountRequest {
   const query = new URLSearchParams([...call.query].filter(([name]) => PARAMETERS.has(name)));
+  // Only the first cursor is checked, and a provider may read the last.
+  if (query.has('after')) query.set('after', query.get('after') as string);
   const path = `${kind}s/${encodeURIComponent(id)}${below}${query.size > 0 ? `?${query}` : ''}`;
   return { provider, method, path, body, signal: call.cancellation.signal() };
 }
@@ -84,4 +78,27 @@ export function parsedAnswer(provider: string, body: Buffer): JsonNode {
 
 export async function ask(services: Services, owned: Owned, request: Ask): Promise<JsonNode> {
   return parsedAnswer(owned.provider, await askAccount(services, requestFor(owned, request)));
+}
+
+/**
+ * Asks for something that names an item, in its path or as the parameter `param`. An item that nobody has been shown has no
+ * owner, and the provider looks for it only below the tenant's own object. An unknown one gets the same words as another's.
+ */
+export async function askNaming(
+  services: Services,
+  owned: Owned,
+  { id, param }: { id: string; param?: string },
+  request: Ask,
+): Promise<JsonNode> {
+  const { objects } = services;
+  const notFound = objectNotFound('item', id, param);
+  // A URL would resolve these to another path.
+  if (/^\.*$/.test(id)) throw notFound;
+  if ((await objects.ownedAmong(owned.call.caller.tenant, 'item', [id])).size > 0) return ask(services, owned, request);
+  if ((await objects.isClaimed('item', [id])).size > 0) throw notFound;
+  return ask(services, owned, request).catch((error) => {
+    const isAboutItem =
+      error instanceof AccountError && (error.message.includes(id) || error.details.param === 'after');
+    throw isGone(error) || isAboutItem ? notFound : error;
+  });
 }

@@ -1,12 +1,13 @@
 /** The routes of a conversation that a vendor keeps. None is charged: its items are, as the input of later calls. */
 import { gatewayError } from '../../base/errors.ts';
+import type { JsonNode } from '../../base/json/node.ts';
 import { chooseAccount } from '../../pipeline/accounts.ts';
 import { recordShown } from '../../pipeline/objects/shown.ts';
 import { type Outgoing, outgoingJson } from '../../pipeline/outgoing.ts';
 import { askAccount } from '../../pipeline/upstream/account.ts';
 import type { CallerRoute, RouteCall } from '../caller-api.ts';
 import type { FeatureContext } from '../feature.ts';
-import { type Ask, ask, checkItem, findOwned, type Owned, parsedAnswer } from './access.ts';
+import { type Ask, ask, askNaming, findOwned, type Owned, parsedAnswer } from './access.ts';
 import { readAddition } from './additions.ts';
 import { listItems, showItems } from './items.ts';
 
@@ -50,20 +51,18 @@ const addItems: Action = async (context, owned) => {
   return outgoingJson(list.raw());
 };
 
-async function itemPath({ services }: FeatureContext, owned: Owned): Promise<string> {
+function askForItem({ services }: FeatureContext, owned: Owned, method: Ask['method']): Promise<JsonNode> {
   const id = owned.call.params.item ?? '';
-  await checkItem(services, owned, id);
-  return `/items/${encodeURIComponent(id)}`;
+  return askNaming(services, owned, { id }, { method, below: `/items/${encodeURIComponent(id)}` });
 }
 
 const readItem: Action = async (context, owned) => {
-  const item = await ask(context.services, owned, { method: 'GET', below: await itemPath(context, owned) });
+  const item = await askForItem(context, owned, 'GET');
   await showItems(context, owned, [item]);
   return outgoingJson(item.raw());
 };
 
-const removeItem: Action = async (context, owned) =>
-  passOn(context, owned, { method: 'DELETE', below: await itemPath(context, owned) });
+const removeItem: Action = async (context, owned) => outgoingJson((await askForItem(context, owned, 'DELETE')).raw());
 
 const ACTIONS: [CallerRoute['method'], below: string, summary: string, Action][] = [
   ['GET', '', 'Read a conversation', read],

@@ -4,7 +4,7 @@ import { isWrittenByModel } from '../../dialects/responses/stored.ts';
 import { recordShown } from '../../pipeline/objects/shown.ts';
 import { type Outgoing, outgoingJson } from '../../pipeline/outgoing.ts';
 import type { FeatureContext } from '../feature.ts';
-import { ask, checkItem, type Owned } from './access.ts';
+import { ask, askNaming, type Owned } from './access.ts';
 
 /** A conversation also keeps the answers that a guardrail blocked, so what a model wrote is judged again. */
 export async function showItems(context: FeatureContext, owned: Owned, items: JsonNode[]): Promise<void> {
@@ -16,8 +16,10 @@ export async function showItems(context: FeatureContext, owned: Owned, items: Js
 }
 
 export async function listItems(context: FeatureContext, owned: Owned, below: string): Promise<Outgoing> {
-  for (const after of owned.call.query.getAll('after')) await checkItem(context.services, owned, after, 'after');
-  const list = await ask(context.services, owned, { method: 'GET', below });
+  const { services } = context;
+  const id = owned.call.query.get('after');
+  const request = { method: 'GET', below } as const;
+  const list = await (id ? askNaming(services, owned, { id, param: 'after' }, request) : ask(services, owned, request));
   await showItems(context, owned, list.get('data').asArray());
   return outgoingJson(list.raw());
 }
