@@ -388,22 +388,6 @@ describeSlow()("the ingress's sockets", () => {
     await until('the response to be settled', async () => (await tenant.rows())[0]?.status === 'aborted');
   });
 
-  it('take a token, and close when it expires', async () => {
-    const issuer = await startIssuer();
-    const { name, rows } = await newTenant();
-    const staff = { issuer: ISSUER, audience: AUDIENCE, jwksUrl: issuer.keysUrl, tenant: name };
-    await configure({ identity: { staff } });
-    const client = new SocketClient(gateway.url, await issuer.sign());
-    await client.ask({ model, input: 'one' });
-    // A token's life is judged by the system's time.
-    vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 2 * issuer.lifeSeconds * 1_000 });
-    const refusal = await client.ask({ model, input: 'two' }).finally(() => vi.useRealTimers());
-    expect([refusal.error.message, await client.closed]).toEqual(['The token has expired.', 1008]);
-    expect(await rows()).toMatchObject([{ user: issuer.subject, status: 'ok' }]);
-    issuer.close();
-    await configure();
-  });
-
   it('close for a frame that is too large', async () => {
     const socket = rawSocket((await newTenant()).key);
     const [[response]] = await Promise.all([once(socket, 'upgrade'), once(socket, 'open')]);
@@ -484,6 +468,22 @@ describeSlow()("the ingress's sockets", () => {
       'websocket_connection_limit_reached',
       1001,
     ]);
+    await configure();
+  });
+
+  it('take a token, and close when it expires', async () => {
+    const issuer = await startIssuer();
+    const { name, rows } = await newTenant();
+    const staff = { issuer: ISSUER, audience: AUDIENCE, jwksUrl: issuer.keysUrl, tenant: name };
+    await configure({ identity: { staff } });
+    const client = new SocketClient(gateway.url, await issuer.sign());
+    await client.ask({ model, input: 'one' });
+    // A token's life is judged by the system's time.
+    vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 2 * issuer.lifeSeconds * 1_000 });
+    const refusal = await client.ask({ model, input: 'two' }).finally(() => vi.useRealTimers());
+    expect([refusal.error.message, await client.closed]).toEqual(['The token has expired.', 1008]);
+    expect(await rows()).toMatchObject([{ user: issuer.subject, status: 'ok' }]);
+    issuer.close();
     await configure();
   });
 
