@@ -1,4 +1,4 @@
-import { PGlite } from '@electric-sql/pglite';
+import { PGlite, types } from '@electric-sql/pglite';
 import { vector } from '@electric-sql/pglite-pgvector';
 import { serveRequests } from '../base/threads.ts';
 import { NUMBER_TYPES } from './driver.ts';
@@ -22,6 +22,11 @@ const SETTINGS = [
   'timezone=UTC',
 ];
 
+/** PGlite's own conversions go a byte at a time, and make a statement with large values nine times slower. */
+const writeBytes = ({ buffer, byteOffset, length }: Uint8Array): string =>
+  `\\x${Buffer.from(buffer, byteOffset, length).toString('hex')}`;
+const readBytes = (text: string): Buffer => Buffer.from(text.slice(2), 'hex');
+
 let database: PGlite;
 
 async function handle(request: EmbeddedRequest): Promise<unknown[]> {
@@ -32,7 +37,8 @@ async function handle(request: EmbeddedRequest): Promise<unknown[]> {
     database = await PGlite.create({
       dataDir: request.path,
       extensions: { vector },
-      parsers: Object.fromEntries(NUMBER_TYPES.map((type) => [type, Number])),
+      parsers: { ...Object.fromEntries(NUMBER_TYPES.map((type) => [type, Number])), [types.BYTEA]: readBytes },
+      serializers: { [types.BYTEA]: writeBytes },
       startParams: [...PGlite.defaultStartParams, ...SETTINGS.flatMap((setting) => ['-c', setting])],
     });
   }

@@ -23,14 +23,11 @@ interface Row {
   output_tokens: number;
   fee_micros: number | null;
   swapped: string | null;
-  body: string;
+  body: Uint8Array;
 }
 
 const FACTS = `line, custom_id, hold, index_in_hold, user_label, input_tokens, output_limit, is_limit_chosen,
   output_tokens, fee_micros, swapped`;
-
-/** The drivers would read `bytea` as hexadecimal text, which is larger, and slow in PGlite. */
-const BODY = `encode(body, 'base64') AS body`;
 
 /** Lines as `$2` and `$3` bring them: their facts as JSON, and their bodies end to end. */
 const GIVEN = `json_to_recordset($2::text::json) AS given (line int, custom_id text, hold int, index_in_hold int,
@@ -47,7 +44,7 @@ function lineOf(row: Row, seal: Seal): PlannedLine {
     hold: row.hold,
     indexInHold: row.index_in_hold,
     user: row.user_label ?? undefined,
-    body: row.body === '' ? NO_BYTES : seal.open(Buffer.from(row.body, 'base64')),
+    body: row.body.length === 0 ? NO_BYTES : seal.open(row.body),
     inputTokens: row.input_tokens,
     outputLimit: row.output_limit,
     isLimitChosen: row.is_limit_chosen,
@@ -83,7 +80,7 @@ function valuesOf(lines: PlannedLine[], seal: Seal): [facts: string, bodies: Buf
 
 /** SQL for the first of the selected lines, up to the one that passes `PAGE_BYTES`. */
 function pageOf(selection: string): string {
-  return `SELECT ${FACTS}, ${BODY} FROM (
+  return `SELECT ${FACTS}, body FROM (
       SELECT *, sum(octet_length(body)) OVER (ORDER BY line) - octet_length(body) AS bytes_before FROM (${selection}) chosen
     ) sized WHERE bytes_before < ${PAGE_BYTES} ORDER BY line`;
 }
