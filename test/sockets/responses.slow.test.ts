@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { afterAll, afterEach, beforeAll, expect, it, vi } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
 import { WebSocket } from 'ws';
 import { targetOf } from '../clients/switchboard.ts';
 import { AUDIENCE, ISSUER, startIssuer } from '../sign-in/issuer.ts';
@@ -9,7 +9,6 @@ import { keyOf } from '../support/cases.ts';
 import { testClock } from '../support/clock.ts';
 import { type Gateway, startGateway } from '../support/gateway.ts';
 import type { Json } from '../support/json.ts';
-import { describeQuick, describeSlow } from '../support/tiers.ts';
 import { KINDS, Vendors } from '../support/vendors/server.ts';
 import { jsonWire, type Reply } from '../support/vendors/vendor.ts';
 import { gate, until } from '../support/waiting.ts';
@@ -108,7 +107,7 @@ afterAll(async () => {
   await gateway.close();
 });
 
-describeQuick('a Responses WebSocket', () => {
+describe('a Responses WebSocket', () => {
   it('runs a tool loop on every kind of provider from new input alone, with a row for each response', async () => {
     const tenant = await newTenant();
     const client = tenant.connect();
@@ -282,7 +281,7 @@ describeQuick('a Responses WebSocket', () => {
   });
 });
 
-describeQuick('steering', () => {
+describe('steering', () => {
   async function steered(client: SocketClient, fields: object): Promise<Json> {
     const resume = stallNext();
     client.create({ model, ...fields });
@@ -343,7 +342,7 @@ describeQuick('steering', () => {
   });
 });
 
-describeSlow()("the ingress's sockets", () => {
+describe("the ingress's sockets", () => {
   it('refuse before the upgrade with an ordinary error', async () => {
     const { key } = await newTenant();
     const unknown = await overHttp('GET', '/v1/responses', { ...UPGRADE, authorization: `Bearer ${keyOf('nobody')}` });
