@@ -68,6 +68,14 @@ export class Faults {
     if (running.length > 0) random.pick(this.#kinds)(random.pick(running));
   }
 
+  /** Stops a gateway between two of the few commands that open a job, where a fault at any time would seldom fall. */
+  interruptSoon(gateway: Gateway): void {
+    const { random, world } = this.#cluster;
+    world.after(random.between(5, 50), world.outside, () =>
+      random.chance(0.8) ? this.#freeze(gateway) : this.#crash(gateway, 'crash'),
+    );
+  }
+
   correctJumps(): void {
     this.#hasJumped = false;
     for (const clock of this.#clocks()) clock.jumpMs = 0;

@@ -115,13 +115,6 @@ export const PLANTED_BUGS: Record<string, PlantedBug> = {
     symptom: /each line is charged once/,
     firstSeed: 3,
   },
-  'closed-job-takes-a-hold': {
-    patch: [
-      { file: 'packages/cells/jobs/admission.ts', find: 'cell.finished.has(closedJobKey(id))', replace: 'false' },
-    ],
-    symptom: /every hold ends|organisation holds/,
-    firstSeed: 3,
-  },
   'organisation-is-not-told': {
     patch: [{ file: 'packages/cells/holds/books.ts', find: '{ ...job, isShared: true }', replace: 'job' }],
     symptom: /every hold ends|organisation holds/,

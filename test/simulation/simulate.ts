@@ -24,6 +24,7 @@ const OLD_LOG_SHARE = 0.3;
 /** With one build, every third seed has jobs, which are this share of what its callers start. */
 const JOB_SEED_STEP = 3;
 const JOB_SHARE = 0.12;
+const INTERRUPTED_SHARE = 0.1;
 
 /** After this many pauses, a job or a hold has had time to end many times over. */
 const MOST_WAITS = 300;
@@ -145,6 +146,7 @@ class Simulation {
       if (random.chance(0.05)) this.#faults.inject();
       const gateway = random.pick(cluster.running);
       const startsJob = gateway?.jobs !== undefined && random.chance(JOB_SHARE);
+      if (startsJob && random.chance(INTERRUPTED_SHARE)) this.#faults.interruptSoon(gateway);
       if (gateway !== undefined)
         cluster.within(gateway, () => (startsJob ? this.#jobs.start(gateway) : this.#workload.act(gateway)));
       await sleep(random.between(0, this.#mostGapMs));
