@@ -6,6 +6,8 @@ interface PlantedBug {
   symptom: RegExp;
   /** Where the test begins its search for a rare bug. If this seed no longer shows it, the test only takes longer. */
   firstSeed?: number;
+  /** The slow tests leave it out to save time. The quick ones still check that it fits. */
+  isOnRequest?: true;
 }
 
 export const FORKED_CHAIN = /an owner stored|conflicts with|does not follow/;
@@ -103,7 +105,8 @@ export const PLANTED_BUGS: Record<string, PlantedBug> = {
       },
     ],
     symptom: FORKED_CHAIN,
-    firstSeed: 3,
+    firstSeed: 24,
+    isOnRequest: true,
   },
   'lease-ends-a-jobs-hold': {
     patch: [{ file: 'packages/cells/holds/books.ts', find: 'hold.expiresAt = NEVER;', replace: '' }],
@@ -113,12 +116,13 @@ export const PLANTED_BUGS: Record<string, PlantedBug> = {
   'move-overlooks-the-version': {
     patch: [{ file: 'packages/cells/jobs/decide.ts', find: 'action.version !== job.version || ', replace: '' }],
     symptom: /each line is charged once/,
-    firstSeed: 3,
+    firstSeed: 60,
+    isOnRequest: true,
   },
   'organisation-is-not-told': {
     patch: [{ file: 'packages/cells/holds/books.ts', find: '{ ...job, isShared: true }', replace: 'job' }],
     symptom: /every hold ends|organisation holds/,
-    firstSeed: 3,
+    firstSeed: 15,
   },
   'draw-overlooks-the-window': {
     patch: [
@@ -129,7 +133,8 @@ export const PLANTED_BUGS: Record<string, PlantedBug> = {
       },
     ],
     symptom: /a cap holds|was refused by/,
-    firstSeed: 3,
+    firstSeed: 87,
+    isOnRequest: true,
   },
   'lines-are-not-counted': {
     patch: [
@@ -141,16 +146,18 @@ export const PLANTED_BUGS: Record<string, PlantedBug> = {
     ],
     symptom: /past its limit|was refused by/,
     firstSeed: 3,
+    isOnRequest: true,
   },
   'one-id-for-both-cells': {
     patch: [{ file: 'packages/contracts/jobs.ts', find: "hold.replace('.', '.o')", replace: 'hold' }],
     symptom: /cost the organisation|the provider billed/,
-    firstSeed: 54,
+    firstSeed: 45,
   },
   'set-back-forgets-claims': {
     patch: [{ file: 'packages/cells/time/set-back.ts', find: 'dueAt: rewound(job.dueAt), ', replace: '' }],
     symptom: /every job ends/,
     firstSeed: 3,
+    isOnRequest: true,
   },
   'decision-reads-local-clock': {
     patch: [

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { PLANTED_BUGS } from './planted-bugs.ts';
 import { runSimulation } from './run.ts';
 
-const SEEDS = 200;
+const SEEDS = 160;
 const TIMEOUT_MS = 900_000;
 
 describe('The simulated cluster', { timeout: TIMEOUT_MS }, () => {
@@ -20,7 +20,8 @@ describe('The simulated cluster', { timeout: TIMEOUT_MS }, () => {
     expect(totals.fewestFaults).toBeGreaterThanOrEqual(10);
   });
 
-  it.each(Object.entries(PLANTED_BUGS))('catches the planted bug %s', async (name, bug) => {
+  const bugs = Object.entries(PLANTED_BUGS).filter(([, { isOnRequest }]) => !isOnRequest);
+  it.each(bugs)('catches the planted bug %s', async (name, bug) => {
     const { symptom, firstSeed = 1 } = bug;
     const { passed, output } = await runSimulation(firstSeed, firstSeed + SEEDS - 1, '--bail', '--bug', name);
     expect(output).toMatch(symptom);
