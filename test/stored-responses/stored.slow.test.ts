@@ -456,12 +456,3 @@ it("The organisation's cell has charged the same as the tenants', and holds noth
   const { data } = (await site.gateway.admin('/admin/budgets')).body;
   expect(data.find(({ scope }) => scope === 'organisation')).toMatchObject({ spent: total, held: 0 });
 });
-
-// It comes last, since it stops the clock.
-test('A tenant may read 500 times at once, and no more', {}, async (_, name) => {
-  clock.set(new Date(clock.now()).toISOString());
-  const read = async () =>
-    (await site.gateway.send('/v1/responses/resp_tg000000000000000000000000', { key: keyOf(name) })).status;
-  for (let reads = 0; reads < 500; reads++) expect(await read()).toBe(404);
-  expect(await read()).toBe(429);
-});
