@@ -352,6 +352,13 @@ describe('a session', () => {
     expect(error.shown).not.toContain(PROVIDER_KEY);
   });
 
+  test('goes to a pinned target, and labels its rows by its headers', { backup: {} }, async (stage) => {
+    const { body } = await stage.client.gateway.admin('/admin/pins', { body: { model: stage.client.name } });
+    await (await stage.open({ 'x-tollgate-pin': body.data[1].pin, 'x-tollgate-session': 'call-7' })).respond();
+    const provider = `${stage.client.name}-backup`;
+    expect(await stage.rows()).toMatchObject([{ provider, step: 'pinned', session: 'call-7' }]);
+  });
+
   const unknown = { backup: {}, target: { model: 'misspelled', price: { input: 1, output: 1 } } };
   test('moves on from a vendor that refuses its model in an event', unknown, async (stage) => {
     await (await stage.open()).respond();
