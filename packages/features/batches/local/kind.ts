@@ -17,6 +17,9 @@ const TURN_MS = 10_000;
 /** A process without the worker role runs a batch only if no worker has taken it in `holdLease`, or this if less. */
 const MAX_STANDBY_MS = 15_000;
 
+/** A pass can miss a line that a process which had lost its claim marked, and then freed. */
+const NEXT_PASS_MS = 1_000;
+
 const OTHER_LEDGER_WAIT_MS = 10_000;
 
 export interface KindParts {
@@ -56,7 +59,7 @@ export class LocalBatchKind implements JobKind<BatchJobData> {
     const results = new Results(sql, context.services.digests, batch);
     if (before.stopReason === null && before.finalizingAt === null) await this.#run(batch, results, signal);
     const progress = signal.aborted ? undefined : await this.#parts.progress.finalize(batch.id, batch.lineCount);
-    if (!progress?.finalizingAt) return { againInMs: 0 };
+    if (!progress?.finalizingAt) return { againInMs: signal.aborted ? 0 : NEXT_PASS_MS };
     if (progress.endedAt === null) await writeResultFiles(files, { batch, form: FORMS[batch.api], progress, results });
     await this.#parts.progress.end(batch.id);
     await results.remove();

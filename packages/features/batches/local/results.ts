@@ -5,6 +5,7 @@ import type { Sql } from '../../../database/sql.ts';
 import type { Seal } from '../../seal.ts';
 import type { Batch } from '../batch.ts';
 import { PAGE_BYTES, PAGE_LINES, sealOf } from '../lines.ts';
+import { Grouped } from './grouped.ts';
 
 export interface LineResult {
   isSuccess: boolean;
@@ -29,13 +30,50 @@ type FinalRow = Omit<FinalLine, 'text'> & { sealed: Uint8Array | null };
 /** Each use locks the batch's row, which orders its statement with stopping and finalizing. */
 const IF_OPEN = 'SELECT id FROM local_batches WHERE id = $1 AND finalizing_at IS NULL';
 
-/** An erasure leaves a line's body empty. */
-const BODY_SIZE = 'SELECT octet_length(body) AS size FROM batch_lines WHERE batch_id = $1 AND line = $2';
+interface SealedResult extends Omit<LineResult, 'text'> {
+  index: number;
+  sealed: Buffer;
+}
+
+/** SQL for whether a line still has its request, which an erasure leaves empty. */
+function hasRequest(line: string): string {
+  return `(SELECT octet_length(body) > 0 FROM batch_lines WHERE batch_id = $1 AND batch_lines.line = ${line})`;
+}
+
+/** The results as JSON, in which each names its part of one run of bytes. */
+function valuesOf(results: SealedResult[]): [facts: string, bytes: Buffer] {
+  let end = 1;
+  const facts = results.map(({ index, isSuccess, sealed, usage }) => {
+    const sum = (field: keyof Usage): number => usage.reduce((total, each) => total + (each[field] ?? 0), 0);
+    end += sealed.length;
+    return {
+      line: index,
+      is_success: isSuccess,
+      start: end - sealed.length,
+      size: sealed.length,
+      input: sum('inputTokens'),
+      cached: sum('cacheReadTokens'),
+      output: sum('outputTokens'),
+      reasoning: sum('reasoningTokens'),
+    };
+  });
+  return [JSON.stringify(facts), Buffer.concat(results.map(({ sealed }) => sealed))];
+}
 
 export class Results {
   readonly #sql: Sql;
   readonly #batch: Batch;
   readonly #seal: Seal;
+  readonly #starts = new Grouped(
+    (lines: number[]) => this.#startAll(lines),
+    () => 1,
+    PAGE_LINES,
+  );
+  readonly #keeps = new Grouped(
+    (results: SealedResult[]) => this.#keepAll(results),
+    ({ sealed }) => sealed.length,
+    PAGE_BYTES,
+  );
 
   constructor(sql: Sql, digests: Digests, batch: Batch) {
     this.#sql = sql;
@@ -65,13 +103,8 @@ export class Results {
    * this also tells whether its user has been erased since.
    */
   async start(index: number): Promise<'started' | 'erased' | 'refused'> {
-    const [added] = await this.#sql.query<{ size: number }>(
-      `INSERT INTO local_results (batch_id, line) SELECT id, $2 FROM (${IF_OPEN} AND stop_reason IS NULL FOR SHARE) open
-       ON CONFLICT DO NOTHING
-       RETURNING (${BODY_SIZE}) AS size`,
-      [this.#batch.id, index],
-    );
-    return added === undefined ? 'refused' : added.size > 0 ? 'started' : 'erased';
+    const isWhole = (await this.#starts.add(index)).get(index);
+    return isWhole === undefined ? 'refused' : isWhole ? 'started' : 'erased';
   }
 
   /** Frees a line that was refused at no cost, so that a crash during its wait does not lose it. */
@@ -83,20 +116,8 @@ export class Results {
   }
 
   /** A repeat changes nothing. The answer to a user who has been erased meanwhile is not kept. */
-  async keep(index: number, { isSuccess, text, usage }: LineResult): Promise<void> {
-    const sum = (field: keyof Usage): number => usage.reduce((total, each) => total + (each[field] ?? 0), 0);
-    const tokens = [sum('inputTokens'), sum('cacheReadTokens'), sum('outputTokens'), sum('reasoningTokens')];
-    await this.#sql.query(
-      `WITH kept AS (
-         UPDATE local_results SET is_success = $3 AND size > 0, sealed = CASE WHEN size > 0 THEN $4::bytea END
-         FROM (${BODY_SIZE}) request
-         WHERE batch_id = (${IF_OPEN} FOR NO KEY UPDATE) AND line = $2 AND is_success IS NULL RETURNING is_success
-       ) UPDATE local_batches SET succeeded = succeeded + is_success::int, failed = failed + (NOT is_success)::int,
-           input_tokens = input_tokens + $5, cached_tokens = cached_tokens + $6, output_tokens = output_tokens + $7,
-           reasoning_tokens = reasoning_tokens + $8
-         FROM kept WHERE id = $1`,
-      [this.#batch.id, index, isSuccess, this.#seal.close(Buffer.from(text)), ...tokens],
-    );
+  keep(index: number, { isSuccess, text, usage }: LineResult): Promise<void> {
+    return this.#keeps.add({ index, isSuccess, usage, sealed: this.#seal.close(Buffer.from(text)) });
   }
 
   /** Every line in order, or only those that did or did not succeed. */
@@ -117,6 +138,40 @@ export class Results {
     const statement = 'DELETE FROM local_results WHERE batch_id = $1 AND line >= $2 AND line < $3';
     for (let from = 0; from < this.#batch.lineCount; from += PAGE_LINES)
       await this.#sql.query(statement, [this.#batch.id, from, from + PAGE_LINES]);
+  }
+
+  async #startAll(lines: number[]): Promise<Map<number, boolean>> {
+    const added = await this.#sql.query<{ line: number; whole: boolean }>(
+      `INSERT INTO local_results AS added (batch_id, line)
+       SELECT id, given::int FROM (${IF_OPEN} AND stop_reason IS NULL FOR SHARE) open, json_array_elements_text($2::text::json) given
+       ON CONFLICT DO NOTHING RETURNING line, ${hasRequest('added.line')} AS whole`,
+      [this.#batch.id, JSON.stringify(lines.toSorted((one, other) => one - other))],
+    );
+    return new Map(added.map(({ line, whole }) => [line, whole]));
+  }
+
+  /** An insert finds each row by its index, whatever the planner believes of a table that is being filled. */
+  async #keepAll(results: SealedResult[]): Promise<void> {
+    await this.#sql.query(
+      `WITH given AS (
+         SELECT given.*, ${hasRequest('given.line')} AS whole FROM (${IF_OPEN} FOR NO KEY UPDATE) open,
+           json_to_recordset($2::text::json) AS given
+             (line int, is_success boolean, start int, size int, input bigint, cached bigint, output bigint, reasoning bigint)
+       ), kept AS (
+         INSERT INTO local_results AS result
+         SELECT $1, line, is_success AND whole, CASE WHEN whole THEN substring($3::bytea FROM start FOR size) END FROM given
+         ON CONFLICT (batch_id, line) DO UPDATE SET is_success = excluded.is_success, sealed = excluded.sealed
+           WHERE result.is_success IS NULL RETURNING line, is_success
+       ) UPDATE local_batches SET succeeded = succeeded + good, failed = failed + lines - good,
+           input_tokens = input_tokens + input, cached_tokens = cached_tokens + cached,
+           output_tokens = output_tokens + output, reasoning_tokens = reasoning_tokens + reasoning
+         FROM (
+           SELECT count(*) AS lines, count(*) FILTER (WHERE kept.is_success) AS good, sum(input) AS input,
+             sum(cached) AS cached, sum(output) AS output, sum(reasoning) AS reasoning
+           FROM kept JOIN given USING (line)
+         ) totals WHERE id = $1 AND lines > 0`,
+      [this.#batch.id, ...valuesOf(results)],
+    );
   }
 
   #page(from: number, isSuccess: boolean | undefined): Promise<FinalRow[]> {
