@@ -20,6 +20,7 @@ export const ERROR_STATUSES = {
   conflict: 409,
   request_too_large: 413,
   unsupported_encoding: 415,
+  upgrade_required: 426,
   budget_exceeded: 429,
   rate_limited: 429,
   provider_rate_limited: 429,

@@ -80,6 +80,15 @@ function dialectOf(request: FastifyRequest): DialectName {
   return request.headers['anthropic-version'] === undefined ? 'chat' : 'messages';
 }
 
+function noRoute({ method, url }: FastifyRequest, socketPaths: ReadonlySet<string>): CallError {
+  const path = withoutQuery(url);
+  if (method !== 'GET' || !socketPaths.has(path))
+    return gatewayError('not_found', `This gateway has no route ${method} ${cleanLabel(path)}.`);
+  // Codex turns to HTTP at once at this status, and at any other only after it has used up its retries.
+  const message = `GET ${path} takes only a WebSocket. A proxy in front of the gateway must pass the Upgrade header on.`;
+  return gatewayError('upgrade_required', message);
+}
+
 /** A process's HTTP server. */
 export class Server {
   readonly app: FastifyInstance;
@@ -96,23 +105,21 @@ export class Server {
       reply.code(status).headers(headers).type('application/json').send(body);
     };
     const socketRoutes = features.flatMap((feature) => feature.socketRoutes ?? []);
+    const socketPaths = new Set(socketRoutes.map(({ path }) => path));
     this.app = Fastify({
       genReqId: newRequestId,
       bodyLimit: MAX_ADMIN_BODY_BYTES,
       requestTimeout: REQUEST_TIMEOUT_MS,
       http: {
         connectionsCheckingInterval: CHECK_CONNECTIONS_EVERY_MS,
-        IncomingMessage: requestsUpgradingAt(new Set(socketRoutes.map(({ path }) => path))),
+        IncomingMessage: requestsUpgradingAt(socketPaths),
       },
       return503OnClosing: false,
       frameworkErrors: sendError,
     });
     this.#setUploadWait(ingress?.services.current.config.uploadWait ?? PROBE_UPLOAD_WAIT_MS);
     this.app.setErrorHandler(sendError);
-    this.app.setNotFoundHandler((request, reply) => {
-      const route = `${request.method} ${cleanLabel(withoutQuery(request.url))}`;
-      sendError(gatewayError('not_found', `This gateway has no route ${route}.`), request, reply);
-    });
+    this.app.setNotFoundHandler((request, reply) => sendError(noRoute(request, socketPaths), request, reply));
     useZodSchemas(this.app);
     if (ingress !== undefined) serveOpenApi(this.app);
     this.app.get('/healthz', { schema: HEALTH_SCHEMA }, () => ({ status: 'ok' }));

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
+import { connect } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { afterAll, afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
 import { WebSocket } from 'ws';
@@ -360,6 +361,26 @@ describe("the ingress's sockets", () => {
     expect(await overHttp('GET', '/v1/nothing', UPGRADE)).toMatchObject([404, { error: { code: 'not_found' } }]);
   });
 
+  it('tell a caller whose proxy removed the upgrade', async () => {
+    expect(await overHttp('GET', '/v1/responses?a=b', {})).toMatchObject([
+      426,
+      { error: { code: 'upgrade_required' } },
+    ]);
+  });
+
+  it('drop a connection that asks to upgrade while an earlier request waits for its answer', async () => {
+    const { key } = await newTenant();
+    const head = (path: string, headers: object): string =>
+      `GET ${path} HTTP/1.1\r\n${Object.entries({ host: 'gateway', ...headers })
+        .map(([name, value]) => `${name}: ${value}\r\n`)
+        .join('')}\r\n`;
+    for (const offered of [{}, { 'x-api-key': key }]) {
+      const connection = connect(Number(new URL(gateway.url).port), '127.0.0.1');
+      connection.write(head('/v1/files', { 'x-api-key': key }) + head('/v1/responses', { ...UPGRADE, ...offered }));
+      expect(await text(connection)).toBe('');
+    }
+  });
+
   it('take a key as a subprotocol, and neither echo nor log it', async () => {
     const { key } = await newTenant();
     const socket = new WebSocket(`${gateway.url}/v1/responses`, [`openai-insecure-api-key.${key}`, 'chat']);
@@ -393,6 +414,18 @@ describe("the ingress's sockets", () => {
     // This is the head of a masked text frame of 64 MB.
     response.socket.write(Buffer.from('81ff000000000400000000000000', 'hex'));
     expect((await once(socket, 'close'))[0]).toBe(1009);
+  });
+
+  it("close for a frame that overflows its tenant's share of memory, and free what it took", async () => {
+    await configure({ maxBufferedMegabytes: 32 });
+    const tenant = await newTenant();
+    const [first, second] = [tenant.connect(), tenant.connect()];
+    const input = 'x'.repeat(6_000_000);
+    await first.ask({ model, generate: false, input });
+    second.sdk.sendRaw(' '.repeat(30_000_000));
+    expect([(await second.next()).error.code, await second.closed]).toEqual(['overloaded', 1013]);
+    await until('room', async () => (await first.ask({ model, generate: false, input })).type === 'response.completed');
+    await configure();
   });
 
   it("count against their tenant's share of the load until they close", async () => {

@@ -19,6 +19,18 @@ import { OpenSocket } from './open-socket.ts';
 /** A caller has this long to answer the frame that closes its socket. */
 const CLOSE_WAIT_MS = 2_000;
 
+/** Node hands over an upgrade even while an earlier request of its connection is being answered. */
+function isAnswering(raw: IncomingMessage): boolean {
+  const probe = new ServerResponse(raw);
+  try {
+    probe.assignSocket(raw.socket);
+  } catch {
+    return true;
+  }
+  probe.detachSocket(raw.socket);
+  return false;
+}
+
 function refuse(raw: IncomingMessage, requestId: string, outgoing: OutgoingBody): void {
   const response = new ServerResponse(raw);
   response.shouldKeepAlive = false;
@@ -70,6 +82,7 @@ export class SocketServer {
     const { services } = this.#context;
     const connection: Socket = raw.socket;
     connection.on('error', () => connection.destroy());
+    if (isAnswering(raw)) return void connection.destroy();
     let slot: Slot | undefined;
     let session: SocketSession | undefined;
     let socket: WebSocket | undefined;
