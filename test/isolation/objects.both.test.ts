@@ -144,6 +144,50 @@ describeBothWays("A vendor's objects", (newCluster) => {
     expect(owner.seen).toHaveLength(2);
   });
 
+  const capped = {
+    limits: [{ window: 'total', usd: 0.15 }],
+    target: { maxOutputTokens: 40_000 },
+    price: { input: 2, output: 2 },
+  };
+  scene.it(
+    "I9, Q12: a response is its tenant's from its first event, and as large as its hold until it ends",
+    capped,
+    async (owner) => {
+      const end = gate();
+      owner.script(responseWith([], end.opened));
+      const events = await owner.sdk.responses.create({
+        model: owner.name,
+        input: 'Go',
+        max_output_tokens: 40_000,
+        stream: true,
+      });
+      let next: object = {};
+      for await (const event of events) {
+        if (event.type !== 'response.created') continue;
+        owner.script(responseWith([]));
+        next = { previous_response_id: event.response.id, max_output_tokens: 100 };
+        const replies = await Promise.all(
+          [openAiStranger(), owner].map((each) => respond(elsewhere(each), next)),
+        ).finally(end.open);
+        // The stream holds $0.08, and any continuation $0.04 for what the gateway cannot see.
+        expect(replies.map(({ status }) => status)).toEqual([404, 429]);
+      }
+      expect(outcomeOf(await respond(elsewhere(owner), next))).toBe('ok');
+    },
+  );
+
+  scene.it('writes no note for a call that stores nothing', {}, async (client) => {
+    const notes = async () =>
+      (await scene.gateway.admin('/admin/audit/events')).text
+        .split('\n')
+        .filter((line) => line.includes(`"tenant:${client.name}"`) && line.includes('"Noted"'));
+    client.script(responseWith([messageItem(newId('msg'))]));
+    for (const stream of [false, true]) await respond(client, { stream, store: false });
+    await respond(client, {});
+    await client.rows();
+    expect(await notes()).toHaveLength(1);
+  });
+
   scene.it('I9: an echo of a foreign container gives it to nobody, even a turn later', {}, async (client) => {
     const container = newId('cntr');
     const named = { tools: [{ type: 'code_interpreter', container }] };

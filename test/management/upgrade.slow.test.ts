@@ -2,12 +2,13 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { RULES_VERSION } from '../../packages/contracts/rules.ts';
+import { responseWith } from '../isolation/vendor.ts';
 import { INSTALL_LIMIT_MS, installRelease, RELEASES } from '../release/install.ts';
 import { gitHistoryOf } from '../release/needs.ts';
 import { ask, configOf, keyOf, outcomeOf, STANDARD_PRICE } from '../support/cases.ts';
 import { freshCluster } from '../support/deployments.ts';
 import { type Gateway, spawnGateway, startGateway, tollgate } from '../support/gateway.ts';
-import { type MockProvider, startMockProvider } from '../support/mock-provider.ts';
+import { answer, type MockProvider, startMockProvider } from '../support/mock-provider.ts';
 import { Scene } from '../support/scene.ts';
 import { KAFKA, POSTGRES } from '../support/services.ts';
 import { describeSlow } from '../support/tiers.ts';
@@ -47,6 +48,17 @@ describeSlow(
   let options;
   let released: Gateway;
   let current: Gateway;
+  /** The ids of a response that the release stored, and of each that has continued it. */
+  const responseIds: string[] = [];
+
+  async function respondAfter(gateway: Gateway, previousId?: string): Promise<void> {
+    mock.on('acme', responseWith([]));
+    const body = { model: 'acme', input: 'Hello', previous_response_id: previousId };
+    const reply = await gateway.post('/v1/responses', keyOf('acme'), body);
+    mock.on('acme', answer());
+    expect(outcomeOf(reply)).toBe('ok');
+    responseIds.push(reply.body.id);
+  }
 
   beforeAll(async () => {
     mock = await startMockProvider();
@@ -61,6 +73,7 @@ describeSlow(
     });
     current = await startGateway({ ...options, config: { ...options.config, logWait: '4s' }, roles: ['ingress'] });
     expect(outcomeOf(await ask(released, 'acme'))).toBe('ok');
+    await respondAfter(released);
   }, INSTALL_LIMIT_MS);
 
   afterAll(() => Promise.all([released?.close(), current?.close(), mock?.close()]));
@@ -78,6 +91,8 @@ describeSlow(
     expect(code).toBe(1);
     expect(outcomeOf(await ask(current, 'acme'))).toBe('ok');
   });
+
+  it("continues the release's response while an old process decides", () => respondAfter(current, responseIds[0]));
 
   it('names a partition that does not answer', async () => {
     await released.stop();
@@ -121,6 +136,10 @@ describeSlow(
     expect((await createRolling()).body).toMatchObject({ reserve: 'rolling', maxWait: '5s' });
   });
 
+  it('continues the responses that were stored before the switch', async () => {
+    for (const id of responseIds.slice()) await respondAfter(current, id);
+  });
+
   it('leaves a history that is verified and replayed across the switch', async () => {
     expect(outcomeOf(await ask(current, 'acme'))).toBe('ok');
     const exported = (await current.cli('audit', 'export')).stdout;
@@ -129,7 +148,7 @@ describeSlow(
     expect((await current.cli('audit', 'verify', 'export.jsonl')).stdout).toMatch(/^OK/);
     const replay = ['audit', 'replay', 'export.jsonl', '--format', 'json', '--what-if', current.configFile];
     const { actual, data, wouldRefuse } = JSON.parse((await current.cli(...replay)).stdout);
-    expect(actual).toMatchObject([{ calls: 3 }]);
+    expect(actual).toMatchObject([{ calls: 7 }]);
     expect(actual).toEqual(await current.spend());
     expect({ data, wouldRefuse }).toEqual({ data: actual, wouldRefuse: [] });
   });

@@ -37,7 +37,6 @@ class Search {
     for (const [field, value] of Object.entries(fields)) {
       this.#field = field;
       if (field === 'input' || field === 'items') this.#readItems(value, fields.store !== false);
-      else if (field === 'prompt') this.#readPrompt(value);
       else if (field === 'conversation') this.#add(field, isRecord(value) ? value.id : value, 'required');
       else if (field === 'diagnostics' && isRecord(value)) this.#add('message', value.previous_message_id, 'quoted');
       else this.#readMember(fields, field, 'required');
@@ -53,8 +52,7 @@ class Search {
   }
 
   /** The caller chooses the names of a prompt's variables, so none may be taken for a key that holds data. */
-  #readPrompt(prompt: unknown): void {
-    if (!isRecord(prompt)) return;
+  #readPrompt(prompt: Record<string, unknown>): void {
     this.#add('prompt', prompt.id, 'required');
     if (isRecord(prompt.variables)) this.#read(Object.values(prompt.variables), 'required');
   }
@@ -68,6 +66,10 @@ class Search {
 
   #readMember(holder: Record<string, unknown>, key: string, use: Use): void {
     const value = holder[key];
+    if (key === 'prompt' && isRecord(value)) {
+      this.#readPrompt(value);
+      return;
+    }
     const { kinds, recordKinds, identityKeys, addressKeys, dataKeys } = this.#vocabulary;
     const kind = kinds.get(key);
     // Anthropic's own skills are the same for every account.
