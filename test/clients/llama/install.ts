@@ -14,7 +14,7 @@ export const LLAMA_BUILD = 9222;
 export const LLAMA_FOLDER = join(cacheFolder(), `llama-${LLAMA_BUILD}`);
 export const LLAMA_SERVER = join(LLAMA_FOLDER, 'bin', 'llama-server');
 
-const REPOSITORY = 'HuggingFaceTB/SmolLM2-135M-Instruct';
+const REPOSITORY = 'openai-community/gpt2';
 const CONVERTER = fileURLToPath(new URL('convert.py', import.meta.url));
 const REQUIREMENTS = fileURLToPath(new URL('requirements.txt', import.meta.url));
 

@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import OpenAI from 'openai';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
-import type { Answer, Ask } from '../../dialects/callers/caller.ts';
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import type { Answer } from '../../dialects/callers/caller.ts';
 import { ALL_DIALECTS, type DialectName, KEY, Rig, routes } from '../../dialects/rig.ts';
 import { STANDARD_PRICE } from '../../support/cases.ts';
 import { runCommand } from '../../support/command.ts';
@@ -32,7 +32,7 @@ const CHOOSE_CLOCK: Record<DialectName, object> = {
 };
 
 const target = (model: string) => ({ provider: 'local', model, price: STANDARD_PRICE, maxOutputTokens: OUTPUT_TOKENS });
-const TARGETS = { smol: target('smollm2'), vectors: target('smollm2-embeddings') };
+const TARGETS = { small: target('gpt2'), vectors: target('gpt2-embeddings') };
 
 describeSlow(LLAMA, PYTHON)('A real llama.cpp server', () => {
   let llama: LlamaServer;
@@ -56,15 +56,20 @@ describeSlow(LLAMA, PYTHON)('A real llama.cpp server', () => {
     return answer;
   }
 
-  describe.each(routes(['smol'], ALL_DIALECTS))('through $dialect, stream: $stream', ({ dialect, model, stream }) => {
-    const ask = (question: Partial<Ask>) => counted(() => rig.ask(dialect, { model, stream, ...question }));
+  const ROUTES = routes(['small'], ALL_DIALECTS);
 
-    it("answers, and the ledger's tokens equal the server's", async () => {
-      expect((await ask(ABOUT_FRANCE)).text).toContain('Paris');
-    });
+  it.each(ROUTES)(
+    "answers through $dialect, stream: $stream, and the ledger's tokens equal the server's",
+    async ({ dialect, model, stream }) => {
+      expect((await counted(() => rig.ask(dialect, { model, stream, ...ABOUT_FRANCE }))).text).toContain('Paris');
+    },
+  );
 
-    it('calls a tool, and reads its result with the earlier prompt from its cache', async () => {
-      const first = await ask(ABOUT_WEATHER);
+  // These run one after another, so that the server evaluates their long prompt only once.
+  it.each(ROUTES)(
+    'calls a tool through $dialect, stream: $stream, and reads its result with the earlier prompt from its cache',
+    async ({ dialect, model, stream }) => {
+      const first = await counted(() => rig.ask(dialect, { model, stream, ...ABOUT_WEATHER }));
       expect(first.finish).toBe('tools');
       expect(first.calls.map((call) => [call.name, JSON.parse(call.arguments)])).toEqual([
         ['weather', { city: 'Paris' }],
@@ -73,8 +78,8 @@ describeSlow(LLAMA, PYTHON)('A real llama.cpp server', () => {
       const { usage } = await counted(() => first.follow(result));
       expect(usage.cached).toBeGreaterThanOrEqual(first.usage.input);
       expect(usage.input).toBeGreaterThan(first.usage.input + first.usage.output + (await tokensIn(result)));
-    });
-  });
+    },
+  );
 
   async function tokensIn(content: string): Promise<number> {
     return (await (await llama.post('/tokenize', { content })).json()).tokens.length;
@@ -82,22 +87,22 @@ describeSlow(LLAMA, PYTHON)('A real llama.cpp server', () => {
 
   it.each(ALL_DIALECTS)('V20: calls the tool that %s names, though it would choose another', async (dialect) => {
     const fields = CHOOSE_CLOCK[dialect];
-    const question = { model: 'smol', ...ABOUT_WEATHER, tools: [WEATHER, CLOCK], fields };
+    const question = { model: 'small', ...ABOUT_WEATHER, tools: [WEATHER, CLOCK], fields };
     const { calls } = await counted(() => rig.ask(dialect, question));
     expect(calls.map(({ name }) => name)).toEqual([CLOCK.name]);
   });
 
   /** Asks for two choices, and gives their texts, their row and what the server generated. */
-  async function askForTwo(stream: boolean, fields: object) {
-    const question = { model: 'smol', ...ABOUT_FRANCE, stream, fields: { n: 2, ...fields } };
+  async function askForTwo(stream: boolean, text: string, fields: object) {
+    const question = { model: 'small', text, stream, fields: { n: 2, ...fields } };
     const [{ raw }, { generated }] = await llama.measure(() => rig.ask('chat', question));
     const [row] = await rig.rows();
     return { texts: raw.choices.map(({ message }: Json) => message.content), row, generated };
   }
 
   it.each([false, true])('V20: is charged for both choices of n: 2, and one prompt, stream: %s', async (stream) => {
-    const one = await counted(() => rig.ask('chat', { model: 'smol', ...ABOUT_FRANCE, fields: FIRST_SENTENCE }));
-    const { texts, row, generated } = await askForTwo(stream, FIRST_SENTENCE);
+    const one = await counted(() => rig.ask('chat', { model: 'small', ...ABOUT_FRANCE, fields: FIRST_SENTENCE }));
+    const { texts, row, generated } = await askForTwo(stream, ABOUT_FRANCE.text, FIRST_SENTENCE);
     expect(texts).toEqual([one.text, one.text]);
     expect(row).toMatchObject({ inputTokens: one.usage.input, outputTokens: generated });
   });
@@ -107,7 +112,8 @@ describeSlow(LLAMA, PYTHON)('A real llama.cpp server', () => {
     { stream: true, tolerance: 0 },
     { stream: false, tolerance: 0.3 },
   ])('V20: is charged for two unequal choices to within $tolerance, stream: $stream', async ({ stream, tolerance }) => {
-    const { texts, row, generated } = await askForTwo(stream, { ...FIRST_SENTENCE, temperature: 1.2, seed: 1 });
+    const sampling = { ...FIRST_SENTENCE, temperature: 1.2, seed: 1 };
+    const { texts, row, generated } = await askForTwo(stream, 'Why do people visit Paris?', sampling);
     expect(row.estimated).toBe(!stream);
     expect(texts[0].length).not.toBe(texts[1].length);
     expect(row.outputTokens).toBeGreaterThanOrEqual(generated);

@@ -14,7 +14,7 @@ export const LLAMA: Need = {
 const TEMPLATE = fileURLToPath(new URL('chat-template.jinja', import.meta.url));
 
 /** Temperature 0 makes the answers repeatable, and two slots allow `n: 2`. */
-const OPTIONS = `--offline --host 127.0.0.1 --port 0 --threads 1 --ctx-size 4096 --parallel 2 --temp 0
+const OPTIONS = `--offline --host 127.0.0.1 --port 0 --threads 1 --ctx-size 2048 --parallel 2 --temp 0
   --jinja --metrics --embeddings --pooling mean`.split(/\s+/);
 
 /** `evaluated` leaves out what the server found in its prompt cache. */
