@@ -35,6 +35,8 @@ export interface NotedSizes {
   /** The key of the conversation that the response or `addedTokens` adds to. */
   conversation?: string;
   addedTokens?: number;
+  /** The conversation's size when the response's call was held. */
+  seenTokens?: number;
 }
 
 /** What ids are compared by. A vendor may forgive case, spaces or padding, so those must not make an id another. */
@@ -75,11 +77,12 @@ function tokensIn(value: unknown): number | undefined {
   return Number.isSafeInteger(value) && (value as number) >= 0 ? (value as number) : undefined;
 }
 
-export function sizesOfDetails({ heldTokens, conversation, addedTokens }: Details): NotedSizes {
+export function sizesOfDetails({ heldTokens, conversation, addedTokens, seenTokens }: Details): NotedSizes {
   return {
     heldTokens: tokensIn(heldTokens),
     conversation: typeof conversation === 'string' ? conversation : undefined,
     addedTokens: tokensIn(addedTokens),
+    seenTokens: tokensIn(seenTokens),
   };
 }
 

@@ -44,16 +44,35 @@ function settleConversation(cell: Cell, key: string, tokens: number, isNewest: b
   });
 }
 
+/** What was added to a conversation after a call was held, and may be missing from that call's usage. */
+function unseenTokens(conversation: KeptObject | undefined, seenTokens = Infinity): number {
+  return Math.max(0, ((conversation && sizeOf(conversation)) ?? 0) - seenTokens);
+}
+
+/** Raises a conversation's bound. Only the settlement of the response `partner` may end it. */
+function boundConversation(cell: Cell, key: string, tokens: number, partner: string | undefined): void {
+  const conversation = cell.objects.get(key);
+  if (conversation === undefined) return;
+  const { partner: _partner, ...alone } = conversation;
+  putObject(cell, key, {
+    ...alone,
+    boundTokens: Math.max(alone.boundTokens ?? 0, tokens),
+    ...(partner && { partner }),
+  });
+}
+
 /** A whole answer is settled before its note, and a stream or a background response after it. */
-function sizeResponse(cell: Cell, key: string, { heldTokens, conversation: partner }: NotedSizes): void {
+function sizeResponse(cell: Cell, key: string, { heldTokens, conversation: partner, seenTokens }: NotedSizes): void {
   const response = cell.objects.get(key);
-  if (response?.tokens !== undefined && partner !== undefined) settleConversation(cell, partner, response.tokens, true);
-  if (response === undefined || response.tokens !== undefined || heldTokens === undefined) return;
-  putObject(cell, key, { ...response, boundTokens: heldTokens, ...(partner && { partner }) });
-  const conversation = partner && cell.objects.get(partner);
-  if (!conversation) return;
-  const boundTokens = Math.max(conversation.boundTokens ?? 0, heldTokens);
-  putObject(cell, partner, { ...conversation, boundTokens, partner: key });
+  const tokens = response?.tokens ?? heldTokens;
+  if (response === undefined || tokens === undefined) return;
+  const isSettled = response.tokens !== undefined;
+  if (!isSettled) putObject(cell, key, { ...response, boundTokens: tokens, ...(partner && { partner }) });
+  if (partner === undefined) return;
+  const unseen = unseenTokens(cell.objects.get(partner), seenTokens);
+  if (unseen > 0) boundConversation(cell, partner, tokens + unseen, undefined);
+  else if (isSettled) settleConversation(cell, partner, tokens, true);
+  else boundConversation(cell, partner, tokens, key);
 }
 
 /** A response that is still running may not have seen the addition, so its settlement must not end this bound. */

@@ -110,7 +110,10 @@ export class Recorder {
     const { call, servedBy } = this.#recording;
     const conversation = conversationOf(call.request);
     const hasResponse = objects.some(({ kind }) => groupOfKind(kind) === 'response');
-    const sizes = { heldTokens: servedBy.heldTokens, conversation: conversation && conversationKeyOf(conversation) };
+    const sizes = {
+      heldTokens: servedBy.heldTokens,
+      ...(conversation && { conversation: conversationKeyOf(conversation), seenTokens: call.storedTokens }),
+    };
     const details = notesOf(servedBy.target.providerName, objects, hasResponse ? sizes : undefined);
     const notes = details.map((each) => call.meter.note(OBJECTS_NOTE, each));
     return (await Promise.all(notes)).every(Boolean);
