@@ -102,6 +102,11 @@ export interface AttemptReport extends AttemptResult {
   estimated: boolean;
 }
 
+/** A call that a job has charged, long after its request and perhaps in another process. */
+export interface JobChargeReport extends Pick<AttemptReport, 'ending' | 'used' | 'costMicros' | 'estimated'> {
+  labels: Record<'tenant' | 'model' | 'provider' | 'providerModel', string>;
+}
+
 export interface RequestReport {
   incoming: Incoming;
   /** Absent when the request was refused before its alias was known. */
@@ -116,6 +121,7 @@ export interface RequestReport {
 
 export interface PipelineEvents {
   attemptEnded: [AttemptReport];
+  jobCharged: [JobChargeReport];
   requestEnded: [RequestReport];
   /** A request was refused before it reached the pipeline: for its key, its size or the load. */
   turnedAway: [requestId: string, error: CallError, tenant?: string];

@@ -7,6 +7,9 @@ import type { PendingAttempt } from '../../packages/pipeline/outcome.ts';
 import { earlyHeaders, type Outgoing } from '../../packages/pipeline/outgoing.ts';
 import { writeStreamHead } from './head.ts';
 
+/** What decides the form of a heartbeat, and when the first may come. */
+type Listener = Pick<CallerRequest, 'dialect' | 'headers' | 'mayIgnoreStream'>;
+
 /** How a stream begins if it is not one of events. Its dialect's heartbeat must be white space in it. */
 export interface Framing {
   contentType: string;
@@ -37,7 +40,11 @@ export class Heartbeat implements StreamWatcher {
   expect(request: CallerRequest): void {
     if (request.rawStream) return;
     this.request = request;
-    this.#timer = setInterval(() => this.#beat(request), this.#silenceMs);
+    this.start(request);
+  }
+
+  start(listener: Listener): void {
+    this.#timer = setInterval(() => this.#beat(listener), this.#silenceMs);
   }
 
   /** Writes the head of the stream, and its opening if it has one. */
@@ -55,7 +62,7 @@ export class Heartbeat implements StreamWatcher {
     clearInterval(this.#timer);
   }
 
-  #beat({ dialect, headers, mayIgnoreStream }: CallerRequest): void {
+  #beat({ dialect, headers, mayIgnoreStream }: Listener): void {
     const response = this.#response;
     // While the caller is behind, the last write may have ended inside an event.
     if (response.destroyed || response.writableEnded || response.writableNeedDrain) return;

@@ -34,6 +34,7 @@ beforeAll(async () => {
   const models = {
     ...Object.fromEntries(KINDS.map((kind) => [kind, alias(kind, MODELS[kind])])),
     lowered: alias('openai', 'gpt-4o-mini', { maxOutputTokens: 100 }),
+    impatient: alias('impatient', MODELS.openai),
     cached: { ...alias('anthropic', MODELS.anthropic), cache: { ttl: '1h' } },
   };
   const tenants = tenantsOf({
@@ -44,9 +45,9 @@ beforeAll(async () => {
     poor: { limits: [{ window: 'total', usd: 0.16, onShortfall: 'clamp' }] },
     guarded: { redaction: { action: 'mask' } },
   });
-  site.gateway = await spawnGateway({
-    config: { holdLease: '1s', providers: site.vendors.providers, models, tenants },
-  });
+  const impatient = { ...site.vendors.providers.openai, timeouts: { betweenTokens: '100ms' } };
+  const providers = { ...site.vendors.providers, impatient };
+  site.gateway = await spawnGateway({ config: { holdLease: '1s', heartbeat: '250ms', providers, models, tenants } });
 });
 beforeEach(() => site.vendors.reset());
 afterAll(() => site.close());
@@ -126,6 +127,21 @@ describe('A count of input tokens', () => {
     expect([data.input_tokens < 200, response.headers.get('x-tollgate-adjusted')]).toEqual([true, 'estimated-count']);
     expect(await site.rows('counter')).toEqual([]);
   });
+});
+
+it('a resumed stream gets heartbeats, and may be silent for longer than `betweenTokens`', async () => {
+  const { responses } = site.sdk('acme');
+  const events = await responses.create({ model: 'impatient', input: 'Hello', background: true, stream: true });
+  const { id } = (await events[Symbol.asyncIterator]().next()).value.response;
+  events.controller.abort();
+  const { body } = await responses.retrieve(id, { stream: true, starting_after: 0 }).asResponse();
+  let text = '';
+  for await (const chunk of body as AsyncIterable<Uint8Array>) {
+    text += Buffer.from(chunk).toString();
+    // undici's shortest timeout is about a second.
+    if (site.kept(id).isRunning && text.split(': keepalive').length > 6) site.kept(id).complete();
+  }
+  expect(text).toContain('response.completed');
 });
 
 it('background responses that run through a `kill -9` stay held, and are charged once from their usage', async () => {

@@ -1,4 +1,5 @@
 /** Stored responses, conversations and background mode, through the official SDK. */
+import type { ServerResponse } from 'node:http';
 import { afterAll, beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { keyOf } from '../support/cases.ts';
 import { testClock } from '../support/clock.ts';
@@ -188,6 +189,28 @@ describe('A conversation', () => {
     await next(once.id);
   });
 
+  for (const stream of [false, true]) {
+    const title = `is held with the items that were added during a ${stream ? 'streamed' : 'whole'} turn`;
+    test(title, { limits: [{ window: 'total', usd: 0.1 }] }, async (client) => {
+      const { id } = await client.conversations.create();
+      const request = { ...HELLO, conversation: id, max_output_tokens: 100 };
+      const [reached, added] = [gate(), gate()];
+      site.vendors.next({
+        async send(frames, response) {
+          reached.open();
+          await added.opened;
+          response.end(Buffer.concat(frames));
+        },
+      });
+      const turn = stream ? client.responses.stream(request).done() : client.responses.create(request).then();
+      await reached.opened;
+      await client.conversations.items.create(id, { items: [said('word '.repeat(10_000))] });
+      added.open();
+      await turn;
+      expect((await refusalOf(client.responses.create(request))).status).toBe(429);
+    });
+  }
+
   const policy = { redaction: { action: 'mask', actions: { card: 'block' } }, guardrail: { name: 'guard' } };
   test('is under the data policy, both ways', policy, async (client) => {
     const { id } = await client.conversations.create({ items: [said(ADDRESS)], metadata: { by: ADDRESS } });
@@ -320,6 +343,28 @@ describe('A background response', () => {
     site.kept(id).fail('Something broke in org-a1b2c3');
     expect((await client.responses.retrieve(id)).error?.message).toBe('Something broke in [redacted]');
     expect(await site.settled(name)).toEqual([{ status: 'failed', costMicros: 0 }]);
+    for (const [code, message] of [
+      ['rate_limit_exceeded', 'Rate limit reached for gpt-4o on tokens per min (TPM): Limit 30000, Used 29000.'],
+      ['insufficient_quota', 'You exceeded your current quota, please check your plan and billing details.'],
+    ]) {
+      const events = await client.responses.create({ ...BACKGROUND, stream: true });
+      const { id } = (await events[Symbol.asyncIterator]().next()).value.response;
+      site.kept(id).fail(message, code);
+      const resumed = await all(await client.responses.retrieve(id, { stream: true }));
+      const reads = [await client.responses.retrieve(id), (resumed.at(-1) as Json).response];
+      expect(reads.map(({ status }) => status)).toEqual(['failed', 'failed']);
+      expect(JSON.stringify(reads)).not.toMatch(/30000|quota/);
+    }
+    expect(site.gateway.output).toContain('billing details');
+  });
+
+  test('is followed though its provider does not repeat `background`', {}, async (client, name) => {
+    const send = (frames: Buffer[], response: ServerResponse) =>
+      response.end(Buffer.concat(frames).toString().replace('"background":true', '"background":null'));
+    site.vendors.next({ send });
+    const { id, background } = await client.responses.create(BACKGROUND);
+    site.kept(id).complete();
+    expect([background, await site.settled(name)]).toEqual([null, [CHARGED]]);
   });
 
   test('is no answer for a cache, a cascade or the tool loop', { key: { tools: ['clock'] } }, async (client, name) => {
@@ -455,4 +500,15 @@ it("The organisation's cell has charged the same as the tenants', and holds noth
   const total = (await site.gateway.calls()).reduce((sum, { costMicros }) => sum + costMicros, 0);
   const { data } = (await site.gateway.admin('/admin/budgets')).body;
   expect(data.find(({ scope }) => scope === 'organisation')).toMatchObject({ spent: total, held: 0 });
+});
+
+it('The metrics have the same attempts and cost as the ledger', async () => {
+  const rows = (await site.gateway.calls()).filter(({ status }) => status !== 'refused');
+  const lines = (await site.gateway.admin('/metrics')).text.split('\n');
+  const sumOf = (name: string) =>
+    lines.filter((line) => line.startsWith(`${name}{`)).reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
+  expect([sumOf('tollgate_calls_total'), Math.round(sumOf('tollgate_cost_usd_total') * 1e6)]).toEqual([
+    rows.length,
+    rows.reduce((sum, { costMicros }) => sum + costMicros, 0),
+  ]);
 });

@@ -37,10 +37,10 @@ function imageToolUsageOf(response: JsonNode): ImageToolUsage | undefined {
   };
 }
 
-/** Whether it is a background response that has not ended. */
+/** Whether it is a background response that has not ended. Any stream begins `in_progress`, but only these are queued. */
 export function isPending(response: JsonNode | undefined): boolean {
   const status = response?.get('status').value;
-  return response?.get('background').value === true && (status === 'queued' || status === 'in_progress');
+  return status === 'queued' || (status === 'in_progress' && response?.get('background').value === true);
 }
 
 export function noteResponseFacts(facts: AnswerFacts, response: JsonNode): AnswerFacts {

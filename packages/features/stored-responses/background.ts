@@ -6,12 +6,14 @@ import { noteResponseFacts } from '../../dialects/responses/facts.ts';
 import { writeUsage } from '../../dialects/responses/heading.ts';
 import type { AnswerFacts } from '../../dialects/wire.ts';
 import { BACKGROUND_JOB, type BackgroundData, factorsOf, tryToCancel } from '../../pipeline/attempt/background-job.ts';
-import type { Services } from '../../pipeline/call.ts';
+import type { JobChargeReport, Services } from '../../pipeline/call.ts';
 import type { Job, JobKind } from '../../pipeline/jobs/job.ts';
 import { boundedUsage } from '../../pipeline/meter/price.ts';
 import { recordShown } from '../../pipeline/objects/shown.ts';
 import { askAccount } from '../../pipeline/upstream/account.ts';
+import { linesOf, totalMicros } from '../../pricing/cost.ts';
 import { isGone, parsedAnswer } from './access.ts';
+import { logWithheld } from './failures.ts';
 
 /** A response that has not been seen to end by then is cancelled, and its whole hold is charged. */
 const DEADLINE_MS = 86_400_000;
@@ -66,6 +68,19 @@ function endingOf(data: BackgroundData, status: Ending['status'], facts: AnswerF
   };
 }
 
+function report({ events }: Services, { tenant, data }: BackgroundJob, charge: Omit<JobChargeReport, 'labels'>): void {
+  const { alias: model, provider, providerModel } = data;
+  events.emit('jobCharged', { ...charge, labels: { tenant, model, provider, providerModel } });
+}
+
+/** Ends a call of which no usage is known: for nothing, or for its whole hold. */
+async function closeUnmetered(services: Services, job: BackgroundJob, ending: Ending): Promise<void> {
+  const estimated = ending.status === 'unconfirmed';
+  const costMicros = estimated ? (job.holds[0]?.heldMicros ?? 0) : 0;
+  await job.close(estimated ? 'unconfirmed' : 'release', ending);
+  if (job.state === 'closing') report(services, job, { ending, used: undefined, costMicros, estimated });
+}
+
 async function settle(
   services: Services,
   job: BackgroundJob,
@@ -76,20 +91,27 @@ async function settle(
   const ageMs = Math.max(0, services.clock() - job.openedAt);
   const facts = factsOf(data, response, ageMs);
   const ending = endingOf(data, status, facts, ageMs);
+  logWithheld(services, data.provider, response);
   // As for any call, a provider's error before any output costs nothing.
   if (status === 'failed' && facts.isUsageEstimated && !response.get('output').get(0).present)
-    return job.close('release', ending);
+    return closeUnmetered(services, job, ending);
   await recordShown(services, tenant, data.provider, 'responses', [response]);
   const meter = meterOf(services, data, facts);
   const { inputTokens, outputTokens } = meter.usage;
   if (data.conversationId) services.objects.noteConversationSize(data.conversationId, inputTokens + outputTokens);
   await job.settle(0, ending, meter);
+  report(services, job, { ending, used: meter, costMicros: totalMicros(linesOf(meter)), estimated: meter.estimated });
   await job.close('release');
 }
 
-function giveUp(job: BackgroundJob, errorCode: string): Promise<void> {
+function giveUp(services: Services, job: BackgroundJob, errorCode: string): Promise<void> {
   const { ending, responseId } = job.data;
-  return job.close('unconfirmed', { ...ending, status: 'unconfirmed', errorCode, responseId: cleanLabel(responseId) });
+  return closeUnmetered(services, job, {
+    ...ending,
+    status: 'unconfirmed',
+    errorCode,
+    responseId: cleanLabel(responseId),
+  });
 }
 
 /** Says whether the job has closed. */
@@ -99,14 +121,14 @@ async function advance(services: Services, job: BackgroundJob, ageMs: number, si
   try {
     response = await poll(services, job, signal);
   } catch (error) {
-    if (isGone(error) && ageMs >= NOT_FOUND_GRACE_MS) return giveUp(job, 'response_lost').then(() => true);
+    if (isGone(error) && ageMs >= NOT_FOUND_GRACE_MS) return giveUp(services, job, 'response_lost').then(() => true);
     if (signal.aborted || !(isGone(error) || isLate)) throw error;
   }
   const status = STATUSES.get(response?.get('status').value);
   if (response !== undefined && status !== undefined) return settle(services, job, response, status).then(() => true);
   if (!isLate) return false;
   await tryToCancel(services, job.data.provider, job.data.responseId);
-  await giveUp(job, 'timeout');
+  await giveUp(services, job, 'timeout');
   return true;
 }
 

@@ -43,7 +43,7 @@ async function retrieve(context: FeatureContext, call: RouteCall): Promise<Outgo
   const owned = await findResponse(services, call);
   if (call.query.get('stream')?.toLowerCase() !== 'true')
     return showResponse(context, owned, await ask(services, owned, { method: 'GET' }));
-  const { body } = await openAccount(services, requestFor(owned, { method: 'GET' }));
+  const { body } = await openAccount(services, { ...requestFor(owned, { method: 'GET' }), mayBeSilent: true });
   // Nothing reads the body if the policy refuses first, and an error that nobody hears would end the process.
   body.on('error', () => {});
   return shown(context, owned, { stream: resumedStream(services, owned, body) }).catch((error) => {

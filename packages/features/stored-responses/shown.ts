@@ -2,13 +2,13 @@
 import { JsonNode } from '../../base/json/node.ts';
 import { isPending } from '../../dialects/responses/facts.ts';
 import { interruptionEvent } from '../../dialects/responses/failure.ts';
-import { withScrubbedError } from '../../dialects/responses/stored.ts';
 import { EVENT_END, parseEvent, SseFramer } from '../../dialects/shared/sse.ts';
 import { jobIdOf, SETTLE_WAIT_MS } from '../../pipeline/attempt/background-job.ts';
 import type { Services } from '../../pipeline/call.ts';
 import { recordShown } from '../../pipeline/objects/shown.ts';
 import { type AnswerStream, derivedStream } from '../../pipeline/outcome.ts';
 import type { Owned } from './access.ts';
+import { withErrorsForTenant } from './failures.ts';
 
 /** Only these events can show an object, an error or the response's end. Quotes inside a text are escaped. */
 const NOTABLE = /"(?:response|item|annotation|error)"/;
@@ -23,8 +23,7 @@ export async function takeIn(services: Services, owned: Owned, json: JsonNode): 
   await recordShown(services, tenant, owned.provider, 'responses', [json]);
   if (response.get('background').value === true && !isPending(response))
     await services.jobs.hurry(tenant, jobIdOf(owned.id), SETTLE_WAIT_MS);
-  const provider = services.current.config.providers[owned.provider];
-  return provider && withScrubbedError(json, provider);
+  return withErrorsForTenant(services, owned.provider, json);
 }
 
 async function takeInEvents(services: Services, owned: Owned, events: Buffer): Promise<string> {

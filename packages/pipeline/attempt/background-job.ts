@@ -22,6 +22,7 @@ interface StoredFactors extends Omit<PriceFactors, 'containerIds' | 'fees' | 'ad
 
 export interface BackgroundData {
   provider: string;
+  providerModel: string;
   responseId: string;
   alias: string;
   targetId: string;

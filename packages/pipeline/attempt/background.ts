@@ -70,6 +70,7 @@ export class BackgroundCall {
     const { tokensPerSecond } = target.pace;
     return {
       provider: target.providerName,
+      providerModel: target.target.model,
       responseId,
       alias: call.alias.name,
       targetId: target.id,

@@ -21,6 +21,8 @@ export interface AccountRequest {
   /** JSON, unless the headers give another `content-type`. */
   body?: Bytes | AsyncIterable<Buffer>;
   signal?: AbortSignal;
+  /** The answer follows a model that may be queued or thinking, so it may be silent for as long as a stream may last. */
+  mayBeSilent?: boolean;
 }
 
 /** An error that the provider answered with, fit for a tenant. Any other error leaves open whether it acted. */
@@ -68,7 +70,7 @@ export async function openAccount(services: AccountServices, call: AccountReques
       signal,
       dispatcher: services.dispatcher,
       headersTimeout: provider.timeouts.answer,
-      bodyTimeout: provider.timeouts.betweenTokens,
+      bodyTimeout: call.mayBeSilent ? provider.timeouts.stream : provider.timeouts.betweenTokens,
     });
   } catch (error) {
     if (!signal?.aborted)

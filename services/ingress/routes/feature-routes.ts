@@ -65,6 +65,7 @@ async function serve(
     };
     const outgoing = await route.handle(call);
     if (!raw.complete) void discardRest(raw, config.uploadWait);
+    if ('stream' in outgoing && outgoing.contentType === undefined) heartbeat.start({ dialect, headers });
     await respond(response, requestId, outgoing, admitted, heartbeat);
   } catch (thrown) {
     const error = asCallError(thrown, services.logger, requestId);

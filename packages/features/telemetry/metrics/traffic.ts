@@ -1,5 +1,5 @@
 import type { CallStatus } from '../../../contracts/calls.ts';
-import type { AttemptReport, RequestReport, Services } from '../../../pipeline/call.ts';
+import type { AttemptReport, JobChargeReport, RequestReport, Services } from '../../../pipeline/call.ts';
 import { boundedCode, type RequestResult, resultOf, resultOfError } from '../results.ts';
 import { counter, type Family, familyOf, secondsHistogram, Table } from './families.ts';
 import { Waits } from './waits.ts';
@@ -19,7 +19,7 @@ class CallTotals {
   estimatedCalls = 0;
   estimatedMicros = 0;
 
-  add({ ending: { status }, used, costMicros, estimated }: AttemptReport): void {
+  add({ ending: { status }, used, costMicros, estimated }: AttemptReport | JobChargeReport): void {
     this.calls[status] = (this.calls[status] ?? 0) + 1;
     this.costMicros += costMicros;
     if (estimated) {
@@ -72,6 +72,7 @@ export class Traffic {
     this.#namedTenants = namedTenants;
     this.#waits = new Waits(events, (tenant) => this.#labelOf(tenant));
     events.on('attemptEnded', (report) => this.#attemptEnded(report));
+    events.on('jobCharged', (report) => this.#jobCharged(report));
     events.on('requestEnded', (report) => this.#requestEnded(report));
     events.on('turnedAway', (_requestId, { status, code }, tenant) =>
       this.#count(tenant === undefined ? '' : this.#labelOf(tenant), '', resultOfError(status, code), code),
@@ -118,6 +119,11 @@ export class Traffic {
     if (report.ending.status === 'ok') this.#durations.observe(labels, (endedAt - startedAt) / 1_000);
     if (call.request.stream && firstContentAt !== undefined)
       this.#firstTokens.observe(labels, (firstContentAt - startedAt) / 1_000);
+  }
+
+  #jobCharged(report: JobChargeReport): void {
+    const { tenant, model, provider, providerModel } = report.labels;
+    this.#calls.at(this.#labelOf(tenant), model, provider, providerModel).add(report);
   }
 
   #requestEnded(report: RequestReport): void {

@@ -38,8 +38,8 @@ export class KeptResponse {
     this.#end(this.#final.response, this.#final.events.slice(1));
   }
 
-  fail(message: string): void {
-    const response = { ...this.shown, status: 'failed', error: { code: 'server_error', message } };
+  fail(message: string, code = 'server_error'): void {
+    const response = { ...this.shown, status: 'failed', error: { code, message } };
     this.#end(response, [{ type: 'response.failed', response }]);
   }
 
