@@ -5,13 +5,15 @@ import { verifyChains } from '../../packages/audit/chains.ts';
 import { partitionOf, tenantCell } from '../../packages/contracts/cell-ids.ts';
 import { openEmbeddedLog } from '../../packages/log/embedded/index.ts';
 import { openKafkaLog } from '../../packages/log/kafka/index.ts';
+import { batchesAt, configOf, Tenant } from '../batches/vendor-rig.ts';
 import { FREE_INPUT, outcomeOf } from '../support/cases.ts';
 import { freshCluster } from '../support/deployments.ts';
-import { spawnGateway, tollgate } from '../support/gateway.ts';
+import { spawnGateway, startGateway, tollgate } from '../support/gateway.ts';
 import { tempFolder } from '../support/processes.ts';
 import { Scene } from '../support/scene.ts';
 import { describeCluster, freshDatabase } from '../support/services.ts';
 import { readAll, recordingLogger } from '../support/services-log.ts';
+import { Vendors } from '../support/vendors/server.ts';
 import { times } from '../support/waiting.ts';
 import { expectRefusal, serveOnce } from './refusals.ts';
 
@@ -98,6 +100,17 @@ describeCluster('Moving an embedded installation', { timeout: 180_000 }, () => {
     await expectRefusal(serveOnce(scene.gateway.dataDir), /not in service.*moved to Kafka/);
     await expectRefusal(move({ TOLLGATE_TOPIC_PREFIX: `${cluster.topicPrefix}-2` }), /moved to Kafka/);
     await expectRefusal(move({}, twin), /moved from another copy of the folder/);
+  });
+
+  it('waits for an open batch, whose lines are not in the log', async () => {
+    const vendors = await Vendors.start();
+    onTestFinished(() => vendors.close());
+    batchesAt(vendors, 'openai').endsWhenAsked = false;
+    const gateway = await startGateway({ config: configOf(vendors, { acme: {} }) });
+    await new Tenant('acme', () => gateway).ask('Hello').finally(() => gateway.close());
+    const target = { TOLLGATE_TOPIC_PREFIX: `${cluster.topicPrefix}-3`, TOLLGATE_DATABASE_URL: await freshDatabase() };
+    await expectRefusal(move(target, gateway.dataDir), /Nothing was moved.*still open \(1\)/);
+    await (await openEmbeddedLog({ dataDir: gateway.dataDir, logger })).close();
   });
 
   it("refuses another installation's database and topics, which leaves the folder in service", async () => {

@@ -12,6 +12,7 @@ import type { KafkaLog } from '../../../packages/log/kafka/kafka-log.ts';
 import { type Log, LogUnavailableError } from '../../../packages/log/log.ts';
 import { decideEverything, fillLedger } from './catch-up.ts';
 import { copyHistory } from './copy.ts';
+import { refuseOpenJobs } from './open-jobs.ts';
 
 export interface MoveOptions {
   dataDir: string;
@@ -35,6 +36,7 @@ async function handOver(source: Log, target: KafkaLog, notice: string, options: 
   const isSameLog = target.installation.logId === source.installation.logId;
   if (isSameLog && (await target.awaitsHistory())) {
     const ends = await decideEverything(source, logger);
+    await refuseOpenJobs(source);
     say(`Copying ${countRecords(ends)} event records to Kafka.`);
     await copyHistory(source, target);
     await writeDurably(join(dataDir, RETIREMENT_FILE), `${notice}\n`);
