@@ -519,6 +519,27 @@ describe("the ingress's sockets", () => {
     await configure();
   });
 
+  it("keep Codex's idle timer from running out, and send other clients no such event", async () => {
+    await configure({ heartbeat: '20ms' });
+    const tenant = await newTenant();
+    const other = tenant.connect();
+    stallNext();
+    other.create({ model, input: 'one' });
+    await other.next('response.created');
+    const codex = rawSocket(tenant.key, { headers: { 'x-api-key': tenant.key, 'user-agent': 'codex_exec/0.177.3' } });
+    const types: string[] = [];
+    await once(
+      codex.on('message', (frame) => types.push(JSON.parse(String(frame)).type)),
+      'open',
+    );
+    stallNext();
+    codex.send(JSON.stringify({ type: 'response.create', model, input: 'two' }));
+    await until('keepalives', () => types.includes('response.created') && types.at(-1) === 'keepalive');
+    codex.close();
+    expect(other.frames.map(({ type }) => type)).not.toContain('keepalive');
+    await configure();
+  });
+
   it('let a running response finish when the gateway stops', async () => {
     const tenant = await newTenant();
     const [idle, running] = [tenant.connect(), tenant.connect()];

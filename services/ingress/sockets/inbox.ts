@@ -1,10 +1,14 @@
 import type { Duplex } from 'node:stream';
 import type { WebSocket } from 'ws';
 import type { CallError } from '../../../packages/base/errors.ts';
+import { endOfTurn } from '../../../packages/base/waiting.ts';
 import type { Slot } from '../slot.ts';
 
 /** A caller's ping or pong has a header and a mask of this size. */
 const CONTROL_HEAD_BYTES = 6;
+
+/** One read can bring thousands of small frames, and other callers must not wait for all of them. */
+const FRAMES_PER_TURN = 16;
 
 export interface Receiver {
   /** Never rejects. */
@@ -13,14 +17,14 @@ export interface Receiver {
   overflow(error: CallError): void;
 }
 
-/** Hands over a socket's frames one at a time, reading no more meanwhile, and counts their bytes as they arrive. */
+/** Hands over a socket's frames one at a time, reading no more meanwhile, and counts their bytes until they are handled. */
 export class Inbox {
   readonly #socket: WebSocket;
   readonly #slot: Slot;
   readonly #receiver: Receiver;
   /** It holds no more than one read brought, because the socket is paused. */
   readonly #frames: Buffer[] = [];
-  #arrivingBytes = 0;
+  #countedBytes = 0;
   #heardAt = performance.now();
   #delivering: Promise<void> | undefined;
 
@@ -47,7 +51,7 @@ export class Inbox {
   #count(bytes: number): void {
     this.#heardAt = performance.now();
     const refusal = this.#slot.grow(bytes);
-    if (refusal === undefined) this.#arrivingBytes += bytes;
+    if (refusal === undefined) this.#countedBytes += bytes;
     else {
       this.#receiver.overflow(refusal);
       this.#socket.pause();
@@ -55,22 +59,25 @@ export class Inbox {
   }
 
   #uncount(bytes: number): void {
-    const counted = Math.min(bytes, this.#arrivingBytes);
-    this.#arrivingBytes -= counted;
+    const counted = Math.min(bytes, this.#countedBytes);
+    this.#countedBytes -= counted;
     this.#slot.shrink(counted);
   }
 
   #take(frame: Buffer): void {
-    this.#uncount(this.#arrivingBytes);
     this.#frames.push(frame);
     this.#delivering ??= this.#deliver();
   }
 
   async #deliver(): Promise<void> {
     this.#socket.pause();
-    while (this.#frames.length > 0) {
-      for (const frame of this.#frames.splice(0)) await this.#receiver.receive(frame);
+    // An array's iterator also visits what is added meanwhile.
+    for (const [place, frame] of this.#frames.entries()) {
+      if (place > 0 && place % FRAMES_PER_TURN === 0) await endOfTurn();
+      await this.#receiver.receive(frame);
     }
+    this.#frames.length = 0;
+    this.#uncount(this.#countedBytes);
     this.#delivering = undefined;
     this.#heardAt = performance.now();
     this.#socket.resume();

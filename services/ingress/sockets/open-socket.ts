@@ -64,6 +64,7 @@ export class OpenSocket implements CallerSocket {
     });
     slot.cancellation.onCutOff(() => {
       for (const call of this.#running) call.cutOff();
+      this.#closeForRestart();
       this.#socket.terminate();
     });
     session.start(this);
@@ -92,7 +93,7 @@ export class OpenSocket implements CallerSocket {
   /** Closes as soon as no response is running. */
   async drain(): Promise<void> {
     await this.#parts.session.finish();
-    this.#close(CLOSE_CODES.restart, 'The gateway is stopping.');
+    this.#closeForRestart();
   }
 
   async caller(): Promise<Caller> {
@@ -131,6 +132,10 @@ export class OpenSocket implements CallerSocket {
 
   shrink(bytes: number): void {
     this.#parts.slot.shrink(bytes);
+  }
+
+  #closeForRestart(): void {
+    this.#close(CLOSE_CODES.restart, 'The gateway is stopping.');
   }
 
   /** The reason must fit in 123 bytes. */
