@@ -10,6 +10,7 @@ import { sendJson, startMockProvider } from '../support/mock-provider.ts';
 import { hasRecordings, recordings } from '../support/recordings.ts';
 import { Files } from '../support/vendors/accounts/files.ts';
 import { Vendors } from '../support/vendors/server.ts';
+import { gate, until } from '../support/waiting.ts';
 
 const price = { input: 1, output: 2 };
 const clock = testClock();
@@ -122,6 +123,26 @@ describe('A file', () => {
     expect(guardrail.requests.at(-1).body.files).toMatchObject([{ filename: '[EMAIL].pdf', size: 9 }]);
     expect(await failure(files.create({ file: file('a.exe'), purpose: 'user_data' }))).toMatch(/^400 The guardrail/);
     expect(vendors.requests).toHaveLength(1);
+  });
+
+  it("is its tenant's even if the caller left before the vendor answered", async () => {
+    const { files } = openai();
+    const leaving = new AbortController();
+    const { opened, open } = gate();
+    vendors.next({
+      async send(frames, response) {
+        leaving.abort();
+        await opened;
+        response.end(Buffer.concat(frames));
+      },
+    });
+    const upload = files.create({ file: file('left.txt'), purpose: 'vision' }, { signal: leaving.signal });
+    await expect(upload).rejects.toThrow('aborted');
+    await gateway.send('/healthz');
+    open();
+    const { id } = [...filesAt('openai').all.values()].find(({ filename }) => filename === 'left.txt');
+    const found = await until('its owner', () => files.retrieve(id).catch(() => undefined));
+    expect(found.filename).toBe('left.txt');
   });
 
   it('is cut short, and never looks whole, if its vendor fails part-way', async () => {

@@ -20,6 +20,9 @@ const KEEP_ROW_MS = 86_400_000;
 /** A file that is not whole after this long was being written by a process that died. */
 const MAX_WRITE_MS = 3_600_000;
 
+/** Deleted files' rows count against no bound, so a list reads only this many, the live ones first. */
+const MAX_LISTED_ROWS = 50_000;
+
 const CHUNK_BYTES = 256 * 1024;
 const CHUNKS_DELETED_AT_ONCE = 200;
 
@@ -129,7 +132,8 @@ export class StoredFiles {
   /** The tenant's files, with those that ended lately. */
   async list(tenant: string): Promise<(StoredFile & { isLive: boolean })[]> {
     if (!(await this.#hasTables())) return [];
-    return (await this.#select(tenant, 'id IS NOT NULL')).map((file) => ({ ...file, isLive: this.#isLive(file) }));
+    const files = await this.#select(tenant, `id IS NOT NULL ORDER BY expires_at DESC, id LIMIT ${MAX_LISTED_ROWS}`);
+    return files.map((file) => ({ ...file, isLive: this.#isLive(file) }));
   }
 
   /** What the tenant has stored, or is storing. */
@@ -164,7 +168,14 @@ export class StoredFiles {
   async eraseUser(tenant: string, labels: string[]): Promise<number> {
     if (!(await this.#hasTables())) return 0;
     const isTheirs = 'tenant = $2 AND user_label IN (SELECT json_array_elements_text($3::json))';
-    return this.#end(isTheirs, [tenant, JSON.stringify(labels)]);
+    const values = [tenant, JSON.stringify(labels)];
+    const count = await this.#end(isTheirs, values);
+    // The row of a file that has expired still has its name and its user.
+    await this.#sql.query(`UPDATE stored_files SET filename = $1, user_label = NULL WHERE ${isTheirs}`, [
+      '',
+      ...values,
+    ]);
+    return count;
   }
 
   /** Deletes the content that is past its time. */

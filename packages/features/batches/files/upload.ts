@@ -10,7 +10,7 @@ import { chooseAccount } from '../../../pipeline/accounts.ts';
 import type { Services } from '../../../pipeline/call.ts';
 import { labelsOf } from '../../../pipeline/callers/labels.ts';
 import { type Outgoing, outgoingJson } from '../../../pipeline/outgoing.ts';
-import { askAccount } from '../../../pipeline/upstream/account.ts';
+import { type AccountRequest, askAccount } from '../../../pipeline/upstream/account.ts';
 import type { RouteCall } from '../../caller-api.ts';
 import type { FeatureContext } from '../../feature.ts';
 import { apiOf, onBehalfOf } from './accounts.ts';
@@ -77,6 +77,36 @@ async function keep(
   return outgoingJson(viewOf(await store.save(tenant, about, file.open())));
 }
 
+/** A provider that has the whole file keeps it, so its id is then awaited even if the caller has left. */
+function sending(
+  { cancellation }: RouteCall,
+  chunks: AsyncIterable<Buffer> | undefined,
+): Pick<AccountRequest, 'body' | 'signal'> {
+  const stopping = new AbortController();
+  let isSent = false;
+  cancellation.onCancel(() => isSent || stopping.abort());
+  cancellation.onCutOff(() => stopping.abort());
+  async function* body(): AsyncIterable<Buffer> {
+    yield* chunks ?? [];
+    isSent = true;
+  }
+  return { body: body(), signal: stopping.signal };
+}
+
+/** No tenant could list or delete a file that has no owner, so one whose owner cannot be recorded is deleted. */
+async function recordOwner(services: Services, call: RouteCall, provider: string, id: string): Promise<void> {
+  try {
+    await services.objects.record(call.caller.tenant, provider, [{ kind: 'file', id }]);
+  } catch (error) {
+    const { headers } = onBehalfOf(call);
+    const path = `files/${encodeURIComponent(id)}`;
+    await askAccount(services, { provider, method: 'DELETE', path, headers }).catch(() =>
+      services.logger.warn({ provider, fileId: id }, "a file without an owner is left in a provider's account"),
+    );
+    throw error;
+  }
+}
+
 async function passOn(
   { services, screen }: FeatureContext,
   call: RouteCall,
@@ -86,18 +116,16 @@ async function passOn(
   const { provider } = chooseAccount(services, call, apiOf(call));
   const sent = await screen(call, { json, form });
   const { headers, upload } = asMultipart({ url: '', headers: {}, body: sent.json }, sent.form ?? form);
-  const own = onBehalfOf(call);
   const answer = await askAccount(services, {
     provider,
     method: 'POST',
     path: 'files',
-    headers: { ...own.headers, ...headers },
-    body: upload?.chunks(),
-    signal: own.signal,
+    headers: { ...onBehalfOf(call).headers, ...headers },
+    ...sending(call, upload?.chunks()),
   });
   const id = JsonNode.tryParse(answer.toString())?.get('id').asString();
   if (!id) throw gatewayError('no_provider_available', `The provider "${provider}" gave the file no id.`);
-  await services.objects.record(call.caller.tenant, provider, [{ kind: 'file', id }]);
+  await recordOwner(services, call, provider, id);
   return outgoingJson(answer, { 'x-tollgate-provider': provider });
 }
 
