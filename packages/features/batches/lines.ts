@@ -23,7 +23,14 @@ interface Row {
   output_tokens: number;
   fee_micros: number | null;
   swapped: string | null;
-  body: Uint8Array;
+  /** Of its sealed body. */
+  size: number;
+}
+
+/** The lines' rows as JSON, and their bodies end to end. Both are null if there are no lines. */
+interface Page {
+  facts: string | null;
+  bodies: Uint8Array | null;
 }
 
 const FACTS = `line, custom_id, hold, index_in_hold, user_label, input_tokens, output_limit, is_limit_chosen,
@@ -37,20 +44,29 @@ const GIVEN_BODY = 'substring($3::bytea FROM start FOR size)';
 
 const NO_BYTES = Buffer.alloc(0);
 
-function lineOf(row: Row, seal: Seal): PlannedLine {
+function lineOf(row: Row, body: Uint8Array, seal: Seal): PlannedLine {
   return {
     index: row.line,
     customId: row.custom_id,
     hold: row.hold,
     indexInHold: row.index_in_hold,
     user: row.user_label ?? undefined,
-    body: row.body.length === 0 ? NO_BYTES : seal.open(row.body),
+    body: body.length === 0 ? NO_BYTES : seal.open(body),
     inputTokens: row.input_tokens,
     outputLimit: row.output_limit,
     isLimitChosen: row.is_limit_chosen,
     held: { inputTokens: row.input_tokens, outputTokens: row.output_tokens, feeMicros: row.fee_micros ?? undefined },
     swapped: row.swapped === null ? undefined : seal.open(Buffer.from(row.swapped, 'base64')).toString(),
   };
+}
+
+function linesOf({ facts, bodies }: Page, seal: Seal): PlannedLine[] {
+  if (facts === null || bodies === null) return [];
+  let end = 0;
+  return (JSON.parse(facts) as Row[]).map((row) => {
+    end += row.size;
+    return lineOf(row, bodies.subarray(end - row.size, end), seal);
+  });
 }
 
 function valuesOf(lines: PlannedLine[], seal: Seal): [facts: string, bodies: Buffer] {
@@ -78,11 +94,14 @@ function valuesOf(lines: PlannedLine[], seal: Seal): [facts: string, bodies: Buf
   return [JSON.stringify(facts), Buffer.concat(bodies)];
 }
 
-/** SQL for the first of the selected lines, up to the one that passes `PAGE_BYTES`. */
+/**
+ * SQL for the first of the selected lines, up to the one that passes `PAGE_BYTES`. It gives one `Page`, since the
+ * embedded database's driver takes about three times as long over a row for each line.
+ */
 function pageOf(selection: string): string {
-  return `SELECT ${FACTS}, body FROM (
+  return `SELECT json_agg(facts ORDER BY sized.line)::text AS facts, string_agg(body, '' ORDER BY sized.line) AS bodies FROM (
       SELECT *, sum(octet_length(body)) OVER (ORDER BY line) - octet_length(body) AS bytes_before FROM (${selection}) chosen
-    ) sized WHERE bytes_before < ${PAGE_BYTES} ORDER BY line`;
+    ) sized, LATERAL (SELECT ${FACTS}, octet_length(body) AS size) facts WHERE bytes_before < ${PAGE_BYTES}`;
 }
 
 /** The database can hold neither a NUL nor half of a surrogate pair, so no stored id has one. */
@@ -188,8 +207,8 @@ export class LineStore {
   }
 
   async #read(batchId: string, selection: string, values: unknown[]): Promise<PlannedLine[]> {
-    const seal = sealOf(this.#digests, batchId);
-    return (await this.#sql.query<Row>(pageOf(selection), [batchId, ...values])).map((row) => lineOf(row, seal));
+    const pages = await this.#sql.query<Page>(pageOf(selection), [batchId, ...values]);
+    return pages.flatMap((page) => linesOf(page, sealOf(this.#digests, batchId)));
   }
 
   async #inRanges(batchId: string, statement: string): Promise<void> {
