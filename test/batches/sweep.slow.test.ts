@@ -1,7 +1,9 @@
 import { randomBytes } from 'node:crypto';
+import { Readable } from 'node:stream';
 import { pino } from 'pino';
 import { afterAll, expect, it } from 'vitest';
 import { Digests } from '../../packages/cell-client/digests.ts';
+import { StoredFiles } from '../../packages/features/batches/files/store.ts';
 import { BatchStore } from '../../packages/features/batches/store.ts';
 import { sweepBatches } from '../../packages/features/batches/sweep.ts';
 import { openLedger } from '../../packages/ledger/index.ts';
@@ -61,4 +63,23 @@ it("keeps prompts sealed, and sweeps them by age and by a tenant's ttl, but neve
   openJobs.clear();
   expect(await sweptAfter(0)).toEqual([]);
   expect(await ledger.sql.query('SELECT id FROM batches')).toEqual([]);
+});
+
+it("sweeps an expired file's content, and forgets its name when its user is erased", async () => {
+  const directory = { list: () => [], tenant: () => undefined };
+  const files = new StoredFiles({ ...services, directory, objects: { record: async () => undefined } });
+  for (const [user, hours] of Object.entries({ ada: 1, bob: 3 })) {
+    const file = { filename: `${user}.jsonl`, purpose: 'batch', user, lifeMs: hours * HOUR_MS };
+    await files.save('plain', file, Readable.from([Buffer.from('{}')]));
+  }
+  clock.advance(2 * HOUR_MS);
+  await files.sweep();
+  await files.eraseUser('plain', ['ada']);
+  const rows = await ledger.sql.query(
+    'SELECT filename, user_label, place FROM stored_files LEFT JOIN stored_file_chunks USING (key) ORDER BY 1',
+  );
+  expect(rows).toEqual([
+    { filename: '', user_label: null, place: null },
+    { filename: 'bob.jsonl', user_label: 'bob', place: 0 },
+  ]);
 });
