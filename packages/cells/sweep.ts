@@ -2,6 +2,7 @@ import { CORRECTION_MEMORY_MS, SWEEP_EVERY_MS } from './bounds.ts';
 import { isObsolete } from './budgets/counters.ts';
 import { retire, sweepPastCounters } from './budgets/past-windows.ts';
 import { assertHoldsAddUp, assertJobsHaveHolds } from './invariants.ts';
+import { trimObjects } from './objects/trim.ts';
 import { type Cell, NEVER, type PartitionState } from './state.ts';
 import { isInLeap } from './time/leaps.ts';
 
@@ -41,4 +42,5 @@ export function sweep(state: PartitionState): void {
     assertHoldsAddUp(cell, now);
     if (state.hasHadJobs || cell.jobHolds.size > 0) assertJobsHaveHolds(cell);
   }
+  trimObjects(state.cells);
 }

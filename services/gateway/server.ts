@@ -27,6 +27,9 @@ import { acceptWaitingConnections } from './waiting-connections.ts';
 
 const MAX_ADMIN_BODY_BYTES = 1024 * 1024;
 
+/** For an id in a path. Another gateway's ids are longer than Fastify's default of 100. */
+const MAX_PARAMETER_LENGTH = 2_048;
+
 /** A request has this long to arrive whole. */
 const REQUEST_TIMEOUT_MS = 300_000;
 
@@ -114,6 +117,7 @@ export class Server {
         connectionsCheckingInterval: CHECK_CONNECTIONS_EVERY_MS,
         IncomingMessage: requestsUpgradingAt(socketPaths),
       },
+      routerOptions: { maxParamLength: MAX_PARAMETER_LENGTH },
       return503OnClosing: false,
       frameworkErrors: sendError,
     });

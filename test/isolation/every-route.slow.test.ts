@@ -1,5 +1,6 @@
 // A second tenant gets 404 for each kind of object, on every route and in every field that can name one. The routes come
 // from the running server, and the fields from the official SDKs' types.
+import { randomBytes } from 'node:crypto';
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { on, once } from 'node:events';
 import { afterAll, beforeAll, expect, it } from 'vitest';
@@ -13,10 +14,11 @@ import type { Json } from '../support/json.ts';
 import { type MockProvider, startMockProvider } from '../support/mock-provider.ts';
 import { RealtimeVendor } from '../support/vendors/realtime.ts';
 import { Vendors } from '../support/vendors/server.ts';
-import { VENDOR_KEY } from '../support/vendors/vendor.ts';
+import { jsonWire, VENDOR_KEY } from '../support/vendors/vendor.ts';
 import { until } from '../support/waiting.ts';
 import { type Kind, kindAt, mayBeMadeUp, TYPES } from './fields.ts';
 import { batchFile, makeObjects, type Owned, scripted } from './owned.ts';
+import { messageItem, newId } from './vendor.ts';
 
 type Api = keyof Owned;
 
@@ -69,7 +71,23 @@ const PATHS: [route: string, kind: Kind, apis: Api[]][] = [
   ['DELETE /v1/files/:id', 'file', ['openai', 'anthropic']],
 ];
 
-/** The routes whose body can name an object, and the SDK's type for that body. `WS` is a WebSocket's frame. */
+/** The SDKs' types for the lists' queries. */
+const LISTS: [path: string, type: string, api: Api][] = [
+  ['/v1/files', 'FileListParams', 'openai'],
+  ['/v1/files', 'FileListParams', 'anthropic'],
+  ['/v1/batches', 'BatchListParams', 'openai'],
+  ['/v1/messages/batches', 'BatchListParams', 'anthropic'],
+  ['/v1/conversations/:conversation/items', 'ItemListParams', 'openai'],
+  ['/v1/responses/:response/input_items', 'InputItemListParams', 'openai'],
+];
+
+/** `ids` only filters the tenant's own list, and the gateway passes on neither of the others. */
+const NO_CURSORS = ['ids', 'scope_id', 'workspace_id'];
+
+/**
+ * The routes whose body can name an object, and the SDK's type for that body. `WS` is a WebSocket's frame, `LINE` a line of
+ * a vendor's batch, and `LOCAL` a line of one that the gateway runs.
+ */
 const BODIES: [route: string, type: string, api: Api][] = [
   ['POST /v1/responses', 'ResponseCreateParamsBase', 'openai'],
   ['POST /v1/responses/compact', 'ResponseCompactParams', 'openai'],
@@ -85,6 +103,9 @@ const BODIES: [route: string, type: string, api: Api][] = [
   ['LINE /v1/responses', 'ResponseCreateParamsBase', 'openai'],
   ['LINE /v1/chat/completions', 'ChatCompletionCreateParamsBase', 'openai'],
   ['POST /v1/messages/batches', 'MessageCreateParamsBase', 'anthropic'],
+  ['LOCAL /v1/responses', 'ResponseCreateParamsBase', 'openai'],
+  ['LOCAL /v1/chat/completions', 'ChatCompletionCreateParamsBase', 'openai'],
+  ['LOCAL /v1/messages/batches', 'MessageCreateParamsBase', 'anthropic'],
 ];
 
 /** These are tried with every object of a kind, such as a file that the gateway keeps itself. The others, with the first. */
@@ -136,6 +157,8 @@ describeBothWays("Another tenant's objects", (newCluster) => {
     const providers = {
       openai,
       anthropic,
+      'openai-local': { ...openai, batches: false },
+      'anthropic-local': { ...anthropic, batches: false },
       speaker: at(speaker.baseUrl),
       coder: { ...anthropic, baseUrl: speaker.origin },
       voice: at(realtime.baseUrl('voice')),
@@ -143,6 +166,8 @@ describeBothWays("Another tenant's objects", (newCluster) => {
     const models = {
       gpt: alias('openai', 'gpt-5-nano'),
       claude: alias('anthropic', 'claude-haiku-4-5'),
+      'gpt-local': alias('openai-local', 'gpt-5-nano'),
+      'claude-local': alias('anthropic-local', 'claude-haiku-4-5'),
       painter: alias('openai', 'gpt-image-1'),
       coder: alias('coder', 'mock'),
       speaker: alias('speaker', 'mock'),
@@ -208,15 +233,15 @@ describeBothWays("Another tenant's objects", (newCluster) => {
   /** A batch's lines are stored in the ledger's database, so they go to the replica that has it. */
   async function inBody(tenant: string, api: Api, route: string, fields: Json): Promise<Answer> {
     const [how, path] = route.split(' ');
-    const model = api === 'anthropic' ? 'claude' : 'gpt';
+    const model = (api === 'anthropic' ? 'claude' : 'gpt') + (how === 'LOCAL' ? '-local' : '');
     const prompt = /messages|chat/.test(path)
       ? { messages: fields.messages?.length ? fields.messages : [{ role: 'user', content: 'Hello' }] }
       : { input: fields.input ?? 'Hello' };
     const body = /conversations|realtime|^\/v1\/batches/.test(path) ? fields : { ...fields, ...prompt, model };
     if (how === 'WS') return frame(tenant, path, body);
     if (path === '/v1/messages/batches')
-      return call(maker, tenant, api, route, { requests: [{ custom_id: 'a', params: body }] });
-    if (how !== 'LINE') return call(asked, tenant, api, route, body);
+      return call(maker, tenant, api, `POST ${path}`, { requests: [{ custom_id: 'a', params: body }] });
+    if (how === 'POST') return call(asked, tenant, api, route, body);
     const file = await openAiFor(maker, tenant).files.create({ file: batchFile(path, body), purpose: 'batch' });
     return call(maker, tenant, api, 'POST /v1/batches', {
       input_file_id: file.id,
@@ -259,7 +284,14 @@ describeBothWays("Another tenant's objects", (newCluster) => {
   it('I9: the tables here have every route that the gateway serves', () => {
     const covered = [...PATHS, ...BODIES, ['POST /v1/images/edits']].map(([route]) => shapeOf(route));
     const routes = [...served].filter((route) => !NAME_NOTHING.test(route)).map(shapeOf);
-    expect(new Set(routes)).toEqual(new Set(covered.filter((route) => !/^(?:WS|LINE) /.test(route))));
+    expect(new Set(routes)).toEqual(new Set(covered.filter((route) => !/^(?:WS|LINE|LOCAL) /.test(route))));
+  });
+
+  it.each(LISTS)('I9: the tables here have every cursor of %s, by %s of %s', (path, type, api) => {
+    const cursors = TYPES[api].placesIn(type).filter(({ field }) => !NO_CURSORS.includes(field));
+    const covered = PATHS.filter(([, , apis]) => apis.includes(api)).map(([route]) => route);
+    expect(cursors).not.toEqual([]);
+    for (const { field } of cursors) expect(covered).toContain(`GET ${path}?${field}=:id`);
   });
 
   it.each(BODIES)('I9: get 404 in each field of %s', async (...body) => {
@@ -329,6 +361,44 @@ describeBothWays("Another tenant's objects", (newCluster) => {
       await inBody('owner', 'openai', 'POST /v1/responses', fields);
       expect(vendors.requests).toMatchObject([{ kind: 'openai', body: fields }]);
     }
+  });
+
+  it("I9: are out of reach of a path that a provider's proxy might resolve to another", async () => {
+    const { file, response, conversation } = owned.openai;
+    const paths = ['/..', '\\..', '/?', '#', ' '].flatMap((end) => [
+      `files/${encodeURIComponent(file[0] + end)}`,
+      `responses/${encodeURIComponent(response[0] + end)}`,
+      `conversations/${encodeURIComponent(conversation[0] + end)}`,
+    ]);
+    for (const up of ['../..', '%2e%2e/%2e%2e'])
+      paths.push(`conversations/:conversation/items/${encodeURIComponent(`${up}/${parents.stranger.conversation}`)}`);
+    vendors.reset();
+    for (const path of paths)
+      expect([path, (await call(maker, 'owner', 'openai', `GET /v1/${path}`)).status]).toEqual([path, 404]);
+    expect(vendors.requests).toEqual([]);
+  });
+
+  it('I9: cannot be claimed by a tenant that gives an item the same id', async () => {
+    const file = newId('file');
+    vendors.next({ wire: jsonWire({ object: 'list', data: [messageItem(file)] }) });
+    expect((await call(maker, 'stranger', 'openai', 'GET /v1/responses/:response/input_items')).text).toContain(file);
+    const send = (tenant: string, id: string) =>
+      inBody(tenant, 'openai', 'POST /v1/responses', {
+        input: [{ role: 'user', content: [{ type: 'input_file', file_id: id }] }],
+      });
+    await expectRefused({ title: 'file', api: 'openai', kind: 'file', send }, file);
+  });
+
+  it("I9: may have ids as long as another gateway's", async () => {
+    const id = `resp_${randomBytes(150).toString('base64')}`;
+    const usage = { input_tokens: 1, output_tokens: 1 };
+    vendors.next({ wire: jsonWire({ id, object: 'response', status: 'completed', output: [], usage }) });
+    await openAiFor(maker, 'owner').responses.create({ model: 'gpt', input: 'Hello' });
+    const path = `/v1/responses/${encodeURIComponent(id)}`;
+    const send = (tenant: string) => call(asked, tenant, 'openai', `GET ${path}`);
+    await expectRefused({ title: path, api: 'openai', kind: 'response', send }, id);
+    await send('owner');
+    expect(vendors.requests).toMatchObject([{ url: expect.stringContaining(path) }]);
   });
 
   // This comes last, since the owner's own requests delete the objects.

@@ -21,3 +21,16 @@ it.each([
   expect(found).toEqual(places.map((place) => `${place.path}: ${kindAt(place)}`));
   expect(places.length).toBeGreaterThanOrEqual(leastPlaces);
 });
+
+it.each([
+  'EmbeddingCreateParams',
+  'CompletionCreateParamsBase',
+  'ModerationCreateParams',
+  'ImageGenerateParamsBase',
+  'SpeechCreateParams',
+  'TranscriptionCreateParamsBase',
+  'TranslationCreateParams',
+  'FileCreateParams',
+])('I9: %s names nothing that a tenant can own', (type) => {
+  expect(TYPES.openai.placesIn(type).filter(kindAt)).toEqual([]);
+});

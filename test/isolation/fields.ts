@@ -2,10 +2,12 @@
 import { type Place, SdkTypes } from './sdk-fields.ts';
 
 const OPENAI_TYPES =
-  'shared responses/responses responses/input-tokens conversations/conversations conversations/items chat/completions/completions batches realtime/realtime beta/responses/responses';
+  'shared responses/responses responses/input-tokens conversations/conversations conversations/items chat/completions/completions batches realtime/realtime beta/responses/responses ' +
+  'responses/input-items files images embeddings completions moderations audio/speech audio/transcriptions audio/translations ../core/pagination';
+const ANTHROPIC_TYPES = 'beta/messages/messages beta/messages/batches beta/files ../core/pagination';
 export const TYPES = {
   openai: new SdkTypes(OPENAI_TYPES.split(' ').map((file) => `openai/resources/${file}`)),
-  anthropic: new SdkTypes(['@anthropic-ai/sdk/resources/beta/messages/messages']),
+  anthropic: new SdkTypes(ANTHROPIC_TYPES.split(' ').map((file) => `@anthropic-ai/sdk/resources/${file}`)),
 };
 
 export type Kind = 'file' | 'batch' | 'response' | 'conversation' | 'container' | 'item' | 'audio' | 'message';

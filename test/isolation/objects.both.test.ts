@@ -75,6 +75,7 @@ describeBothWays("A vendor's objects", (newCluster) => {
         'reference with nothing stored': { ...reference(id), store: false },
         'padded reference': reference(` ${id.toUpperCase()}`),
         'whole item': { input: [messageItem(id)] },
+        'whole item for a conversation': { input: [messageItem(id)], store: false, conversation: newId('conv') },
         'empty item': { input: [{ id, type: 'reasoning', summary: [] }], store: false },
         container: { tools: [{ type: 'code_interpreter', container }] },
         shell: { tools: [{ type: 'shell', environment: { type: 'container_reference', container_id: container } }] },

@@ -1,5 +1,7 @@
 // Makes one object of every kind, in every way that the gateway can, through the official SDKs.
 import Anthropic from '@anthropic-ai/sdk';
+import type OpenAI from 'openai';
+import { ResponsesWS } from 'openai/resources/responses/ws';
 import { keyOf, openAiFor } from '../support/cases.ts';
 import type { Gateway } from '../support/gateway.ts';
 import { completion, type Script, sendJson } from '../support/mock-provider.ts';
@@ -27,6 +29,14 @@ export function batchFile(url: string, body: object): File {
   return new File([JSON.stringify({ custom_id: 'a', method: 'POST', url, body })], 'lines.jsonl');
 }
 
+async function respondOverSocket(sdk: OpenAI): Promise<OpenAI.Responses.Response> {
+  const socket = new ResponsesWS(sdk);
+  socket.send({ type: 'response.create', model: 'gpt', input: 'Hello' });
+  const { response } = await socket.emitted('response.completed');
+  socket.close();
+  return response;
+}
+
 async function makeAtOpenAi(gateway: Gateway, vendors: Vendors, tenant: string): Promise<Owned['openai']> {
   const sdk = openAiFor(gateway, tenant);
   const [container, codeFile] = [newId('cntr'), newId('cfile')];
@@ -40,13 +50,14 @@ async function makeAtOpenAi(gateway: Gateway, vendors: Vendors, tenant: string):
 
   const whole = await sdk.responses.create({ model: 'gpt', input: 'Hello' });
   const streamed = await sdk.responses.stream({ model: 'gpt', input: 'Hello' }).finalResponse();
+  const overSocket = await respondOverSocket(sdk);
   const translated = await sdk.responses.create({ model: 'claude', input: 'Hello' });
   const conversation = await sdk.conversations.create({ items: HELLO });
   const [listed] = (await sdk.conversations.items.list(conversation.id)).data;
   const upload = await sdk.files.create({ file: new File(['notes'], 'notes.txt'), purpose: 'user_data' });
 
   const [atVendor, local] = await Promise.all(
-    ['gpt', 'claude'].map(async (model) => {
+    ['gpt', 'gpt-local'].map(async (model) => {
       const endpoint = '/v1/responses';
       const file = await sdk.files.create({
         file: batchFile(endpoint, { model, input: 'Hello', max_output_tokens: 50 }),
@@ -56,15 +67,19 @@ async function makeAtOpenAi(gateway: Gateway, vendors: Vendors, tenant: string):
       return until('the batch to end', () => sdk.batches.retrieve(id).then((batch) => batch.output_file_id && batch));
     }),
   );
-  const { body: batched } = JSON.parse(await (await sdk.files.content(atVendor.output_file_id)).text()).response;
+  const [batched, ranLocally] = await Promise.all(
+    [atVendor, local].map(
+      async (batch) => (await (await sdk.files.content(batch.output_file_id)).json()).response.body,
+    ),
+  );
   const queued = await sdk.responses.create({ model: 'gpt', input: 'Hello', background: true, store: false });
   await sdk.responses.cancel(queued.id);
   return {
     file: [upload.id, codeFile, atVendor.input_file_id, atVendor.output_file_id, local.output_file_id],
     batch: [atVendor.id, local.id],
-    response: [whole.id, streamed.id, queued.id, batched.id, translated.id],
+    response: [whole.id, streamed.id, queued.id, batched.id, ranLocally.id, overSocket.id, translated.id],
     conversation: [conversation.id],
-    item: [listed.id, whole.output[0].id, batched.output[0].id],
+    item: [listed.id, whole.output[0].id, ...[batched, ranLocally, overSocket].map(({ output }) => output[0].id)],
     container: [container],
     audio: [spoken.choices[0].message.audio.id],
   };
@@ -81,7 +96,7 @@ async function makeAtAnthropic(gateway: Gateway, tenant: string): Promise<Owned[
   const codeFile = content[0].content.content[0].file_id;
   const upload = await sdk.beta.files.upload({ file: new File(['notes'], 'notes.txt') });
   const batches = await Promise.all(
-    ['claude', 'gpt'].map(async (model) => {
+    ['claude', 'claude-local'].map(async (model) => {
       const batch = await sdk.messages.batches.create({ requests: [{ custom_id: 'a', params: { model, ...asked } }] });
       await until('the batch to end', async () => (await sdk.messages.batches.retrieve(batch.id)).results_url);
       return batch.id;

@@ -6,8 +6,10 @@ import { openRecord } from '../../contracts/chain.ts';
 import { detailsOfObjects, keyOfName, type NotedSizes, OBJECTS_NOTE } from '../../contracts/objects.ts';
 import { applyRecord } from '../partition.ts';
 import { decodeState, encodeState } from '../snapshot.ts';
-import { initialState } from '../state.ts';
-import { MAX_OBJECTS } from './state.ts';
+import { emptyCell, initialState } from '../state.ts';
+import { sweep } from '../sweep.ts';
+import { MAX_OBJECTS, MAX_OBJECTS_IN_A_PARTITION } from './state.ts';
+import { putObject } from './table.ts';
 
 const TALK = { conversation: keyOfName('talk') };
 
@@ -74,6 +76,20 @@ describe("A cell's objects", () => {
     expect(droppedThrough).toEqual({ container: seqs[20] });
     expect(books.read([], 'partition').droppedThrough).toEqual(droppedThrough);
     expect(books.cell.objects.size).toBeLessThanOrEqual(MAX_OBJECTS.container);
+  });
+
+  it("stay within their partition's bound, at the cost of the tenants that have most", () => {
+    const state = initialState(0);
+    const cells = [10, 30_000, 50_000, 50_000, 50_000, 50_000].map((count, tenant) => {
+      const cell = emptyCell(`tenant:t${tenant}`);
+      for (let seq = 1; seq <= count; seq++) putObject(cell, `${seq}`, { kind: 'file', providers: [], seq });
+      state.cells.set(cell.id, cell);
+      return cell;
+    });
+    sweep(state);
+    const kept = cells.map(({ objects, objectGroups }) => [objects.size, objectGroups.file.droppedThrough]);
+    expect(kept).toEqual([[10, undefined], [30_000, undefined], ...Array(4).fill([37_497, 12_503])]);
+    expect(kept.reduce((sum, [size]) => sum + size, 0)).toBeLessThan(MAX_OBJECTS_IN_A_PARTITION);
   });
 
   it('say that they lack what was made under rules 1, unless the tenant is newer', () => {

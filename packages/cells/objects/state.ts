@@ -12,6 +12,9 @@ export const MAX_OBJECTS: Record<ObjectGroup, number> = {
   unstored: 3_000,
 };
 
+/** All of its tenants together. Each sweep enforces it. */
+export const MAX_OBJECTS_IN_A_PARTITION = 200_000;
+
 /** Only a server whose ids repeat gives one id at several providers. */
 export const MAX_PROVIDERS_OF_AN_OBJECT = 8;
 export const MAX_PROVIDERS_OF_A_GROUP = 100;

@@ -11,13 +11,16 @@ function tallyOf(books: ObjectBooks, group: ObjectGroup): GroupTally {
   return books.objectGroups[group];
 }
 
+export function talliesOf({ objectGroups = {} }: ObjectBooks): [ObjectGroup, GroupTally][] {
+  return Object.entries(objectGroups) as [ObjectGroup, GroupTally][];
+}
+
 export function withProvider(providers: string[], provider: string, max: number): string[] {
   return providers.includes(provider) ? providers : [...providers, provider].slice(-max);
 }
 
-function dropOldest(books: ObjectBooks, group: ObjectGroup): void {
+export function dropOldest(books: ObjectBooks, group: ObjectGroup, keptCount: number): void {
   const tally = tallyOf(books, group);
-  const keptCount = MAX_OBJECTS[group] - DROPPED_AT_ONCE;
   for (const [key, { kind, seq }] of books.objects) {
     if (tally.count <= keptCount) return;
     if (groupOfKind(kind) !== group) continue;
@@ -38,7 +41,7 @@ export function putObject(books: ObjectBooks, key: string, object: KeptObject): 
   for (const provider of object.isForeign ? [] : object.providers)
     tally.providers = withProvider(tally.providers, provider, MAX_PROVIDERS_OF_A_GROUP);
   tally.count += 1;
-  if (tally.count > MAX_OBJECTS[group]) dropOldest(books, group);
+  if (tally.count > MAX_OBJECTS[group]) dropOldest(books, group, MAX_OBJECTS[group] - DROPPED_AT_ONCE);
 }
 
 /** The most that a call which continues the object is billed for again, if anything is known of that. */

@@ -1,13 +1,9 @@
 // Answers a Read of objects.
 import { nameOfCell, PARTITION_CELL } from '../../contracts/cell-ids.ts';
-import type { FoundObject, FoundObjects, ObjectGroup } from '../../contracts/objects.ts';
+import type { FoundObject, FoundObjects } from '../../contracts/objects.ts';
 import type { Cell, PartitionState } from '../state.ts';
-import type { GroupTally, KeptObject } from './state.ts';
-import { sizeOf } from './table.ts';
-
-function talliesOf({ objectGroups = {} }: Cell): [ObjectGroup, GroupTally][] {
-  return Object.entries(objectGroups) as [ObjectGroup, GroupTally][];
-}
+import type { KeptObject } from './state.ts';
+import { sizeOf, talliesOf } from './table.ts';
 
 /** It walks the shorter of the two, since a partition may have thousands of tenants with few objects each. */
 function foundIn({ id, objects }: Cell, keys: ReadonlySet<string>): FoundObject[] {

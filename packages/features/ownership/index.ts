@@ -4,7 +4,7 @@ import { claimsOn } from '../../pipeline/objects/check.ts';
 import { ANSWER_READERS, type AnswerReader, combined, conversationReader } from '../../pipeline/objects/made.ts';
 import { type NamedObject, namedObjectsOf } from '../../pipeline/objects/named.ts';
 import { notesOf } from '../../pipeline/objects/notes.ts';
-import { ownersAmong } from '../../pipeline/objects/owners.ts';
+import { ownersOf } from '../../pipeline/objects/owners.ts';
 import { placesFor } from '../../pipeline/objects/targets.ts';
 import type { Stages } from '../../pipeline/pipeline.ts';
 import { logUnavailable } from '../../pipeline/refusals.ts';
@@ -59,9 +59,7 @@ function ownershipStages(services: Services): Stages {
         ...call,
         targets: placesFor({ config: call.routes.config, tenant, claims }, call.targets, named),
       };
-      const foreign = named.filter(
-        ({ kind, name }) => kind !== 'conversation' && ownersAmong(claims.get(name)).length === 0,
-      );
+      const foreign = named.filter((object) => object.kind !== 'conversation' && ownersOf(claims, object).length === 0);
       foreignNamesOf.set(call.incoming, new Set(foreign.map(({ name }) => name)));
       await noteForeignContainers(services, checked, foreign);
       return next(checked);

@@ -7,7 +7,7 @@ import type { Services } from '../../pipeline/call.ts';
 import { labelsOf } from '../../pipeline/callers/labels.ts';
 import { TENANT_COUNTS } from '../../pipeline/count-rates.ts';
 import { Buckets } from '../../pipeline/floods/buckets.ts';
-import { objectNotFound } from '../../pipeline/objects/objects.ts';
+import { fitsInPath, objectNotFound } from '../../pipeline/objects/objects.ts';
 import { mayReach, outOfBounds } from '../../pipeline/resolve/eligible.ts';
 import { AccountError, type AccountRequest, askAccount } from '../../pipeline/upstream/account.ts';
 import type { CallerRoute, RouteCall } from '../caller-api.ts';
@@ -92,8 +92,7 @@ export async function askNaming(
 ): Promise<JsonNode> {
   const { objects } = services;
   const notFound = objectNotFound('item', id, param);
-  // A URL would resolve these to another path.
-  if (/^\.*$/.test(id)) throw notFound;
+  if (!fitsInPath(id)) throw notFound;
   if ((await objects.ownedAmong(owned.call.caller.tenant, 'item', [id])).size > 0) return ask(services, owned, request);
   if ((await objects.isClaimed('item', [id])).size > 0) throw notFound;
   return ask(services, owned, request).catch((error) => {

@@ -49,20 +49,28 @@ export class CellIndex {
     return this.#read(partitionOf(cell, this.#partitions), cell, keys);
   }
 
-  /** It asks every partition, so the requests that arrive during one round share the next, and see each other's objects. */
+  /**
+   * It asks every partition, so the requests that arrive during one round share the next, and see each other's objects.
+   * One that does not fit in that round goes alone, so that nobody waits behind another tenant's thousands of ids.
+   */
   ofEveryone(keys: string[]): Promise<Reading[]> {
+    if ((this.#next?.keys.size ?? 0) + keys.length > MAX_KEYS_IN_A_READ) return this.#readAll(keys);
     if (this.#next === undefined) {
       const shared = new Set<string>();
       const readings = this.#running.then(() => {
         this.#next = undefined;
-        const partitions = Array.from({ length: this.#partitions }, (_, partition) => partition);
-        return Promise.all(partitions.map((partition) => this.#read(partition, PARTITION_CELL, [...shared])));
+        return this.#readAll([...shared]);
       });
       this.#running = readings.catch(() => {});
       this.#next = { keys: shared, readings };
     }
     for (const key of keys) this.#next.keys.add(key);
     return this.#next.readings;
+  }
+
+  #readAll(keys: string[]): Promise<Reading[]> {
+    const partitions = Array.from({ length: this.#partitions }, (_, partition) => partition);
+    return Promise.all(partitions.map((partition) => this.#read(partition, PARTITION_CELL, keys)));
   }
 
   async #read(partition: number, cell: string, keys: string[]): Promise<Reading> {

@@ -31,6 +31,11 @@ export function isAlwaysLookedUp(type: string): boolean {
   return HOSTED_TYPE.test(type) && !CONTENT_FIELDS.has(type) && !PARTIAL_FIELDS.has(type);
 }
 
+/** The vendor keeps a background response for a while, and a conversation's items, whatever `store` says. */
+export function isStoredRequest({ store, background, conversation }: Record<string, unknown>): boolean {
+  return store !== false || background === true || (conversation !== undefined && conversation !== null);
+}
+
 function isFilled(content: unknown): boolean {
   if (typeof content === 'string' || Array.isArray(content)) return content.length > 0;
   return content !== undefined && content !== null;

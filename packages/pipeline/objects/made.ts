@@ -4,7 +4,7 @@ import { recordedIdOf, type VendorObject } from '../../contracts/objects.ts';
 import { containerIdOf } from '../../dialects/responses/facts.ts';
 import { GATEWAY_ITEM_ID } from '../../dialects/responses/items.ts';
 import type { DialectName } from '../../dialects/wire.ts';
-import { isAlwaysLookedUp } from './items.ts';
+import { isAlwaysLookedUp, isStoredRequest } from './items.ts';
 
 export interface ShownObject extends VendorObject {
   /** The container that a file is in. */
@@ -75,11 +75,7 @@ function objectsOfResponse(json: JsonNode, isStored: boolean): ShownObject[] {
 }
 
 function responsesReader(fields: JsonNode): AnswerReader | undefined {
-  // The vendor keeps a background response for a while, and a conversation's items, whatever `store` says.
-  const isStored =
-    fields.get('store').value !== false ||
-    fields.get('background').value === true ||
-    fields.get('conversation').present;
+  const isStored = isStoredRequest(fields.value as Record<string, unknown>);
   const mayUseHostedTool = (): boolean =>
     fields.get('prompt').present ||
     fields.get('multi_agent').present ||

@@ -5,7 +5,7 @@ import { isRecord, type JsonNode } from '../../base/json/node.ts';
 import { nameOfObject, recordedIdOf } from '../../contracts/objects.ts';
 import type { CallerRequest, DialectName } from '../../dialects/wire.ts';
 import { CLOUD_RESOURCE } from './addresses.ts';
-import { useOfItem } from './items.ts';
+import { isStoredRequest, useOfItem } from './items.ts';
 import type { SoughtObject } from './owners.ts';
 import { hasRepeatedKey } from './repeated-keys.ts';
 import { USES, type Use } from './uses.ts';
@@ -36,7 +36,7 @@ class Search {
     this.#vocabulary = vocabulary;
     for (const [field, value] of Object.entries(fields)) {
       this.#field = field;
-      if (field === 'input' || field === 'items') this.#readItems(value, fields.store !== false);
+      if (field === 'input' || field === 'items') this.#readItems(value, isStoredRequest(fields));
       else if (field === 'conversation') this.#add(field, isRecord(value) ? value.id : value, 'required');
       else if (field === 'diagnostics' && isRecord(value)) this.#add('message', value.previous_message_id, 'quoted');
       else this.#readMember(fields, field, 'required');

@@ -22,7 +22,7 @@ import { logUnavailable } from '../refusals.ts';
 import { CellIndex, ledgerSeqFor, mayLack } from './cell-index.ts';
 import { ConversationSizes } from './conversation-sizes.ts';
 import { notesOf } from './notes.ts';
-import { BRIEF_WAIT_MS, claimsOf, ledgerIsBehind, Owners, ownersAmong, type SoughtObject } from './owners.ts';
+import { BRIEF_WAIT_MS, claimsOf, ledgerIsBehind, Owners, ownersOf, type SoughtObject } from './owners.ts';
 
 /** Stands for the provider of an object that the gateway keeps itself. No provider can have this name. */
 export const KEPT_BY_GATEWAY = '(gateway)';
@@ -44,6 +44,14 @@ export interface OwnResponse {
 /** Another tenant's object, a foreign one and one that never existed all get these words. */
 export function objectNotFound(kind: string, id: string, param?: string, remedy = ''): CallError {
   return gatewayError('not_found', `This tenant has no ${kind} "${cleanLabel(id)}".${remedy}`, { param });
+}
+
+/**
+ * Whether an id can stand in a path at a provider. Ids are compared without their punctuation, and a proxy may decode a
+ * path before it resolves it, so `OWN/..` would reach the whole account's list.
+ */
+export function fitsInPath(id: string): boolean {
+  return /^[\w-][\w.:=+/~-]*$/.test(id) && !id.includes('..');
 }
 
 export function sought(kind: string, id: string): SoughtObject {
@@ -79,7 +87,7 @@ export class Objects {
 
   /** Throws `not_found` unless the object is the tenant's own. `param` is the field that named it. */
   async providerOf(tenant: string, kind: string, id: string, param?: string): Promise<string> {
-    const [claims] = await this.#ownClaims(tenant, kind, [id]);
+    const [claims] = fitsInPath(id) ? await this.#ownClaims(tenant, kind, [id]) : [];
     if (claims?.[0] === undefined) throw objectNotFound(kind, id, param);
     return claims[0].provider;
   }
@@ -93,7 +101,7 @@ export class Objects {
   async isClaimed(kind: string, ids: string[]): Promise<Set<string>> {
     const objects = ids.map((id) => sought(kind, id));
     const claims = await this.owners.find(undefined, objects);
-    return new Set(objects.filter(({ name }) => ownersAmong(claims.get(name)).length > 0).map(({ id }) => id));
+    return new Set(objects.filter((object) => ownersOf(claims, object).length > 0).map(({ id }) => id));
   }
 
   /** The providers at which the tenant has made an object of this kind. A cell keeps them even when it drops the objects. */
@@ -161,11 +169,11 @@ export class Objects {
     if (!(await succeedsWithin(Promise.all(written), client.waitMs))) throw logUnavailable();
   }
 
-  /** A caller can choose the id of an item, so a claim counts only for its own kind. */
+  /** A claim counts only for its own kind, since each kind has its own routes. */
   async #ownClaims(tenant: string, kind: string, ids: string[]): Promise<Claim[][]> {
     const objects = ids.map((id) => sought(kind, id));
     const claims = await this.owners.findOwn(tenant, objects);
     const isOwn = (claim: Claim): boolean => claim.tenant === tenant && groupOfKind(claim.kind) === groupOfKind(kind);
-    return objects.map(({ name }) => ownersAmong(claims.get(name)).filter(isOwn));
+    return objects.map((object) => ownersOf(claims, object).filter(isOwn));
   }
 }

@@ -31,16 +31,23 @@ interface Search {
   tenant: string | undefined;
   isForAnyone: boolean;
   claims: Claims;
+  /** Its request has gone on without it, so it must not add to the load that made it late. */
+  isAbandoned?: boolean;
 }
 
 /** A tenant that has used an object while it was foreign does not own it, whatever an answer showed later. */
-export function ownersAmong(claims: Claim[] = []): Claim[] {
+function ownersAmong(claims: Claim[] = []): Claim[] {
   const users = new Set(claims.filter(({ isMade }) => !isMade).map(({ tenant }) => tenant));
   return claims.filter(({ tenant }) => !users.has(tenant));
 }
 
-function isOwnedBy(tenant: string | undefined, claims: Claim[] | undefined): boolean {
-  return ownersAmong(claims).some((claim) => claim.tenant === (tenant ?? claim.tenant));
+/** A caller can choose the id of an item, so a claim on an item says nothing of a file or a container with that id. */
+export function ownersOf(claims: Claims, { name, kind }: SoughtObject): Claim[] {
+  return ownersAmong(claims.get(name)).filter((claim) => claim.kind !== 'item' || kind === 'item');
+}
+
+function isOwnedBy(tenant: string | undefined, claims: Claims, object: SoughtObject): boolean {
+  return ownersOf(claims, object).some((claim) => claim.tenant === (tenant ?? claim.tenant));
 }
 
 function isNeeded({ use }: SoughtObject): boolean {
@@ -90,8 +97,8 @@ export class Owners {
   async find(tenant: string | undefined, objects: SoughtObject[]): Promise<Claims> {
     const search = this.#searchOf(tenant, true, objects);
     const lookUp = this.#lookUp(search, objects);
-    const mustWait = objects.some(isNeeded);
-    await (mustWait ? lookUp : succeedsWithin(lookUp, BRIEF_WAIT_MS));
+    if (objects.some(isNeeded)) await lookUp;
+    else search.isAbandoned = !(await succeedsWithin(lookUp, BRIEF_WAIT_MS));
     return search.claims;
   }
 
@@ -125,14 +132,15 @@ export class Owners {
   /** Memory can only say yes: another replica may have recorded the object a moment ago. */
   async #lookUp(search: Search, objects: SoughtObject[]): Promise<void> {
     const { tenant, isForAnyone, claims } = search;
-    const others = (): SoughtObject[] => objects.filter(({ name }) => !isOwnedBy(tenant, claims.get(name)));
-    const ownerless = (): SoughtObject[] => objects.filter(({ name }) => !isOwnedBy(undefined, claims.get(name)));
+    const others = (): SoughtObject[] => objects.filter((object) => !isOwnedBy(tenant, claims, object));
+    const ownerless = (): SoughtObject[] => objects.filter((object) => !isOwnedBy(undefined, claims, object));
     if (others().length === 0) return;
     const readings: Reading[] = [];
     if (tenant !== undefined)
       readings.push(
         ...(await this.#readCells(claims, others(), async (keys) => [await this.#index.ofTenant(tenant, keys)])),
       );
+    if (search.isAbandoned) return;
     if (isForAnyone && ownerless().length > 0)
       readings.push(...(await this.#readCells(claims, ownerless(), (keys) => this.#index.ofEveryone(keys))));
     const lacking = others().filter(({ kind }) => readings.some((reading) => mayLack(reading, kind)));
@@ -160,7 +168,7 @@ export class Owners {
     const { tenant, isForAnyone, claims } = search;
     const isInDoubt = (object: SoughtObject): boolean =>
       isNeeded(object) &&
-      (isForAnyone ? !claims.has(object.name) : !isOwnedBy(tenant, claims.get(object.name))) &&
+      (isForAnyone ? !claims.has(object.name) : !isOwnedBy(tenant, claims, object)) &&
       readings.some((reading) => reading.isDown || ledgerSeqFor(reading, object.kind) > 0);
     if (!objects.some(isInDoubt)) {
       if (this.#ledger.ready) await succeedsWithin(this.#readLedger(this.#ledger.sql, claims, objects), BRIEF_WAIT_MS);

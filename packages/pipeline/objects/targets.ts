@@ -8,7 +8,7 @@ import { HOW_TO_CONTINUE } from '../../dialects/responses/references.ts';
 import { BUCKET_OBJECT, CLOUD_RESOURCE, STORED_FILE } from './addresses.ts';
 import type { NamedObject } from './named.ts';
 import { KEPT_BY_GATEWAY, objectNotFound } from './objects.ts';
-import { type Claims, ownersAmong } from './owners.ts';
+import { type Claims, ownersOf } from './owners.ts';
 
 /** Where a request can go, such as a target. */
 interface Place {
@@ -77,8 +77,8 @@ export function holdersAmong<Each extends Place>(config: Config, places: Each[],
   return holders.length > 0 ? holders : places.filter((place) => isAtAccountOf(config, place, providers));
 }
 
-function providersOf({ tenant, claims }: Asking, { name }: NamedObject): { own: string[]; isForeign: boolean } {
-  const owners = ownersAmong(claims.get(name));
+function providersOf({ tenant, claims }: Asking, object: NamedObject): { own: string[]; isForeign: boolean } {
+  const owners = ownersOf(claims, object);
   const own = owners.filter((claim) => claim.tenant === tenant).map(({ provider }) => provider);
   return { own, isForeign: owners.length === 0 };
 }
