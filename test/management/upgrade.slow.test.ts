@@ -94,6 +94,15 @@ describeSlow(
 
   it("continues the release's response while an old process decides", () => respondAfter(current, responseIds[0]));
 
+  it('deletes a response meanwhile, and is what background mode asks for', async () => {
+    await respondAfter(current);
+    const path = `/v1/responses/${responseIds.pop()}`;
+    expect(outcomeOf(await current.send(path, { method: 'DELETE', key: keyOf('acme') }))).toBe('ok');
+    const body = { model: 'acme', input: 'Hello', background: true };
+    expect((await current.post('/v1/responses', keyOf('acme'), body)).body.error.message).toContain('tollgate upgrade');
+    expect(mock.requests.at(-1)).toMatchObject({ method: 'DELETE', path });
+  });
+
   it('names a partition that does not answer', async () => {
     await released.stop();
     const { code, stderr } = await current.cli('upgrade');
@@ -148,7 +157,7 @@ describeSlow(
     expect((await current.cli('audit', 'verify', 'export.jsonl')).stdout).toMatch(/^OK/);
     const replay = ['audit', 'replay', 'export.jsonl', '--format', 'json', '--what-if', current.configFile];
     const { actual, data, wouldRefuse } = JSON.parse((await current.cli(...replay)).stdout);
-    expect(actual).toMatchObject([{ calls: 7 }]);
+    expect(actual).toMatchObject([{ calls: 8 }]);
     expect(actual).toEqual(await current.spend());
     expect({ data, wouldRefuse }).toEqual({ data: actual, wouldRefuse: [] });
   });

@@ -87,14 +87,19 @@ export class JobService implements Jobs {
   }
 
   async find<Data>(tenant: string, id: string): Promise<JobView<Data> | undefined> {
-    const view = jobIdSchema.safeParse(id).success ? await readJob(this.#parts.client, tenant, id) : undefined;
+    const view = this.#mayExist(tenant, id) ? await readJob(this.#parts.client, tenant, id) : undefined;
     return view && { ...view, data: JSON.parse(view.data) };
   }
 
   async hurry(tenant: string, id: string, waitMs: number): Promise<boolean> {
-    if (!jobIdSchema.safeParse(id).success) return true;
+    if (!this.#mayExist(tenant, id)) return true;
     const closed = this.#stepAndWatch(tenant, id, performance.now() + waitMs).catch(() => false);
     return (await within(closed, waitMs)) ?? false;
+  }
+
+  /** Under rules 1 the question would get no answer, and the tenant's partition would be taken to be down. */
+  #mayExist(tenant: string, id: string): boolean {
+    return jobIdSchema.safeParse(id).success && this.#parts.client.rulesOf(tenantCell(tenant)).keepsJobs;
   }
 
   async #handOver(job: ClaimedJob<unknown>, claim: Claim): Promise<void> {
