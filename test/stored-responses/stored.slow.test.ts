@@ -134,6 +134,7 @@ describe('A conversation', () => {
     const { id } = await client.conversations.create({ items: [said('Grüße')], metadata: { a: '1' } }, { headers });
     await client.conversations.update(id, { metadata: { a: '2' } });
     expect((await client.conversations.retrieve(id)).metadata).toEqual({ a: '2' });
+    expect((await client.conversations.items.create(id, { items: [] })).data).toEqual([]);
     const itemId = (await client.conversations.items.create(id, { items: [said('Two')] })).first_id;
     expect(await client.conversations.items.retrieve(itemId, { conversation_id: id })).toMatchObject({ id: itemId });
     await client.conversations.items.delete(itemId, { conversation_id: id });

@@ -1,5 +1,6 @@
 /** Reads what a caller puts into a conversation, as the input of a model call would be read. */
 import { CallError, gatewayError } from '../../base/errors.ts';
+import type { JsonNode } from '../../base/json/node.ts';
 import { cleanLabel } from '../../base/text.ts';
 import { decodedRaw, RequestBody } from '../../dialects/request/body.ts';
 import { inputTokenBound } from '../../dialects/request/input-size.ts';
@@ -20,8 +21,7 @@ export interface Addition {
 }
 
 /** The checks know a conversation's items only as a call's `input`. */
-function asCall(bytes: Buffer, fields: Field[], call: RouteCall): CallerRequest {
-  const given = blamingCaller(() => new RequestBody(bytes.length === 0 ? Buffer.from('{}') : bytes, false)).latin1View;
+function asCall(given: JsonNode, fields: Field[], call: RouteCall): CallerRequest {
   const unknown = given.keys().find((name) => !fields.includes(name as Field));
   if (unknown !== undefined) {
     const param = cleanLabel(unknown);
@@ -58,14 +58,18 @@ export async function readAddition(
   fields: Field[],
 ): Promise<Addition> {
   try {
-    const asked = asCall(await call.body(), fields, call);
+    const bytes = await call.body();
+    const given = blamingCaller(
+      () => new RequestBody(bytes.length === 0 ? Buffer.from('{}') : bytes, false),
+    ).latin1View;
+    const asked = asCall(given, fields, call);
     const { json } = await screen({ ...call, dialect: 'responses' }, { json: asked.bytes.toString() });
     await checkNamed(services, call.caller.tenant, provider, 'responses', json);
     const request = readRequest('responses', Buffer.from(json), call.headers);
     const input = request.body.decoded.get('input');
     const metadata = request.body.decoded.get('metadata');
     const members = [
-      ...(input.get(0).present ? [`"items":${input.raw()}`] : []),
+      ...(given.get('items').present ? [`"items":${input.raw()}`] : []),
       ...(metadata.value === undefined ? [] : [`"metadata":${metadata.raw()}`]),
     ];
     return { body: `{${members}}`, tokens: tokensAt(services, provider, request) };
