@@ -1,4 +1,7 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, onTestFinished } from 'vitest';
+import { copyPreparedLedger } from '../ledger/prepared.ts';
 import { FREE_INPUT } from '../support/cases.ts';
 import { testClock } from '../support/clock.ts';
 import { freshCluster } from '../support/deployments.ts';
@@ -200,6 +203,31 @@ describe('A local batch', () => {
     expect(customIds([...output, ...errors]).sort()).toEqual(idsOf(10));
     expect(client.seen.map(textOf).sort()).toEqual(idsOf(10));
     expect((await client.limit()).held).toBe(0);
+  });
+
+  scene.it('frees its hold when its tenant is removed', LOCAL, async (client) => {
+    const { gateway, name } = client;
+    const release = holdLines(client);
+    await submit(client, idsOf(10));
+    await started(client, AT_ONCE);
+    const { [name]: _removed, ...tenants } = scene.config.tenants;
+    gateway.rewriteConfig({ ...scene.config, tenants });
+    await gateway.reload();
+    release.open();
+    await until('the end', async () => (await gateway.admin(`/admin/jobs?tenant=${name}`)).body.data.length === 0);
+    expect([client.seen.length, await client.spentMicros()]).toEqual([AT_ONCE, AT_ONCE * LINE_COST]);
+  });
+
+  scene.it('frees its hold when the ledger is lost, and runs no line again', LOCAL, async (client) => {
+    client.script(stall);
+    await submit(client, idsOf(10));
+    await started(client, AT_ONCE);
+    await client.gateway.stop();
+    rmSync(join(client.gateway.dataDir, 'ledger'), { recursive: true });
+    await copyPreparedLedger(client.gateway.dataDir);
+    await client.gateway.restart();
+    await until('the release', async () => (await client.limit()).held === 0);
+    expect([client.seen.length, (await client.limit()).spent]).toEqual([AT_ONCE, AT_ONCE * LINE_HOLD]);
   });
 
   const daily = {

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { gatewayError } from '../../packages/base/errors.ts';
 import { pause, sleep } from '../../packages/base/waiting.ts';
 import { chunksOf } from '../../packages/pipeline/jobs/commands.ts';
 import { Lane } from '../../packages/pipeline/jobs/lane.ts';
@@ -8,7 +9,7 @@ import { Replicas } from './replicas.ts';
 /** The life of a job below sends fewer commands than this. */
 const CRASH_POINTS = 15;
 const crashed = Array.from({ length: CRASH_POINTS }, (_, point) => `crash-${point}`);
-const world = new Replicas([...crashed, 'acme', 'other', 'refused'], {
+const world = new Replicas([...crashed, 'acme', 'other', 'refused', 'stuck'], {
   limits: [{ window: 'total', usd: 0.5 }],
   drainWait: '10ms',
 });
@@ -138,6 +139,35 @@ describe('Jobs', () => {
     expect(failures).toEqual([expect.stringContaining(job.id)]);
     expect(failures[0]).not.toContain('private');
     expect(replica.sent.flatMap(({ action }) => action?.dueInMs ?? [])).toEqual([0, 500, 1_000]);
+  });
+
+  it('are given up once their steps have failed for days, but not for an outage of the ledger', async () => {
+    let error: Error = new Error('A row is damaged');
+    let steps = 0;
+    const step = async () => {
+      steps += 1;
+      throw error;
+    };
+    const replica = await world.start([{ name: 'stuck', step }]);
+    const before = await world.budget();
+    const job = await replica.open('stuck', 'stuck');
+    await job.hold(lines('stuck', 2, 1_000));
+    await job.move('running');
+    job.handOver();
+    const isClosedAfter = async (count) => {
+      const last = steps + count;
+      await until('more steps', async () => (await replica.jobs.hurry('stuck', job.id, 20)) || steps >= last);
+      return (await replica.jobs.find('stuck', job.id)) === undefined;
+    };
+    expect(await isClosedAfter(11)).toBe(false);
+    error = gatewayError('ledger_unavailable', 'It is away.');
+    await isClosedAfter(1);
+    world.clock.advance(4 * 86_400_000);
+    expect(await isClosedAfter(11)).toBe(false);
+    error = new Error('A row is damaged');
+    expect([await isClosedAfter(1), await isClosedAfter(11)]).toEqual([false, true]);
+    expect(await world.budget('stuck')).toEqual({ spent: 1_001, held: 0 });
+    expect(await world.budget()).toEqual({ spent: before.spent + 1_001, held: before.held });
   });
 
   it('wait for a process that knows their kind', async () => {

@@ -65,6 +65,8 @@ export interface JobKind<Data> {
   readonly turnMs?: number;
   /** This process leaves a job to others until it has been due for this long. */
   readonly standbyMs?: number;
+  /** What becomes of the holds of a job whose steps have failed for days. By default they are charged. */
+  readonly restOnGivingUp?: 'release' | 'unconfirmed';
   /**
    * Does the next part of the work, which must be safe to repeat. It says when to be called again, or gives undefined after
    * it has closed the job. If it throws, it is called again after a pause. It must end soon after the signal.
@@ -72,6 +74,8 @@ export interface JobKind<Data> {
   step(job: Job<Data>, signal: AbortSignal): Promise<{ againInMs: number } | undefined>;
   /** Removes what the opener stored for a job that never left `holding`. The runner then closes it. */
   abandon?(job: JobView<Data>): Promise<void>;
+  /** Tells the tenant, if it still can, that such a job has ended. The runner then closes it. */
+  giveUp?(job: JobView<Data>): Promise<void>;
   /** Ends what its steps still wait for, when a stopping process has no more time for them. */
   cutOff?(): void;
 }

@@ -33,7 +33,7 @@ export class Runner {
     this.#parts = parts;
     this.#outage = new Outage(parts.logger, 'looking for jobs');
     for (const kind of kinds)
-      this.#lanes.set(kind.name, { lane: new Lane(kind), stepper: new Stepper(kind, parts.logger) });
+      this.#lanes.set(kind.name, { lane: new Lane(kind), stepper: new Stepper(kind, parts.logger, parts.clock) });
     if (kinds.length > 0) void this.#keepScanning();
   }
 

@@ -1,3 +1,4 @@
+import type { Clock } from '../../base/clock.ts';
 import { CallError } from '../../base/errors.ts';
 import type { Logger } from '../../base/logger.ts';
 import type { ClaimedJob } from './claimed-job.ts';
@@ -8,6 +9,11 @@ const MAX_RETRY_MS = 60_000;
 const MAX_PAUSE_MS = 86_400_000;
 const REPORT_INTERVAL_MS = 30_000;
 
+/** Every kind has ended its work by this age. An older job whose step keeps failing would keep its money held for ever. */
+const GIVE_UP_AGE_MS = 4 * 86_400_000;
+/** This many take some minutes, so a process that has just come back does not give up at its first error. */
+const GIVE_UP_FAILURES = 10;
+
 /** A job that another process closes stays in the count of failures, so that has a bound. */
 const MAX_FAILING_JOBS = 10_000;
 
@@ -16,6 +22,11 @@ function causeOf(error: unknown): object {
   if (error instanceof CallError) return { code: error.code, cause: error.message };
   const stack = error instanceof Error ? error.stack?.split('\n').filter((line) => line.startsWith('    at ')) : [];
   return { cause: (error as Error | undefined)?.name, stack };
+}
+
+/** The gateway's own outage says nothing of a job, however long it lasts. */
+export function isOwnOutage(error: unknown): boolean {
+  return error instanceof CallError && ['ledger_unavailable', 'budget_unavailable'].includes(error.code);
 }
 
 async function stepOnce(kind: JobKind<unknown>, job: ClaimedJob<unknown>): Promise<number | undefined> {
@@ -30,11 +41,14 @@ async function stepOnce(kind: JobKind<unknown>, job: ClaimedJob<unknown>): Promi
 export class Stepper {
   readonly #kind: JobKind<unknown>;
   readonly #logger: Logger;
-  readonly #failures = new Map<string, number>();
+  readonly #clock: Clock;
+  /** For each job, how many of its steps have failed in a row, and how many of the last were not in an outage. */
+  readonly #failures = new Map<string, { failures: number; faults: number }>();
   #reportedAt = -Infinity;
 
-  constructor(kind: JobKind<unknown>, logger: Logger) {
+  constructor(kind: JobKind<unknown>, logger: Logger, clock: Clock) {
     this.#kind = kind;
+    this.#clock = clock;
     this.#logger = logger;
   }
 
@@ -49,14 +63,30 @@ export class Stepper {
     }
   }
 
-  #fail({ id, tenant, kind }: ClaimedJob<unknown>, error: unknown): number {
+  async #fail(job: ClaimedJob<unknown>, error: unknown): Promise<number> {
+    const { id, tenant, kind } = job;
     if (this.#failures.size >= MAX_FAILING_JOBS) this.#failures.clear();
-    const failures = (this.#failures.get(id) ?? 0) + 1;
-    this.#failures.set(id, failures);
-    if (performance.now() - this.#reportedAt >= REPORT_INTERVAL_MS) {
+    const before = this.#failures.get(id) ?? { failures: 0, faults: 0 };
+    const failures = before.failures + 1;
+    const faults = isOwnOutage(error) ? 0 : before.faults + 1;
+    this.#failures.set(id, { failures, faults });
+    if (faults >= GIVE_UP_FAILURES && this.#clock() - job.openedAt >= GIVE_UP_AGE_MS) await this.#giveUp(job, error);
+    if (!job.isClosed && performance.now() - this.#reportedAt >= REPORT_INTERVAL_MS) {
       this.#reportedAt = performance.now();
       this.#logger.warn({ job: id, tenant, kind, failures, ...causeOf(error) }, 'a job failed and will be retried');
     }
     return Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), MAX_RETRY_MS);
+  }
+
+  /** If the log is down, the job's next failure leads here again. */
+  async #giveUp(job: ClaimedJob<unknown>, error: unknown): Promise<void> {
+    const { id, tenant, kind } = job;
+    const { restOnGivingUp: rest = 'unconfirmed' } = this.#kind;
+    await this.#kind.giveUp?.(job).catch(() => {});
+    const status = rest === 'release' ? 'failed' : 'unconfirmed';
+    await job.close(rest, { status, errorCode: 'job_failed' }).catch(() => {});
+    if (!job.isClosed) return;
+    this.#failures.delete(id);
+    this.#logger.error({ job: id, tenant, kind, rest, ...causeOf(error) }, 'a job kept failing, and was given up');
   }
 }

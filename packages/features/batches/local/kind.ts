@@ -37,6 +37,8 @@ export class LocalBatchKind implements JobKind<BatchJobData> {
   readonly name = 'local-batch';
   readonly maxSteps = MAX_BATCHES_AT_ONCE;
   readonly turnMs = TURN_MS;
+  /** The lines that ran have been charged as calls. */
+  readonly restOnGivingUp = 'release';
   readonly #parts: KindParts;
   readonly #runs = new Set<Run>();
 
@@ -70,6 +72,12 @@ export class LocalBatchKind implements JobKind<BatchJobData> {
 
   abandon(job: JobView<BatchJobData>): Promise<void> {
     return this.#parts.store.remove(job.data.batchId);
+  }
+
+  /** A batch whose results could not be written is removed, or its tenant would wait for them for ever. */
+  async giveUp(job: JobView<BatchJobData>): Promise<void> {
+    const progress = await this.#parts.progress.get(job.data.batchId).catch(() => undefined);
+    if (!progress?.endedAt) await this.abandon(job);
   }
 
   cutOff(): void {
