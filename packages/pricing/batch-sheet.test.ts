@@ -26,6 +26,15 @@ describe("a vendor's batch", () => {
     expect(cost(sheet, USAGE, BATCH, { serviceTier: 'batch' })).toBe(2_100_000);
   });
 
+  test('takes a written `tiers.batch` for pictures and 12-hour cache writes too', () => {
+    const pictures = sheetOf('openai', 'm', { input: 0, output: 0, perImage: 0.04, tiers: { batch: 1 } });
+    const ceiling = { usage: { inputTokens: 10, outputTokens: 10 }, units: { images: 3 } };
+    expect(totalMicros(linesOf(pictures.priceCeiling({ task: 'images', factors: BATCH }, ceiling)))).toBe(120_000);
+    const caching = sheetOf('openai', 'm', { input: 2, output: 8, cacheWrite12h: 4, tiers: { batch: 0.75 } });
+    const usage = { inputTokens: 1_000, outputTokens: 0, cacheWriteTokens: 1_000 };
+    expect(cost(caching, usage, BATCH, { cacheWrite12hTokens: 1_000 })).toBe(3_000);
+  });
+
   test("halves a picture's price, and not a search's fee", () => {
     const pictures = sheetOf('openai', 'm', { perImage: 0.04 });
     const ceiling = { usage: { inputTokens: 10, outputTokens: 10 }, units: { images: 3 } };

@@ -7,22 +7,20 @@ import { scaleSchedule, type Tariff } from './tariff.ts';
 /** OpenAI and Anthropic take half off a model's own work, and nothing off the fees of tools. */
 const BATCH_FACTOR = 0.5;
 
-function scaledUnits(rates: UnitRates): UnitRates {
-  return Object.fromEntries(
-    UNITS.flatMap((unit) => (rates[unit] === undefined ? [] : [[unit, rates[unit] * BATCH_FACTOR]])),
-  );
+function scaledUnits(rates: UnitRates, factor: number): UnitRates {
+  return Object.fromEntries(UNITS.flatMap((unit) => (rates[unit] === undefined ? [] : [[unit, rates[unit] * factor]])));
 }
 
 /** The catalogue's batch rates, else those that a written price has under `tiers.batch`, else half. */
 function batchTariff(tariff: Tariff): Tariff {
-  const { batch, tiers, standard, terms, unitRates } = tariff;
-  const batchStandard = batch?.standard ?? tiers.get('batch') ?? scaleSchedule(standard, BATCH_FACTOR);
-  const cacheWrite12h = terms.cacheWrite12h && terms.cacheWrite12h * BATCH_FACTOR;
+  const { batch, tiers, standard, terms, unitRates, batchFactor = BATCH_FACTOR } = tariff;
+  const batchStandard = batch?.standard ?? tiers.get('batch') ?? scaleSchedule(standard, batchFactor);
+  const cacheWrite12h = terms.cacheWrite12h && terms.cacheWrite12h * batchFactor;
   return {
     ...tariff,
     standard: batchStandard,
     terms: { ...terms, cacheWrite12h },
-    unitRates: { ...scaledUnits(unitRates), ...batch?.unitRates },
+    unitRates: { ...scaledUnits(unitRates, batchFactor), ...batch?.unitRates },
   };
 }
 

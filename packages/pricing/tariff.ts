@@ -56,6 +56,8 @@ export interface Tariff {
   tiers: Map<string, Schedule>;
   /** What the vendor's batch API charges, where that is known. */
   batch?: Pick<Tariff, 'standard' | 'unitRates'>;
+  /** A written `tiers.batch` that is a number. It applies to the rates that no schedule has, too. */
+  batchFactor?: number;
   /** Assumed of a tier that is not listed, as a multiple of the standard rates, unless a listed tier is dearer. */
   unlistedTierFactor: number;
   terms: Terms;

@@ -49,6 +49,7 @@ export function writtenTariff(price: WrittenPrice, terms: Terms): Tariff {
   return {
     standard,
     tiers: new Map(Object.entries(tiers).map(([name, tier]) => [name, tierSchedule(standard, tier)])),
+    batchFactor: typeof tiers.batch === 'number' ? tiers.batch : undefined,
     unlistedTierFactor: 1,
     terms: { ...terms, ...toolPrices, regionFactors: regions, cacheWrite12h, mayLackTokenRates: input + output > 0 },
     statedRates: { input: price.input !== undefined, output: price.output !== undefined },
