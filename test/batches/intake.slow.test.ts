@@ -22,6 +22,7 @@ const TENANTS = {
   tight: cap(0.001),
   close: cap(0.04),
   open: cap(0.2),
+  continuing: cap(0.3),
   shared: cap(0.001, { scope: 'user' }),
   each: cap(0.001, { scope: 'request', window: 'total' }),
   impatient: cap(100),
@@ -106,6 +107,7 @@ beforeAll(async () => {
     routingRules: { secret: { tags: { data: ['secret'] }, regions: ['eu'] } },
     models: {
       gpt: { targets: [target('openai', 'gpt-4.1-mini'), target('azure', 'gpt-4.1-mini')] },
+      stored: { targets: [target('openai', 'gpt-4.1-mini', { price: { input: 0.01, output: 0.01 } })] },
       nano: { targets: [target('openai', 'gpt-4.1-nano')] },
       split: { targets: ['openai', 'azure'].map((provider) => target(provider, 'gpt-4.1-mini', { weight: 1 })) },
       retired: { targets: [target('openai', 'gpt-4o', { retiresAt: '2020-01-01' }), target('openai', 'gpt-4.1')] },
@@ -215,7 +217,7 @@ describe('Every line', () => {
   });
 
   it('is redacted for the vendor and the guardrail, restored in its result, and erased with its user', async () => {
-    const batch = await create('careful', [ask('gpt', `Write to ${EMAIL}`)]);
+    const batch = await create('careful', [ask('gpt', `Write to ${EMAIL}`, { user: 'ann' })]);
     expect(JSON.stringify([at('openai').get(batch.id).lines, guardrail.requests])).not.toContain(EMAIL);
     const [{ response }] = await resultsOf('careful', batch);
     expect(response.body.choices[0].message.content).toBe(`You said: Write to ${EMAIL}`);
@@ -228,7 +230,8 @@ describe('Every line', () => {
     const said = async () => (await all(batches.results(id)))[0].result.message.content[0].text;
     expect(await said()).toBe(`You said: ${EMAIL}`);
     const erasure = await gateway.admin('/admin/erasures', { body: { tenant: 'careful', user: 'ann' } });
-    expect(erasure.body.batchLines).toBe(1);
+    expect(erasure.body).toMatchObject({ batchLines: 2, files: 1 });
+    expect(await failure(resultsOf('careful', batch))).toMatch(/^404 /);
     expect(await said()).toMatch(/^You said: \[EMAIL_\w+\]$/);
   });
 
@@ -343,6 +346,16 @@ describe('A budget', () => {
     const batch = await create('close', repeat(10, ask('gpt', PROSE)));
     // Each prompt has 7,300 bytes and 1,701 tokens, which are held at 2.
     expect(Number(batch.headers.get('x-tollgate-held-micros'))).toBeGreaterThan(34_020);
+  });
+
+  it('still holds all that a continued response has stored, when the tokens are counted', async () => {
+    vendors.next({ reply: { text: ['Read.'], usage: { input_tokens: 99_990, output_tokens: 10 } } });
+    const { id } = await openai('continuing').responses.create({ model: 'stored', input: 'A book' });
+    const line = { model: 'gpt', input: PROSE.repeat(5), previous_response_id: id, max_output_tokens: 20 };
+    const fresh = { ...line, previous_response_id: undefined };
+    const batch = await create('continuing', [line, fresh], { endpoint: '/v1/responses' });
+    // Each prompt has 36,500 bytes and 8,501 tokens, which are held at 2.
+    expect(Number(batch.headers.get('x-tollgate-held-micros'))).toBeGreaterThan(2 * (100_000 + 2 * 8_501));
   });
 
   it('lowers the output limit of the lines that set none, and no other', async () => {

@@ -6,8 +6,9 @@ import { keyOf } from '../support/cases.ts';
 import { testClock } from '../support/clock.ts';
 import { type Gateway, startGateway } from '../support/gateway.ts';
 import type { Json } from '../support/json.ts';
+import { describePython, PYTHON_TIMEOUT_MS, runPython } from '../support/python.ts';
 import { hasRecordings, recordings } from '../support/recordings.ts';
-import type { Batches, Point } from '../support/vendors/accounts/batches.ts';
+import type { Batches, MockBatch, Point } from '../support/vendors/accounts/batches.ts';
 import { Files } from '../support/vendors/accounts/files.ts';
 import { failBatch } from '../support/vendors/accounts/openai-batches.ts';
 import { Vendors } from '../support/vendors/server.ts';
@@ -38,6 +39,8 @@ const failureOf = (promise: Promise<unknown>) =>
   );
 const uploadsAtVendor = () =>
   [...vendors.account('openai').of(Files).all.values()].filter((file) => file.purpose === 'batch');
+const isOf = (batches: MockBatch[]) => (file: { id: string }) =>
+  batches.some(({ request }) => request.body.input_file_id === file.id);
 const createsSeen = () => vendors.requests.filter(({ method, path }) => method === 'POST' && path.endsWith('/batches'));
 
 /** Acts once, when a request first reaches the point. */
@@ -205,6 +208,16 @@ describe("Anthropic's batches", () => {
     // Sonnet 4.5 lists $3 and $15, $6 and $22.50 for a long context, $0.30 for a cache read and $10 for 1,000 searches.
     const costs = [(300 + 150 + 300) / 2, (300 + 150) / 2 + 20_000, Math.ceil((1_800_000 + 225) / 2)];
     expect((await tenant.rows()).map(({ costMicros }) => costMicros).sort((a, b) => a - b)).toEqual(costs);
+  });
+});
+
+describePython("Python's SDKs", () => {
+  it('run vendor batches and local ones, with strict validation', { timeout: PYTHON_TIMEOUT_MS }, async () => {
+    const tenant = newTenant();
+    const script = join(import.meta.dirname, '../python/batches.py');
+    const said = JSON.parse(await runPython([script, gateway.url, keyOf(tenant.name), 'gpt', 'claude']));
+    expect(said).toEqual(Array(4).fill('You said: Ça va?'));
+    expect(createsSeen()).toHaveLength(2);
   });
 });
 
@@ -399,6 +412,48 @@ describe('A running batch', () => {
     await reload({});
   });
 
+  it('is charged to the month that admitted it, though its tenant has been suspended or removed', async () => {
+    atOpenAi.endsWhenAsked = false;
+    const [suspended, removed] = [newTenant(), newTenant()];
+    const made = [];
+    for (const tenant of [suspended, removed]) made.push(atOpenAi.get((await tenant.ask('One', 'Two')).id));
+    const admittedBy = clock.now();
+    const { [removed.name]: _removed, ...tenants } = config.tenants;
+    await reload({ tenants: { ...tenants, [suspended.name]: { ...tenants[suspended.name], suspended: true } } });
+    await Promise.all(made.map((batch) => batch.end()));
+    clock.advance(32 * 24 * HOUR_MS);
+    await until('their uploads to be deleted', () => !uploadsAtVendor().some(isOf(made)));
+    await reload({});
+    for (const [index, tenant] of [suspended, removed].entries()) {
+      expect(await tenant.settled()).toBe(made[index].billMicros);
+      expect((await tenant.rows()).map(({ at }) => Date.parse(at) <= admittedBy)).toEqual([true, true]);
+    }
+  });
+
+  it("can be polled without end, but only so often at its vendor's expense", async () => {
+    const tenant = newTenant();
+    atOpenAi.endsWhenAsked = false;
+    const { id } = await tenant.ask('One');
+    const startedAt = clock.now();
+    await Promise.all(Array.from({ length: 150 }, () => tenant.openai.batches.retrieve(id)));
+    const looks = vendors.requests.filter(({ path }) => path.endsWith(id)).length;
+    // The tenant has 100 and ten a second, and the job one at once and one a second.
+    expect(looks).toBeLessThanOrEqual(102 + (11 * (clock.now() - startedAt)) / 1_000);
+    await atOpenAi.last.end();
+  });
+
+  it('is not given up at one failure, when the gateway has not seen it for four days', async () => {
+    const tenant = newTenant();
+    atOpenAi.endsWhenAsked = false;
+    await tenant.ask('One');
+    const isOver = clock.now() + 96 * HOUR_MS;
+    let failures = 0;
+    atOpenAi.hook = (point) => point === 'retrieve' && (clock.now() < isOver || failures++ === 0) && refuse(503, '')();
+    await atOpenAi.last.end();
+    clock.advance(96 * HOUR_MS);
+    expect(await tenant.settled()).toBe(atOpenAi.last.billMicros);
+  });
+
   it('that its vendor forgets is charged as unconfirmed after an hour', async () => {
     const tenant = newTenant();
     atOpenAi.endsWhenAsked = false;
@@ -419,13 +474,13 @@ describe('A running batch', () => {
     expect(await tenant.endedAtAnthropic(id)).toMatchObject({ results_url: null, request_counts: { errored: 1 } });
   });
 
-  it('is still settled after the embedded ledger has been lost, if it has one hold', async () => {
+  it('is still settled after the embedded ledger has been lost, if it has one hold, and gives its results', async () => {
     const [single, mixed] = [newTenant(), newTenant()];
     atOpenAi.endsWhenAsked = false;
     atAnthropic.endsWhenAsked = false;
-    await single.ask('One', 'Two');
+    const made = await single.ask('One', 'Two');
     const requests = ['claude', 'sonnet'].map((model) => ({ custom_id: model, params: chat('One', model) }));
-    await mixed.anthropic.messages.batches.create({ requests });
+    const { id } = await mixed.anthropic.messages.batches.create({ requests });
     const { held } = await mixed.limit();
     await gateway.stop();
     rmSync(join(gateway.dataDir, 'ledger'), { recursive: true });
@@ -434,6 +489,10 @@ describe('A running batch', () => {
     await gateway.restart();
     expect(await single.settled()).toBe(atOpenAi.last.billMicros);
     expect(await mixed.settled()).toBe(held);
+    const batch = await single.ended(made.id);
+    expect(batch).toMatchObject({ status: 'completed', input_file_id: made.input_file_id });
+    expect(Object.keys(await single.fileOf(batch.output_file_id)).sort()).toEqual(['line-0', 'line-1']);
+    expect(Object.keys(await mixed.resultsOf(id)).sort()).toEqual(['claude', 'sonnet']);
   });
 });
 

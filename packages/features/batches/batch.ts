@@ -44,6 +44,8 @@ export interface Plan extends BatchOptions {
   headers: Record<string, string>;
   /** What the create call must add for the vendor, such as `anthropic-beta`. Empty for a local batch. */
   vendorHeaders: Record<string, string>;
+  /** Present if the database lost a vendor batch, and its job put it back. It then has no holds and no lines. */
+  restored?: { provider: string };
 }
 
 export interface Batch<View = unknown> extends Plan {

@@ -6,6 +6,7 @@ import { LocalBatches } from './local/index.ts';
 import { BatchStore } from './store.ts';
 import { keepSweeping, sweepBatches } from './sweep.ts';
 import { vendorBatches } from './vendor/index.ts';
+import { eraseCopies } from './vendor/publish.ts';
 
 /** OpenAI's and Anthropic's files and batches. */
 export const batches: Feature = {
@@ -14,17 +15,19 @@ export const batches: Feature = {
     const files = startFiles(context);
     const store = new BatchStore(services);
     const local = new LocalBatches(context, store, files.store);
-    const backends: Backends = { local, vendor: vendorBatches(context, { store, files: files.store }) };
+    const stores = { store, files: files.store };
+    const backends: Backends = { local, vendor: vendorBatches(context, stores) };
     const stopping = new AbortController();
     if (roles.has('projector'))
       void keepSweeping(services, 'batches', () => sweepBatches(services, store), stopping.signal);
     return {
-      callerRoutes: [...files.routes, ...batchRoutes(context, { store, files: files.store, backends })],
+      callerRoutes: [...files.routes, ...batchRoutes(context, { ...stores, backends })],
       jobKinds: Object.values(backends).map(({ kind }) => kind),
       async eraseUser(tenant, labels) {
         const uploads = await files.eraseUser(tenant, labels);
         const batchLines = await store.eraseUser(tenant, labels);
-        return { files: (uploads.files ?? 0) + (await local.eraseUser(tenant, labels)), batchLines };
+        const results = (await local.eraseUser(tenant, labels)) + (await eraseCopies(stores, tenant, labels));
+        return { files: (uploads.files ?? 0) + results, batchLines };
       },
       stop() {
         stopping.abort();

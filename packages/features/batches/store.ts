@@ -86,6 +86,16 @@ export class BatchStore {
     return row && this.#batchOf(row);
   }
 
+  /** Adds a whole batch in place of a lost one. It does nothing for one that is there, or was deleted lately. */
+  async restore(batch: Pick<Batch, 'id' | 'tenant' | 'api' | 'jobId' | 'createdAt'>, plan: Plan): Promise<void> {
+    const { id, tenant, api, jobId, createdAt } = batch;
+    await this.#sql.query(
+      `INSERT INTO batches (id, tenant, api, job_id, plan, created_at, expires_at)
+       VALUES ($1, $2, $3, $4, $5, ${timeOf('$6')}, ${timeOf('$7')}) ON CONFLICT DO NOTHING`,
+      [id, tenant, api, jobId, this.#sealed(id, plan), createdAt, createdAt + BATCH_LIFE_MS],
+    );
+  }
+
   /** Only one create call gets true: the first, or else a retry of it. That one decides what becomes of the batch. */
   async takeAnswer(id: string): Promise<boolean> {
     const statement = 'UPDATE batches SET fingerprint = NULL WHERE id = $1 AND fingerprint IS NOT NULL RETURNING 1';
@@ -181,6 +191,17 @@ export class BatchStore {
     const erased = await this.lines.eraseUser(tenant, labels);
     for (const { batchId } of erased) await this.#forgetSender(batchId);
     return erased.reduce((lines, { count }) => lines + count, 0);
+  }
+
+  /** The views of the batches in which any of these users has a line. */
+  async viewsOfUsers<View>(tenant: string, labels: string[]): Promise<View[]> {
+    if (!(await this.hasTables())) return [];
+    const rows = await this.#sql.query<{ view: string }>(
+      `SELECT view FROM batches WHERE tenant = $1 AND view IS NOT NULL AND EXISTS (SELECT FROM batch_lines
+         WHERE batch_id = id AND user_label IN (SELECT json_array_elements_text($2::text::json)))`,
+      [tenant, JSON.stringify(labels)],
+    );
+    return rows.map(({ view }) => JSON.parse(view));
   }
 
   /** A user whom a token or a header names is the user of every line, so none is left to need the id. */

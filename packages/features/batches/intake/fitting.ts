@@ -1,6 +1,6 @@
 /** Makes a batch's holds smaller where its budgets call for that: by a close count, and then by lower output limits. */
 import { gatewayError } from '../../../base/errors.ts';
-import { type Exchange, UnsupportedError } from '../../../dialects/wire.ts';
+import { type CallerRequest, type Exchange, UnsupportedError } from '../../../dialects/wire.ts';
 import { OPERATIONS } from '../../../pipeline/operations/index.ts';
 import { errorOfRefusal } from '../../../pipeline/refusals.ts';
 import { planExchange } from '../../../providers/plan.ts';
@@ -25,10 +25,15 @@ const UNCHANGED = Buffer.alloc(0);
 type Resize = (line: PlannedLine, group: HoldGroup) => Promise<PlannedLine>;
 
 /** Undefined for a line that was erased, or that only the pipeline's stages make fit for its target. */
-function exchangeOf({ endpoint, headers }: Draft, { body }: PlannedLine, { target }: HoldGroup): Exchange | undefined {
+function readAgain(
+  { endpoint, headers }: Draft,
+  { body }: PlannedLine,
+  { target }: HoldGroup,
+): { request: CallerRequest; exchange: Exchange } | undefined {
   if (body.length === 0) return undefined;
   try {
-    return planExchange(OPERATIONS[endpoint].read(body, headers), target);
+    const request = OPERATIONS[endpoint].read(body, headers);
+    return { request, exchange: planExchange(request, target) };
   } catch (error) {
     if (error instanceof UnsupportedError) return undefined;
     throw error;
@@ -37,10 +42,11 @@ function exchangeOf({ endpoint, headers }: Draft, { body }: PlannedLine, { targe
 
 function counting(draft: Draft): Resize {
   return async (line, group) => {
-    const exchange = exchangeOf(draft, line, group);
-    if (exchange === undefined || exchange.ceiling !== undefined) return { ...line, body: UNCHANGED };
-    const storedTokens = Math.max(0, line.inputTokens - exchange.inputTokenBound);
-    const counted = (await countedInput(draft.call.caller.tenant, group.target, exchange)) + storedTokens;
+    const { request, exchange } = readAgain(draft, line, group) ?? {};
+    // A count of the body would leave out what its provider has stored.
+    const isCountable = exchange && exchange.ceiling === undefined && request?.providerState === undefined;
+    if (!isCountable) return { ...line, body: UNCHANGED };
+    const counted = await countedInput(draft.call.caller.tenant, group.target, exchange);
     const inputTokens = Math.min(counted, line.inputTokens);
     return { ...line, inputTokens, held: { ...line.held, inputTokens }, body: UNCHANGED };
   };
@@ -49,7 +55,8 @@ function counting(draft: Draft): Resize {
 function limiting(draft: Draft, { runner }: Planned, outputLimit: number): Resize {
   return async (line, group) => {
     if (!line.isLimitChosen || line.outputLimit <= outputLimit) return { ...line, body: UNCHANGED };
-    const request = runner === 'vendor' ? await exchangeOf(draft, line, group)?.request(outputLimit) : undefined;
+    const request =
+      runner === 'vendor' ? await readAgain(draft, line, group)?.exchange.request(outputLimit) : undefined;
     if (runner === 'vendor' && request === undefined) return { ...line, body: UNCHANGED };
     const held = { ...line.held, outputTokens: outputUnder(line, outputLimit) };
     return { ...line, outputLimit, held, body: request ? onOneLine(request.body) : UNCHANGED };
