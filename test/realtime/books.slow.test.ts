@@ -9,6 +9,7 @@ import { gate, times, until } from '../support/waiting.ts';
 import { type RealtimeCase, RealtimeScene, type Stage, Talk, WHISPER } from './rig.ts';
 
 const NEVER = new Promise<void>(() => {});
+const TELEPHONE = { type: 'audio/pcmu' };
 const SEEDS = Number(process.env.TOLLGATE_TEST_REALTIME_SEEDS ?? 4);
 
 const judged: Json[] = [];
@@ -124,12 +125,43 @@ describe('a cap', () => {
     expect(stage.account.ofType('session.update')).toHaveLength(1);
   });
 
+  test('is not passed by a burst of short turns, each billed as a second', cap(0.03), async (stage) => {
+    const talk = await stage.open();
+    const turn_detection = { type: 'server_vad', silence_duration_ms: 20, create_response: false };
+    await talk.listen({ transcription: { model: WHISPER }, turn_detection });
+    const turn = Buffer.concat([Buffer.alloc(960, 1), Buffer.alloc(960)]);
+    const burst = (turns: number): void =>
+      talk.send('input_audio_buffer.append', { audio: Buffer.alloc(turns * turn.length, turn).toString('base64') });
+    burst(5);
+    await times(5, () => talk.next('conversation.item.input_audio_transcription.completed'), 1);
+    burst(150);
+    await until('the end', () => !talk.isOpen || stage.account.bill.length > 5);
+    expect(stage.account.billedMicros).toBeLessThanOrEqual(30_000);
+    expect(await talk.closed).toEqual([1008, 'budget_exceeded']);
+    await stage.expectVendorsBill();
+  });
+
+  test('is not passed by the transcripts of sound in items', cap(0.02), async (stage) => {
+    stage.account.transcribesItems = true;
+    const talk = await stage.open();
+    await talk.listen({ transcription: { model: WHISPER }, format: TELEPHONE });
+    const write = (seconds: number): void =>
+      talk.write('Listen.', { type: 'input_audio', audio: Buffer.alloc(seconds * 8_000).toString('base64') });
+    write(3);
+    await talk.next('conversation.item.input_audio_transcription.completed');
+    write(80);
+    await until('the end', () => !talk.isOpen || stage.account.bill.length > 1);
+    expect(stage.account.billedMicros).toBeLessThanOrEqual(20_000);
+    expect(await talk.closed).toEqual([1008, 'budget_exceeded']);
+    await stage.expectVendorsBill();
+  });
+
   test('covers telephone sound, pictures, references and stored prompts', {}, async (stage) => {
     stage.account.replyTokens = 1;
     const talk = await stage.open();
     await talk.update({
       max_output_tokens: 1,
-      audio: { input: { format: { type: 'audio/pcmu' }, turn_detection: null } },
+      audio: { input: { format: TELEPHONE, turn_detection: null } },
     });
     talk.sound(100_000, true, 8);
     talk.send('input_audio_buffer.commit');
@@ -301,6 +333,17 @@ describe('a hold ends', () => {
     expect(await stage.client.spentMicros()).toBeLessThan(3 * stage.account.billedMicros);
   });
 
+  test("with an estimate that is within the context, and reads the response's own format", {}, async (stage) => {
+    stage.account.stall = NEVER;
+    const talk = await stage.open();
+    talk.write('Go on. '.repeat(10_000));
+    talk.send('response.create', { response: { max_output_tokens: 100, audio: { output: { format: TELEPHONE } } } });
+    // The mock's 45,600 bytes last 5.7 s at that rate, which would be 114 tokens.
+    await talk.next('response.output_audio.delta');
+    stage.account.sessions[0]?.socket.terminate();
+    expect(await stage.rows()).toMatchObject([{ estimated: true, inputTokens: 32_000, outputTokens: 100 }]);
+  });
+
   const quick = { provider: { timeouts: { betweenTokens: '100ms' } } };
   test('when the vendor falls silent', quick, async (stage) => {
     stage.account.stall = NEVER;
@@ -324,6 +367,43 @@ describe('a hold ends', () => {
     expect(error.message).toBe('Too quiet for project [redacted].');
     await talk.hangUp();
     expect(await stage.rows()).toMatchObject([{ status: 'failed', costMicros: 0 }]);
+  });
+
+  test('with a charge for words that were transcribed, though their turn was never committed', {}, async (stage) => {
+    stage.account.streamsTranscripts = true;
+    const talk = await stage.open();
+    const turn_detection = { type: 'server_vad', create_response: false };
+    await talk.listen({ transcription: { model: WHISPER }, turn_detection });
+    const speak = async (ms: number): Promise<void> => {
+      talk.sound(ms, true);
+      await talk.next('conversation.item.input_audio_transcription.delta');
+    };
+    await speak(2_500);
+    talk.sound(500, false);
+    await talk.next('conversation.item.input_audio_transcription.completed');
+    talk.sound(5_000, false);
+    await speak(5_500);
+    talk.send('input_audio_buffer.clear');
+    await speak(9_000);
+    await talk.hangUp();
+    const rows = (await stage.rows()).map(({ costMicros, status }) => `${costMicros} ${status}`);
+    expect(rows.sort()).toEqual(['1700 unconfirmed', '2550 unconfirmed', '850 ok']);
+  });
+
+  test("only with its response, though an earlier event's error comes first", {}, async (stage) => {
+    const start = gate();
+    stage.account.stallStart = start.opened;
+    const talk = await stage.open();
+    const [vendor] = stage.account.sessions;
+    vendor?.socket.pause();
+    talk.send('response.cancel');
+    talk.send('response.create');
+    await until('the hold', async () => (await stage.client.limit()).held > 0);
+    vendor?.socket.resume();
+    expect((await talk.next('error')).error).toMatchObject({ code: 'response_cancel_not_active', event_id: null });
+    start.open();
+    expect((await talk.next('response.done')).response.status).toBe('completed');
+    expect(await stage.expectVendorsBill()).toMatchObject([{ status: 'ok', step: null }]);
   });
 
   test('when the key is revoked, which ends the session', {}, async (stage) => {
@@ -425,6 +505,7 @@ describe('a session', () => {
     expect((await talk.refusal('response.create', { response: { prompt: { id: 'pmpt_1' } } })).code).toBe('not_found');
     expect((await talk.refusal('transcription_session.update', {})).param).toBe('type');
     expect((await talk.refusal('response.cancel', { note: 'ada@example.com' })).param).toBe('note');
+    expect((await talk.refusal('response.cancel', { event_id: { note: 1 } })).param).toBe('event_id');
     for (const frame of ['[]', '{"type":', '{"type":"response.cancel","type":"response.create"}']) {
       talk.sdk.socket.send(frame);
       expect((await talk.next('error')).error.code).toBe('invalid_request');

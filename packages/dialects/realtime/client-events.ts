@@ -98,6 +98,9 @@ export function checkClientEvent(event: JsonNode): string {
       CLIENT_EVENTS.get(type) ?? event.get('type').expected(`one of ${[...CLIENT_EVENTS.keys()].join(', ')}`);
     const unknown = event.keys().find((key) => key !== 'type' && key !== 'event_id' && !fields.includes(key));
     if (unknown !== undefined) throw new ShapeError(cleanLabel(unknown), `is not a field of ${type}`);
+    const id = event.get('event_id');
+    if ((id.optional()?.string().length ?? 0) > MAX_EVENT_ID_LENGTH)
+      id.expected(`at most ${MAX_EVENT_ID_LENGTH} characters long`);
     if (type === 'session.update') checkSession(event.get('session'));
     if (type === 'response.create') checkResponse(event.get('response'));
     if (type === 'conversation.item.create') checkItem(event.get('item'));

@@ -5,6 +5,10 @@ import { isRecord, type JsonNode } from '../../base/json/node.ts';
 const G711_BYTES_PER_SECOND = 8_000;
 const PCM_SAMPLES_PER_SECOND = 24_000;
 const PCM_BYTES_PER_SAMPLE = 2;
+/** The recordings show this default. Semantic detection has no such setting, and is taken to wait at least as long. */
+const DEFAULT_SILENCE_MS = 200;
+/** OpenAI's detector listens in steps of 32 ms. */
+const SHORTEST_SPEECH_MS = 20;
 
 /** Where one shape keeps the settings for the caller's sound. */
 export interface Input {
@@ -36,7 +40,7 @@ export function inputOf(session: JsonNode): Input {
   return { turns: named('turns'), transcription: named('transcription') };
 }
 
-export function isBetaShape(session: JsonNode): boolean {
+function isBetaShape(session: JsonNode): boolean {
   return !session.get('audio').present && session.get('turn_detection').value !== undefined;
 }
 
@@ -82,9 +86,20 @@ export function quietingUpdate(session: JsonNode, mayTranscribe: boolean): Recor
   return { type: 'session.update', session: settings };
 }
 
-export function bytesPerSecondOf(session: JsonNode, side: 'input' | 'output'): number {
-  const format = session.get('audio').get(side).get('format');
-  const type = format.get('type').asString() ?? session.get(`${side}_audio_format`).asString();
+/** The most turns that the vendor can find in one second of sound. Each has some speech, and the silence that ends it. */
+export function turnsPerSecondOf(session: JsonNode): number {
+  const { turns } = inputOf(session);
+  if (!turns.present) return 0;
+  const silenceMs = Math.max(turns.get('silence_duration_ms').asNumber() ?? DEFAULT_SILENCE_MS, 0);
+  return 1_000 / (SHORTEST_SPEECH_MS + silenceMs);
+}
+
+/** A response's own `options` replace those of the session. */
+export function bytesPerSecondOf(session: JsonNode, side: 'input' | 'output', options?: JsonNode): number {
+  const formatIn = (settings: JsonNode): JsonNode =>
+    settings.get('audio').get(side).get('format').optional() ?? settings.get(`${side}_audio_format`);
+  const format = (options && formatIn(options).optional()) ?? formatIn(session);
+  const type = format.asString() ?? format.get('type').asString();
   if (type !== 'audio/pcm' && type !== 'pcm16') return G711_BYTES_PER_SECOND;
   return Math.max(format.get('rate').asNumber() ?? PCM_SAMPLES_PER_SECOND, 1) * PCM_BYTES_PER_SAMPLE;
 }

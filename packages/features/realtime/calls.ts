@@ -4,6 +4,7 @@ import type { JsonNode } from '../../base/json/node.ts';
 import { type Fields, nodeOf } from '../../dialects/realtime/client-events.ts';
 import type { Handler, Incoming, ModelCall } from '../../pipeline/call.ts';
 import type { Caller } from '../../pipeline/callers/caller.ts';
+import { Cancellation } from '../../pipeline/cancellation.ts';
 import { type Operation, taskOperation } from '../../pipeline/operations/operation.ts';
 import { newOutcome, type Outcome } from '../../pipeline/outcome.ts';
 import { errorAnswer } from '../../pipeline/refusals.ts';
@@ -63,6 +64,8 @@ export class SessionCalls {
   readonly #request: SocketRequest;
   readonly #alias: string;
   readonly #target: Target;
+  /** Each call has its own, since listeners on the socket's would stay for the whole session. */
+  readonly #cancellations = new Set<Cancellation>();
   #notes: Record<string, string> = {};
 
   constructor(context: CallContext, request: SocketRequest, alias: string, target: Target) {
@@ -70,11 +73,17 @@ export class SessionCalls {
     this.#request = request;
     this.#alias = alias;
     this.#target = target;
+    request.cancellation.onCancel(() => {
+      for (const cancellation of this.#cancellations) cancellation.cancel();
+    });
   }
 
   /** `serve` gives the answer that a data policy may keep. Never rejects. */
   async run(caller: Caller, event: Fields, serve: (checked: Checked) => Promise<string>): Promise<Outcome> {
-    const { headers, cancellation } = this.#request;
+    const { headers } = this.#request;
+    const cancellation = new Cancellation();
+    if (this.#request.cancellation.isCancelled) cancellation.cancel();
+    this.#cancellations.add(cancellation);
     const answer: Handler = async (call) => {
       const passed = checked(call, this.#target);
       return newOutcome(call.meter, { body: await serve(passed) }, [], { target: passed.target });
@@ -82,6 +91,7 @@ export class SessionCalls {
     const body = Buffer.from(JSON.stringify({ ...event, model: this.#alias }));
     const incoming = { requestId: newRequestId(), caller, headers, cancellation, body };
     const outcome = await handleCall(this.#context, incoming, answer);
+    this.#cancellations.delete(cancellation);
     this.note(outcome);
     return outcome;
   }

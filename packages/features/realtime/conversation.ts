@@ -55,16 +55,16 @@ export class Conversation {
     return this.heard(seconds * SPOKEN_FACTOR);
   }
 
-  /** Sound that the vendor has not committed yet may become an item for each half second. */
-  uncommitted(seconds: number): Tokens {
-    const items = Math.ceil(seconds * 2);
+  /** Sound that the vendor has not committed yet may become an item for each turn that fits in it. */
+  uncommitted(seconds: number, turnsPerSecond: number): Tokens {
+    const items = Math.ceil(seconds * turnsPerSecond);
     const framing = { text: ITEM_FRAMING.text * items, audio: ITEM_FRAMING.audio * items, image: 0 };
     return sumOf(this.heard(seconds), framing);
   }
 
-  /** What stands before the conversation. A response's own `options` replace those of the session. */
+  /** What stands before the conversation. A vendor may add a response's own `options` to those of the session. */
   preamble(session: JsonNode, options: JsonNode): Tokens {
-    const sizeOf = (name: string): number => bytesOf((options.get(name).optional() ?? session.get(name)).value);
+    const sizeOf = (name: string): number => bytesOf(options.get(name).value) + bytesOf(session.get(name).value);
     const fixed = this.#target.profile.preambleTokens ?? PREAMBLE_TOKENS;
     return { ...NO_TOKENS, text: fixed + sizeOf('instructions') + sizeOf('tools') };
   }

@@ -21,12 +21,19 @@ interface Speech {
 export class InputAudio {
   /** How much has been sent to the vendor. */
   sentMs = 0;
+  /** The sound that has come in items, and so past the buffer. */
+  itemSeconds = 0;
   #startMs = 0;
   #speech: Speech | undefined;
 
   /** What the vendor may yet commit, by itself or when it is told to. */
   get uncommittedSeconds(): number {
     return Math.max(this.sentMs - this.#startMs, 0) / 1_000;
+  }
+
+  /** The uncommitted sound, without the silence before its speech. */
+  get turnSeconds(): number {
+    return Math.max(this.sentMs - (this.#speech?.startMs ?? this.#startMs), 0) / 1_000;
   }
 
   get canCommit(): boolean {

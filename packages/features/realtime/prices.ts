@@ -23,7 +23,7 @@ export interface Bound {
 }
 
 /** The vendor drops what does not fit the context, so at worst it keeps the dearest tokens. */
-function withinContext({ input, hasUnseenInput }: Bound, { profile }: Target): Tokens {
+export function withinContext({ input, hasUnseenInput }: Bound, { profile }: Target): Tokens {
   const context = profile.contextTokens ?? (hasUnseenInput ? DEFAULT_CONTEXT_TOKENS : MAX_TOKENS);
   const audio = Math.min(Math.ceil(input.audio), context);
   const image = Math.min(input.image, context - audio);

@@ -6,7 +6,7 @@ import { tokensOfText } from '../../dialects/shared/token-estimate.ts';
 import { logUnavailable } from '../../pipeline/refusals.ts';
 import { type Booking, labelOf } from './booking.ts';
 import { deferred, type SessionParts } from './parts.ts';
-import { type Bound, priceResponse } from './prices.ts';
+import { type Bound, priceResponse, withinContext } from './prices.ts';
 
 const AUDIO_DELTAS = new Set(['response.output_audio.delta', 'response.audio.delta']);
 
@@ -21,6 +21,8 @@ export interface ResponsePlan {
   isInBand: boolean;
   /** It reads the session's conversation, and no input of its own. */
   readsConversation: boolean;
+  /** The rate of its speech, in the format that it asked for. */
+  bytesPerSecond: number;
 }
 
 /** One response, from its hold to its settlement. */
@@ -62,7 +64,7 @@ export class RunningResponse {
     if (!AUDIO_DELTAS.has(type)) this.#textTokens += tokensOfText(delta);
     else {
       this.#firstSoundAt ??= performance.now();
-      this.spokenSeconds += secondsOf(delta, this.#parts.settings.bytesPerSecond('output'));
+      this.spokenSeconds += secondsOf(delta, this.plan.bytesPerSecond);
     }
   }
 
@@ -97,7 +99,9 @@ export class RunningResponse {
   }
 
   get #shown(): Tokens {
-    return { ...this.#parts.conversation.spoken(this.spokenSeconds), text: this.#textTokens };
+    const { outputLimit } = this.booking.hold;
+    const audio = Math.min(this.#parts.conversation.spoken(this.spokenSeconds).audio, outputLimit);
+    return { ...NO_TOKENS, audio, text: Math.min(this.#textTokens, outputLimit - audio) };
   }
 
   get #hasShownOutput(): boolean {
@@ -105,9 +109,10 @@ export class RunningResponse {
   }
 
   #used(reported: ResponseUsage | undefined): MeteredUsage {
-    const { input } = this.plan.bound;
+    const { target } = this.booking.order;
+    const input = withinContext({ ...this.plan.bound, hasUnseenInput: false }, target);
     const likely = { input, cached: NO_TOKENS, output: this.#shown };
-    return priceResponse(reported ?? likely, this.booking.order.target, reported === undefined);
+    return priceResponse(reported ?? likely, target, reported === undefined);
   }
 
   async #endingOf(response: JsonNode | undefined): Promise<Ending> {

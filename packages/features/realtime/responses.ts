@@ -2,7 +2,7 @@ import { type CallError, gatewayError } from '../../base/errors.ts';
 import type { JsonNode } from '../../base/json/node.ts';
 import { type Fields, nodeOf } from '../../dialects/realtime/client-events.ts';
 import { writeServerEvent } from '../../dialects/realtime/server-events.ts';
-import { hasUnseenInput, isBetaShape, outputLimitOf, speaks } from '../../dialects/realtime/settings.ts';
+import { hasUnseenInput, outputLimitOf, speaks } from '../../dialects/realtime/settings.ts';
 import { NO_TOKENS, sumOf, type Tokens } from '../../dialects/realtime/usage.ts';
 import type { Caller } from '../../pipeline/callers/caller.ts';
 import { CancelledError } from '../../pipeline/cancellation.ts';
@@ -26,6 +26,12 @@ interface Entry {
   response: RunningResponse;
   /** Resolves when the response is settled, and its call has ended. */
   finished: Promise<unknown>;
+}
+
+/** The beta's types in the SDK call the limit `max_response_output_tokens`, which OpenAI refuses in a response. */
+function limited(event: JsonNode, outputLimit: number): Fields {
+  const forced = { model: undefined, max_response_output_tokens: undefined, max_output_tokens: outputLimit };
+  return { ...(event.value as Fields), response: { ...(event.get('response').value as Fields), ...forced } };
 }
 
 /** The responses of one session. Each is held for before the vendor hears of it. */
@@ -57,6 +63,13 @@ export class Responses {
       throw gatewayError('overloaded', `A session may run ${MAX_RUNNING_RESPONSES} responses at once.`);
     const caller = await socket.caller();
     const place = socket.admit();
+    // The event stays in memory until its response has ended.
+    const bytes = Buffer.byteLength(JSON.stringify(event));
+    const full = socket.grow(bytes);
+    if (full !== undefined) {
+      place.release();
+      throw full;
+    }
     const started = deferred<CallError | undefined>();
     const finished: Promise<void> = calls
       .run(caller, event, (checked) =>
@@ -67,6 +80,7 @@ export class Responses {
         ),
       )
       .then(({ answer }) => {
+        socket.shrink(bytes);
         place.release();
         started.resolve('error' in answer ? answer.error : undefined);
       });
@@ -128,7 +142,7 @@ export class Responses {
     }
     const response = new RunningResponse(this.#parts, plan, booking);
     this.#starting = { response, finished: finished() };
-    const reply = await vendor.ask(this.#limited(event, booking.hold.outputLimit), ofType('response.created'));
+    const reply = await vendor.ask(limited(event, booking.hold.outputLimit), ofType('response.created'));
     this.#starting = undefined;
     if (reply.answer === undefined) response.end(undefined);
     if (reply.refusal !== undefined) {
@@ -140,14 +154,6 @@ export class Responses {
     const answer = await response.settle();
     if (answer !== undefined) return JSON.stringify(answer.value);
     throw gatewayError('provider_stream_failed', `The provider "${target.providerName}" did not finish a response.`);
-  }
-
-  #limited(event: JsonNode, outputLimit: number): Fields {
-    const options = event.get('response');
-    const isBeta = isBetaShape(this.#parts.settings.session) && !options.get('max_output_tokens').present;
-    const others = { model: undefined, max_output_tokens: undefined, max_response_output_tokens: undefined };
-    const limit = { [isBeta ? 'max_response_output_tokens' : 'max_output_tokens']: outputLimit };
-    return { ...(event.value as Fields), response: { ...(options.value as Fields), ...others, ...limit } };
   }
 
   #plan(options: JsonNode, caller: Caller, target: Target): ResponsePlan {
@@ -168,7 +174,7 @@ export class Responses {
       outputTokens,
       speaks: speaks(options) ?? speaks(session) ?? true,
     };
-    return { bound, isInBand, readsConversation };
+    return { bound, isInBand, readsConversation, bytesPerSecond: settings.bytesPerSecond('output', options) };
   }
 
   /** Before it begins the response, the vendor may commit more sound, and finish the response that is running. */
@@ -177,7 +183,8 @@ export class Responses {
     const running = this.inBand;
     const kind = running?.plan.bound.speaks ? 'audio' : 'text';
     const unfinished = { ...NO_TOKENS, [kind]: running?.booking.hold.outputLimit ?? 0 };
-    const whole = sumOf(conversation.tokens, conversation.uncommitted(audio.uncommittedSeconds), unfinished);
+    const uncommitted = conversation.uncommitted(audio.uncommittedSeconds, settings.turnsPerSecond);
+    const whole = sumOf(conversation.tokens, uncommitted, unfinished);
     if (!items.present) return whole;
     const add = (sum: Tokens, item: JsonNode): Tokens =>
       sumOf(sum, conversation.item(item, settings.bytesPerSecond('input'), whole));

@@ -67,6 +67,9 @@ export class Session implements Listener {
       case 'conversation.item.input_audio_transcription.completed':
         this.#transcripts.ended(event);
         break;
+      case 'conversation.item.input_audio_transcription.delta':
+        this.#transcripts.sawWords(event);
+        break;
       case 'response.created':
         this.#responses.created(event);
         break;
@@ -81,6 +84,7 @@ export class Session implements Listener {
         this.#committed(event);
         break;
       case 'input_audio_buffer.cleared':
+        this.#transcripts.dropTurn();
         audio.cleared();
         break;
       default:
@@ -181,7 +185,7 @@ export class Session implements Listener {
         if (this.#state === 'open') return this.#responses.start(fields);
         throw gatewayError('overloaded', 'This session is about to be closed. Open a new one.');
       default:
-        return vendor.send(fields);
+        return vendor.forward(fields);
     }
   }
 
@@ -189,20 +193,30 @@ export class Session implements Listener {
     await this.#parts.calls.check(await this.#parts.socket.caller(), fields, serve);
   }
 
-  #addItem({ event }: Checked): Promise<void> {
-    const { conversation, settings, vendor } = this.#parts;
-    conversation.add(conversation.item(event.get('item'), settings.bytesPerSecond('input')));
-    return vendor.send(event.value);
+  async #addItem({ event }: Checked): Promise<void> {
+    const { conversation, settings, vendor, audio } = this.#parts;
+    const item = event.get('item');
+    const bytesPerSecond = settings.bytesPerSecond('input');
+    const parts = this.#transcripts.isOn ? item.get('content').asArray() : [];
+    const sounds = parts.flatMap((part) => part.get('audio').asString() ?? []);
+    for (const sound of sounds) audio.itemSeconds += Math.ceil(secondsOf(sound, bytesPerSecond));
+    if (sounds.length > 0 && !(await this.#cover(0))) return;
+    conversation.add(conversation.item(item, bytesPerSecond));
+    await vendor.forward(event.value as Fields);
   }
 
   /** Sound that cannot be paid for ends the session, since dropping a part of it would garble the rest. */
+  async #cover(moreSeconds: number): Promise<boolean> {
+    await this.#transcripts.cover(moreSeconds).catch((thrown) => this.#end(this.#errorOf(thrown)));
+    return this.#state !== 'ended';
+  }
+
   async #append(event: JsonNode): Promise<void> {
     const { settings, audio, vendor } = this.#parts;
     const seconds = secondsOf(event.get('audio').string(), settings.bytesPerSecond('input'));
-    await this.#transcripts.cover(seconds).catch((thrown) => this.#end(this.#errorOf(thrown)));
-    if (this.#state === 'ended') return;
+    if (!(await this.#cover(seconds))) return;
     audio.sentMs += seconds * 1_000;
-    await vendor.send(event.value);
+    await vendor.forward(event.value as Fields);
     if (this.#state === 'open') await this.#turns.promptIfIdle();
   }
 

@@ -8,6 +8,7 @@ import {
   type SelfStart,
   selfStartOf,
   setSelfStart,
+  turnsPerSecondOf,
 } from '../../dialects/realtime/settings.ts';
 
 /** What the vendor has confirmed of a session's settings, and what the caller believes of them. */
@@ -23,8 +24,12 @@ export class Settings {
     return inputOf(this.session).turns.get('interrupt_response').value !== false;
   }
 
-  bytesPerSecond(side: 'input' | 'output'): number {
-    return bytesPerSecondOf(this.session, side);
+  get turnsPerSecond(): number {
+    return turnsPerSecondOf(this.session);
+  }
+
+  bytesPerSecond(side: 'input' | 'output', options?: JsonNode): number {
+    return bytesPerSecondOf(this.session, side, options);
   }
 
   /** The caller takes the vendor's defaults as its own. */

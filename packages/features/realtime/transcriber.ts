@@ -6,6 +6,7 @@ import { transcriptUsageOf } from '../../dialects/realtime/usage.ts';
 import type { Caller } from '../../pipeline/callers/caller.ts';
 import { ceilingDemand } from '../../pipeline/meter/demand.ts';
 import { boundedUsage } from '../../pipeline/meter/price.ts';
+import { checkAllowed } from '../../pipeline/resolve/routes.ts';
 import type { TaskCall, TaskUse } from '../../pricing/price-sheet.ts';
 import type { Quantities } from '../../pricing/quantities.ts';
 import { Booking, labelOf, type Order } from './booking.ts';
@@ -19,8 +20,8 @@ const SPARE_SECONDS = 20;
 const GROWTH_FACTOR = 1.25;
 /** A cover that is this many times too large, as after a long silence, is replaced. */
 const MAX_EXCESS_FACTOR = 4;
-/** A begun second is billed whole, which at most doubles a turn of half a second or more. */
-const ROUNDING_FACTOR = 2;
+/** A begun second is billed whole, which at most doubles a turn of half a second or more. A shorter one costs a second. */
+const MIN_ROUNDING_FACTOR = 2;
 /** A refusal ends the session, so sound waits at least this long for other calls' holds to end. */
 const MIN_WAIT_FOR_ROOM_MS = 5_000;
 const FRAMING_TOKENS = 16;
@@ -67,6 +68,8 @@ export class Transcriber {
   readonly #unfinished: Unfinished;
   #caller: Caller;
   #cover: Cover | undefined;
+  /** The key's list of models may change, so it is read again before each turn's sound. */
+  #isChecked = false;
 
   constructor(parts: SessionParts, unfinished: Unfinished, model: TranscriptionModel, promptBytes: number) {
     this.#parts = parts;
@@ -76,15 +79,17 @@ export class Transcriber {
     this.#caller = parts.opening.incoming.caller;
   }
 
-  /** Makes sure that money is held for this much uncommitted sound. Throws `CallError`. */
+  /** Makes sure that money is held for this much uncommitted sound, and for the sound in items. Throws `CallError`. */
   async cover(uncommittedSeconds: number): Promise<void> {
-    if (uncommittedSeconds === 0) return;
-    const needed = Math.ceil(uncommittedSeconds * ROUNDING_FACTOR) + 1;
+    const { settings, audio } = this.#parts;
+    if (uncommittedSeconds + audio.itemSeconds === 0) return;
+    if (!this.#isChecked) await this.#checkCaller();
+    const roundingFactor = Math.max(settings.turnsPerSecond, MIN_ROUNDING_FACTOR);
+    const needed = Math.ceil(uncommittedSeconds * roundingFactor) + 1 + audio.itemSeconds;
     const seconds = Math.ceil(needed * GROWTH_FACTOR) + SPARE_SECONDS;
     const old = this.#cover;
     const isEnough = old !== undefined && old.takenSeconds + needed <= old.seconds;
     if (isEnough && old.seconds <= seconds * MAX_EXCESS_FACTOR) return;
-    this.#caller = await this.#parts.socket.caller();
     const order = this.#order(seconds, seconds);
     const waitMs = Math.max(order.call.patience?.maxWaitMs ?? 0, MIN_WAIT_FOR_ROOM_MS);
     const booking = await (isEnough ? Booking.tryReserve(order) : Booking.reserve(order, waitMs));
@@ -110,6 +115,7 @@ export class Transcriber {
   /** Moves a committed turn from the cover to a hold of its own, which gives it a row of its own. */
   committed(seconds: number, ended: Promise<Transcript>): void {
     const cover = this.#cover;
+    this.#isChecked = false;
     const wholeSeconds = Math.max(Math.ceil(seconds), 1);
     const reserved = Booking.tryReserve(this.#order(wholeSeconds, 1));
     const settled = Promise.all([reserved, ended]).then(([booking, transcript]) => {
@@ -129,6 +135,12 @@ export class Transcriber {
 
   chargeUnheld(transcript: Transcript): Promise<void> {
     return this.#settle(Booking.unheld(this.#order(transcript.seconds, 1)), [transcript]);
+  }
+
+  async #checkCaller(): Promise<void> {
+    this.#caller = await this.#parts.socket.caller();
+    checkAllowed(this.#parts.opening.routes, this.#caller, this.model.alias);
+    this.#isChecked = true;
   }
 
   #quantities(seconds: number, turns: number): Quantities {

@@ -22,6 +22,10 @@ export class Transcripts {
   #active: Transcriber | undefined;
   /** The latest to have been active. */
   #latest: Transcriber | undefined;
+  /** The uncommitted turn whose words have begun to come. */
+  #streamingId: string | undefined;
+  /** The latest such turn to have been charged, whose late events cost nothing more. */
+  #droppedId: string | undefined;
 
   constructor(parts: SessionParts) {
     this.#parts = parts;
@@ -59,6 +63,7 @@ export class Transcripts {
   /** `session` is the vendor's echo. `prepared` is there if that answers an update of the caller's. */
   confirm(session: JsonNode, prepared = this.#active): void {
     const next = inputOf(session).transcription.value === null ? undefined : prepared;
+    if (next?.model.target !== this.#active?.model.target) this.dropTurn();
     for (const other of [this.#active, prepared]) if (other !== next) other?.uncover();
     this.#active = next;
     this.#latest = next ?? this.#latest;
@@ -80,7 +85,24 @@ export class Transcripts {
     await this.#active?.cover(this.#parts.audio.uncommittedSeconds + moreSeconds);
   }
 
+  /** Some models send a turn's words while it is being spoken. */
+  sawWords(event: JsonNode): void {
+    const itemId = event.get('item_id').asString() ?? '';
+    if (!this.#awaited.has(itemId) && itemId !== this.#droppedId) this.#streamingId = itemId;
+  }
+
+  /** The uncommitted sound will get no report. If the vendor has begun to transcribe it, it is charged by its length. */
+  dropTurn(): void {
+    const itemId = this.#streamingId;
+    if (itemId === undefined) return;
+    this.#streamingId = undefined;
+    this.#droppedId = itemId;
+    const seconds = this.#parts.audio.turnSeconds;
+    this.#latest?.committed(seconds, Promise.resolve({ itemId, seconds }));
+  }
+
   committed({ itemId, seconds }: Commit): void {
+    this.#streamingId = undefined;
     if (this.#active === undefined) return;
     const ended = deferred<Transcript>();
     const end: End = (result) => {
@@ -98,20 +120,23 @@ export class Transcripts {
     const itemId = event.get('item_id').asString() ?? '';
     const end = this.#awaited.get(itemId);
     this.#awaited.delete(itemId);
+    if (itemId === this.#streamingId) this.#streamingId = undefined;
     if (end !== undefined) end({ event, errorCode });
-    else if (errorCode !== undefined) return;
+    else if (errorCode !== undefined || itemId === this.#droppedId) return;
     else if (this.#latest === undefined) this.#parts.vendor.drop('transcribes unasked, with a model that has no price');
     else this.#unfinished.add(this.#latest.chargeUnheld({ itemId, seconds: 1, event }));
   }
 
   /** The vendor will say no more. */
   lose(): void {
+    this.dropTurn();
     for (const end of this.#awaited.values()) end({});
     this.#awaited.clear();
   }
 
   /** Call it when no more sound can be committed. Resolves when every transcript has been settled. */
   close(): Promise<void> {
+    this.dropTurn();
     this.#active?.uncover();
     return this.#unfinished.finished();
   }

@@ -70,10 +70,18 @@ export class Updates {
     const session = event.get('session');
     const pending = this.#pending;
     this.#pending = undefined;
+    if (pending === undefined && this.#changesTranscriber(session))
+      return void this.#parts.vendor.drop('changed to a transcription model that no money is held for');
     const { asked, transcriber } = (pending !== 'own' && pending) || {};
     this.#parts.settings.confirm(session, asked);
     this.#transcripts.confirm(session, transcriber);
     if (pending !== 'own') this.#show(event);
+  }
+
+  /** A vendor may yet apply an update that it seemed to have refused. */
+  #changesTranscriber(session: JsonNode): boolean {
+    const modelOf = (settings: JsonNode): unknown => inputOf(settings).transcription.get('model').value;
+    return modelOf(session) !== undefined && modelOf(session) !== modelOf(this.#parts.settings.session);
   }
 
   #isQuiet(): boolean {

@@ -14,6 +14,8 @@ const MAX_EARLY_EVENTS = 32;
 const MAX_UNSENT_BYTES = 256 * 1024;
 /** Starts the id of an event whose error is of no use to the caller. */
 const UNHEEDED = 'unheeded_';
+/** Starts the id that is lent to a caller's event which has none. */
+const LENT = 'lent_';
 
 export interface Received {
   event: JsonNode;
@@ -80,19 +82,14 @@ export class VendorSocket {
     if (this.#loss !== undefined) listener.onLoss(this.#loss);
   }
 
-  /** Waits while the vendor is behind with its reading. */
-  async send(event: unknown): Promise<void> {
-    if (this.isLost) return;
-    const frame = JSON.stringify(event);
-    if (this.#socket.bufferedAmount + frame.length <= MAX_UNSENT_BYTES) return this.#socket.send(frame);
-    const timer = setTimeout(() => this.drop('stopped reading'), this.target.provider.timeouts.betweenTokens);
-    await new Promise((sent) => this.#socket.send(frame, sent));
-    clearTimeout(timer);
+  /** Sends a caller's event, with an id so that its error is not taken for the answer to a later question. */
+  forward(event: Fields): Promise<void> {
+    return this.#send({ ...event, event_id: event.event_id || LENT + newEventId() });
   }
 
   /** Sends an event of the gateway's own, whose failure would change nothing. */
   tell(event: Fields): void {
-    void this.send({ ...event, event_id: UNHEEDED + newEventId() });
+    void this.#send({ ...event, event_id: UNHEEDED + newEventId() });
   }
 
   /** The listener gets the answer too, before this resolves. */
@@ -100,7 +97,7 @@ export class VendorSocket {
     if (this.#loss !== undefined) return Promise.resolve({ loss: this.#loss });
     const eventId = newEventId();
     const reply = this.#await(eventId, isAnswer);
-    void this.send({ ...event, event_id: eventId });
+    void this.#send({ ...event, event_id: eventId });
     return reply;
   }
 
@@ -123,13 +120,27 @@ export class VendorSocket {
     this.#lose(why);
   }
 
-  /** It waits longer while the caller is behind, since what is awaited may have come and not been read. */
   dropAfter(ms: number, why: string): NodeJS.Timeout {
+    return this.#after(ms, () => this.drop(why));
+  }
+
+  /** It waits longer while the caller is behind, since what is awaited may have come and not been read. */
+  #after(ms: number, giveUp: () => void): NodeJS.Timeout {
     const timer: NodeJS.Timeout = setTimeout(
-      () => (this.#socket.isPaused && !this.isLost ? timer.refresh() : this.drop(why)),
+      () => (this.#socket.isPaused && !this.isLost ? timer.refresh() : giveUp()),
       ms,
     );
     return timer;
+  }
+
+  /** Waits while the vendor is behind with its reading. */
+  async #send(event: Fields): Promise<void> {
+    if (this.isLost) return;
+    const frame = JSON.stringify(event);
+    if (this.#socket.bufferedAmount + frame.length <= MAX_UNSENT_BYTES) return this.#socket.send(frame);
+    const timer = this.dropAfter(this.target.provider.timeouts.betweenTokens, 'stopped reading');
+    await new Promise((sent) => this.#socket.send(frame, sent));
+    clearTimeout(timer);
   }
 
   #lose(why: string): void {
@@ -176,12 +187,13 @@ export class VendorSocket {
     const named = event.get('error').get('event_id').asString();
     const question = this.#question;
     if (named?.startsWith(UNHEEDED)) return;
+    if (named?.startsWith(LENT)) (event.get('error').value as Fields).event_id = null;
     if (question !== undefined && named === question.eventId) this.#reply({ refusal: event });
     else if (question === undefined || named !== undefined || question.unnamedError) this.#pass(received);
     else {
       question.unnamedError = received;
       clearTimeout(question.timer);
-      question.timer = setTimeout(() => this.#reply({ refusal: event }), UNNAMED_ERROR_WAIT_MS);
+      question.timer = this.#after(UNNAMED_ERROR_WAIT_MS, () => this.#reply({ refusal: event }));
     }
   }
 

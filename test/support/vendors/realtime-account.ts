@@ -44,6 +44,8 @@ export class RealtimeAccount {
   stall: Promise<void> | undefined;
   /** The same for a transcript, before it is finished. */
   stallTranscripts: Promise<void> | undefined;
+  /** While this is pending, a response that was asked for does not begin. */
+  stallStart: Promise<void> | undefined;
   handshakeError: { status: number; message: string } | undefined;
   /** The next response begins, and then fails with this. */
   nextFailure: Json;
@@ -53,6 +55,10 @@ export class RealtimeAccount {
   ignoresCreateResponse = false;
   /** As a compatible server might, it puts turn detection back to its default at an update that does not name it. */
   forgetsTurnDetection = false;
+  /** It sends the words of a turn before the turn has ended, as gpt-realtime-whisper does in the recordings. */
+  streamsTranscripts = false;
+  /** It also transcribes sound that comes in an item, which OpenAI neither promises nor rules out. */
+  transcribesItems = false;
   /** Serves a connection in place of a session. */
   script: ((socket: WebSocket) => void) | undefined;
 

@@ -63,7 +63,7 @@ function turnsOf(asked: Json): Json {
 
 /** What a session and one response share. */
 function withOptions(settings: RealtimeSettings, options: Json, isBeta: boolean): RealtimeSettings {
-  const limit = options[isBeta ? 'max_response_output_tokens' : 'max_output_tokens'] ?? settings.limit;
+  const limit = options.max_response_output_tokens ?? options.max_output_tokens ?? settings.limit;
   insist(limit === 'inf' || (limit >= 1 && limit <= 4_096), 'invalid_value', 'The output limit must be 1 to 4096.');
   const speaks = options[isBeta ? 'modalities' : 'output_modalities']?.includes('audio') ?? settings.speaks;
   const { instructions = settings.instructions, tools = settings.tools, prompt = settings.prompt } = options;
@@ -71,21 +71,20 @@ function withOptions(settings: RealtimeSettings, options: Json, isBeta: boolean)
 }
 
 function optionNames(isBeta: boolean): string {
-  const own = isBeta
-    ? 'modalities max_response_output_tokens voice'
-    : 'output_modalities max_output_tokens audio prompt';
+  const own = isBeta ? 'modalities voice' : 'output_modalities audio prompt reasoning parallel_tool_calls';
   return `instructions tools tool_choice ${own}`;
 }
 
+/** The beta's types in the SDK give a response `max_response_output_tokens`, which OpenAI takes only for a session. */
 export function forResponse(settings: RealtimeSettings, options: Json, isBeta: boolean): RealtimeSettings {
-  knowsOnly(options, 'response', `${optionNames(isBeta)} conversation input metadata`);
+  knowsOnly(options, 'response', `${optionNames(isBeta)} max_output_tokens conversation input metadata`);
   return withOptions(settings, options, isBeta);
 }
 
 export function updated(settings: RealtimeSettings, session: Json, isBeta: boolean): RealtimeSettings {
   const own = isBeta
-    ? 'turn_detection input_audio_transcription input_audio_format'
-    : 'type truncation tracing include';
+    ? 'max_response_output_tokens turn_detection input_audio_transcription input_audio_format'
+    : 'max_output_tokens type truncation tracing include';
   knowsOnly(session, 'session', `${optionNames(isBeta)} model ${own}`);
   insist(isBeta || session.type, 'missing_required_parameter', "Missing required parameter: 'session.type'.");
   const input = session.audio?.input ?? {};

@@ -119,12 +119,13 @@ export class RealtimeSession {
         this.#speech = undefined;
         return void this.#send('input_audio_buffer.cleared');
       case 'conversation.item.create':
-        return void this.#add({ id: newId('item'), ...event.item }, this.#sizeOf(event.item));
+        return void this.#create({ id: newId('item'), ...event.item });
       case 'conversation.item.delete':
         insist(this.#items.delete(event.item_id), 'item_delete_invalid_item_id', 'There is no such item.');
         this.#cached = NOTHING;
         return void this.#send('conversation.item.deleted', { item_id: event.item_id });
       case 'response.create':
+        if (this.#account.stallStart) return void this.#account.stallStart.then(() => this.#respond({}));
         return void this.#respond(event.response ?? {});
       case 'response.cancel': {
         const response = event.response_id
@@ -167,6 +168,8 @@ export class RealtimeSession {
       const audio_start_ms = Math.max(fromMs - (turns.prefix_padding_ms ?? 0), this.#bufferFromMs);
       this.#speech = { id: newId('item'), fromMs: audio_start_ms, lastMs: this.#nowMs };
       this.#send('input_audio_buffer.speech_started', { audio_start_ms, item_id: this.#speech.id });
+      if (this.#account.streamsTranscripts)
+        this.#send('conversation.item.input_audio_transcription.delta', { item_id: this.#speech.id, delta: 'Hel' });
       if (turns.interrupt_response) this.#inBand?.end('cancelled', 'turn_detected');
       this.#idleFromMs = undefined;
     } else if (speech && this.#nowMs - speech.lastMs >= (turns.silence_duration_ms ?? SEMANTIC_SILENCE_MS)) {
@@ -216,6 +219,14 @@ export class RealtimeSession {
       return part.audio ? soundOf(Buffer.from(part.audio, 'base64').length / this.#bytesPerMs) : textOf(part.text);
     });
     return sum([...parts, textOf(item.output ?? item.arguments), { ...NOTHING, text: FRAMING_TOKENS }]);
+  }
+
+  #create(item: Json): void {
+    const { transcription } = this.#settings;
+    const audio = item.content?.find((part: Json) => part.audio)?.audio;
+    this.#add(item, this.#sizeOf(item));
+    if (audio && transcription && this.#account.transcribesItems)
+      void this.#transcribe(item.id, transcription.model, Buffer.from(audio, 'base64').length / this.#bytesPerMs);
   }
 
   #add(item: Json, size: Size): void {
