@@ -1,10 +1,13 @@
 import { createServer, type ServerResponse } from 'node:http';
 import { json } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { PROVIDER_KEY } from '../support/cases.ts';
 import type { Json } from '../support/json.ts';
 import { listen } from '../support/mock-provider.ts';
+import { PYTHON, PYTHON_TIMEOUT_MS, runPython } from '../support/python.ts';
 import { seededRandom } from '../support/split.ts';
+import { lacks } from '../support/tiers.ts';
 import { gate, times, until } from '../support/waiting.ts';
 import { type RealtimeCase, RealtimeScene, type Stage, Talk, WHISPER } from './rig.ts';
 
@@ -76,7 +79,10 @@ describe('a cap', () => {
   for (let seed = 1; seed <= SEEDS; seed++) {
     const random = seededRandom(seed * 7_919_993);
     const micros = 60_000 + Math.round(random() * 120_000);
-    test(`is never passed by sessions with turn detection (seed ${seed})`, cap(micros / 1e6), async (stage) => {
+    const stageOf = scene.add(cap(micros / 1e6));
+    // Near its cap, a session may wait for room for some seconds, which the other seeds can use.
+    it.concurrent(`is never passed by sessions with turn detection (seed ${seed})`, async () => {
+      const stage = stageOf();
       const { account } = stage;
       account.replyTokens = [40, 150, 5_000][seed % 3] as number;
       const talks = await times(3, (index) => chatter(stage, seededRandom(seed * 104_729_017 + index * 1_299_709)));
@@ -106,6 +112,31 @@ describe('a cap', () => {
     expect(stage.account.billedMicros).toBeLessThanOrEqual(50_000);
     await stage.expectVendorsBill();
   });
+
+  const byPython = scene.add(cap(0.03));
+  it.skipIf(lacks('Realtime by Python', PYTHON))(
+    "ends a session of Python's SDK",
+    { timeout: PYTHON_TIMEOUT_MS },
+    async () => {
+      const stage = byPython();
+      const { gateway, key, name } = stage.client;
+      const script = fileURLToPath(new URL('../python/realtime_session.py', import.meta.url));
+      expect(JSON.parse(await runPython([script, `${gateway.url}/v1`, key, name]))).toEqual({
+        validated: [
+          'error',
+          'input_audio_buffer.timeout_triggered',
+          'response.done',
+          'session.created',
+          'session.updated',
+        ],
+        code: 'budget_exceeded',
+        close: 1008,
+      });
+      expect(stage.account).toMatchObject({ unaskedResponses: 0, rejections: [] });
+      expect(stage.account.billedMicros).toBeLessThanOrEqual(30_000);
+      await stage.expectVendorsBill();
+    },
+  );
 
   test('keeps sound from the vendor if its transcript cannot be paid for', cap(0.01), async (stage) => {
     const talk = await stage.open();
@@ -419,6 +450,23 @@ describe('a hold ends', () => {
     expect(talk.errors[0].shown).toContain('has been revoked');
     await stage.expectVendorsBill();
   });
+
+  test('when the tenant is suspended, which ends the session', {}, async (stage) => {
+    stage.account.stall = NEVER;
+    // A tenant of the configuration file cannot be suspended through the API.
+    const { gateway, name } = stage.client;
+    const path = `/admin/tenants/${name}-managed`;
+    await gateway.admin(path, { method: 'PUT', body: {} });
+    const { body } = await gateway.admin(`${path}/keys`, { body: { name: 'app' } });
+    const talk = new Talk(Object.assign(stage.client.withKey('app'), { key: body.secret }));
+    await talk.next('session.created');
+    talk.say();
+    await talk.next('response.output_audio.delta');
+    await gateway.admin(`${path}/suspend`, { body: {} });
+    expect(await talk.closed).toEqual([1008, 'tenant_suspended']);
+    const row = await until('the row', async () => (await gateway.calls({ tenant: `${name}-managed` }))[0]);
+    expect(row).toMatchObject({ status: 'aborted', costMicros: stage.account.billedMicros, estimated: false });
+  });
 });
 
 describe('a session', () => {
@@ -491,6 +539,7 @@ describe('a session', () => {
       [{ type: 'transcription' }, 'invalid_request'],
       [{ prompt: { id: 'pmpt_1' } }, 'not_found'],
       [{ audio: { output: { voice: { id: 'voice_1' } } } }, 'not_found'],
+      [{ tools: [{ type: 'mcp', server_label: 'ours', tunnel_id: 'tunnel_1' }] }, 'not_found'],
       [{ tools: [{ type: 'web_search' }] }, 'unpriced_feature'],
       [{ max_output_tokens: '9999' }, 'invalid_request'],
     ];
@@ -506,7 +555,13 @@ describe('a session', () => {
     expect((await talk.refusal('transcription_session.update', {})).param).toBe('type');
     expect((await talk.refusal('response.cancel', { note: 'ada@example.com' })).param).toBe('note');
     expect((await talk.refusal('response.cancel', { event_id: { note: 1 } })).param).toBe('event_id');
-    for (const frame of ['[]', '{"type":', '{"type":"response.cancel","type":"response.create"}']) {
+    for (const frame of [
+      '[]',
+      '{"type":',
+      Buffer.from([0xff, 0]),
+      Buffer.from('{"type":"session.close"}'),
+      '{"type":"response.cancel","type":"response.create"}',
+    ]) {
       talk.sdk.socket.send(frame);
       expect((await talk.next('error')).error.code).toBe('invalid_request');
     }
@@ -515,6 +570,34 @@ describe('a session', () => {
     await talk.update({ model: 'gpt-realtime' });
     talk.sdk.socket.send(Buffer.alloc(22 * 1024 * 1024));
     expect((await talk.closed)[0]).toBe(1009);
+  });
+
+  test('ends at the next turn once its key may no longer use the transcription model', {}, async (stage) => {
+    const { gateway, name } = stage.client;
+    const { body } = await gateway.admin(`/admin/tenants/${name}/keys`, { body: { name: 'narrowed' } });
+    const talk = new Talk(Object.assign(stage.client.withKey('narrowed'), { key: body.secret }));
+    await talk.next('session.created');
+    await talk.listen({ transcription: { model: WHISPER }, turn_detection: null });
+    talk.sound(500, true);
+    await talk.update({});
+    await gateway.admin(`/admin/tenants/${name}/keys/narrowed`, { method: 'PATCH', body: { models: [name] } });
+    talk.send('input_audio_buffer.commit');
+    talk.sound(500, true);
+    expect(await talk.closed).toEqual([1008, 'model_not_allowed']);
+    expect(stage.account.ofType('input_audio_buffer.append')).toHaveLength(1);
+  });
+
+  test("takes a function's schema and a response's metadata as the caller's own", listed, async (stage) => {
+    const talk = await stage.open();
+    const properties = { file_id: { type: 'string' }, prompt: { type: 'string' }, client_secret: { type: 'string' } };
+    const parameters = { type: 'object', properties, examples: [{ file_id: 'file-1', prompt: { id: 'pmpt_1' } }] };
+    const tools = [{ type: 'function', name: 'open', parameters }];
+    expect((await talk.update({ tools })).tools).toEqual(tools);
+    const metadata = { file_id: 'file-1', conversation_id: 'conv_1' };
+    expect(await talk.respond({ metadata, conversation: 'none' })).toMatchObject({ metadata });
+    const variables = { parameters: { type: 'input_file', file_id: 'file-1' } };
+    const error = await talk.refusal('response.create', { response: { prompt: { variables } } });
+    expect(error.code).toBe('not_found');
   });
 
   const tenant = {

@@ -68,13 +68,17 @@ describe("the official SDK's clients", () => {
     await expect(client.sdk.beta.realtime.transcriptionSessions.create({})).rejects.toMatchObject(refusal);
     await expect(client.sdk.realtime.calls.hangup('rtc_1')).rejects.toMatchObject(refusal);
     expect((await client.gateway.post('/v1/realtime/calls', client.key, 'v=0')).status).toBe(403);
-    const address = `${client.gateway.url}/v1/realtime?model=${client.name}&call_id=rtc_1`;
-    const joining = new WebSocket(address, { headers: { authorization: `Bearer ${client.key}` } });
-    const frame = await new Promise((resolve) => joining.once('message', resolve));
-    expect(JSON.parse(String(frame)).error).toMatchObject({
+    const errorFor = async (query: string): Promise<Json> => {
+      const address = `${client.gateway.url}/v1/realtime?model=${client.name}&${query}`;
+      const socket = new WebSocket(address, { headers: { authorization: `Bearer ${client.key}` } });
+      return JSON.parse(String(await new Promise((resolve) => socket.once('message', resolve)))).error;
+    };
+    expect(await errorFor('call_id=rtc_1')).toMatchObject({
       code: 'forbidden',
       message: expect.stringContaining('call_id'),
     });
+    expect(await errorFor('intent=transcription')).toMatchObject({ code: 'invalid_request', param: 'intent' });
+    expect(await errorFor('model=other')).toMatchObject({ code: 'invalid_request', param: 'model' });
   });
 });
 
@@ -150,7 +154,7 @@ describe.skipIf(!hasRecordings)('recorded sessions', () => {
       await talk.hangUp();
       const rows = await stage.rows();
       expect(rows.map(({ costMicros }) => costMicros).sort()).toEqual(CHARGES[id]?.sort());
-      expect(rows.filter(({ status, estimated }) => status !== 'ok' || estimated)).toEqual([]);
+      expect(rows.filter(({ status, estimated, overrun }) => status !== 'ok' || estimated || overrun)).toEqual([]);
     });
   }
 });

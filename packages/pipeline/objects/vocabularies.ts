@@ -99,12 +99,12 @@ const PICTURES = withMention({
   ...USUAL,
   addressKeys: new Map([...USUAL.addressKeys, ...each(PICTURE_FIELDS, kindOfAddress)]),
 });
-/** A session's items are its own. No key is taken to hold data, since the caller names a stored prompt's variables. */
+/** A session's items are its own. Its `input` holds settings or items, and never a tool's data. */
 const SESSIONS = withMention({
   ...USUAL,
   kinds: new Map([...USUAL.kinds].filter(([, kind]) => kind !== 'item')),
   recordKinds: new Set([...USUAL.recordKinds, 'prompt']),
-  dataKeys: new Set(),
+  dataKeys: new Set([...USUAL.dataKeys].filter((key) => key !== 'input')),
 });
 const GOOGLES = withMention(GEMINI);
 
