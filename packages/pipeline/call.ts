@@ -103,7 +103,10 @@ export interface AttemptReport extends AttemptResult {
 }
 
 /** A call that a job has charged, long after its request and perhaps in another process. */
-export interface JobChargeReport extends Pick<AttemptReport, 'ending' | 'used' | 'costMicros' | 'estimated'> {
+export interface JobChargeReport extends Pick<AttemptReport, 'ending' | 'costMicros' | 'estimated'> {
+  used: Pick<NonNullable<AttemptReport['used']>, 'usage'> | undefined;
+  /** Present if it is the sum of this many of a batch's lines. */
+  calls?: number;
   labels: Record<'tenant' | 'model' | 'provider' | 'providerModel', string>;
 }
 

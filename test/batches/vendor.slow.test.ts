@@ -255,6 +255,9 @@ describe('Results', () => {
     await tenant.ended(id);
     expect(await tenant.limit()).toEqual({ spent: atOpenAi.last.billMicros, held: 0 });
     expect(await tenant.rows()).toHaveLength(1_200);
+    const { text } = await gateway.admin('/metrics');
+    const metric = (name: string) => Number(text.match(`tollgate_${name}\\{tenant="${tenant.name}".* (.*)`)?.[1]);
+    expect([metric('calls_total'), metric('cost_usd_total')]).toEqual([1_200, atOpenAi.last.billMicros / 1_000_000]);
   });
 
   it('are charged once if a line is repeated, unknown or unreadable', async () => {

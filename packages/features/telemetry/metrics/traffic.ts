@@ -19,11 +19,11 @@ class CallTotals {
   estimatedCalls = 0;
   estimatedMicros = 0;
 
-  add({ ending: { status }, used, costMicros, estimated }: AttemptReport | JobChargeReport): void {
-    this.calls[status] = (this.calls[status] ?? 0) + 1;
+  add({ ending: { status }, used, costMicros, estimated }: AttemptReport | JobChargeReport, calls = 1): void {
+    this.calls[status] = (this.calls[status] ?? 0) + calls;
     this.costMicros += costMicros;
     if (estimated) {
-      this.estimatedCalls += 1;
+      this.estimatedCalls += calls;
       this.estimatedMicros += costMicros;
     }
     if (used === undefined) return;
@@ -123,7 +123,7 @@ export class Traffic {
 
   #jobCharged(report: JobChargeReport): void {
     const { tenant, model, provider, providerModel } = report.labels;
-    this.#calls.at(this.#labelOf(tenant), model, provider, providerModel).add(report);
+    this.#calls.at(this.#labelOf(tenant), model, provider, providerModel).add(report, report.calls);
   }
 
   #requestEnded(report: RequestReport): void {
