@@ -93,9 +93,15 @@ function summary(call: Call, calls: Call[]): HTMLElement {
   ]);
 }
 
+/** The rows of a vendor's batch share its id, and theirs end in the number of a hold or a line. */
+function isOfVendorBatch({ id }: Call): boolean {
+  return /\.\d+$/.test(id);
+}
+
 async function trailOf(call: Call): Promise<Child> {
   const request = { tenant: call.tenant, requestId: call.requestId };
-  const calls = await getAll<Call>('calls', request);
+  // A batch may have 100,000 rows, each of which is a request of its own.
+  const calls = isOfVendorBatch(call) ? [call] : await getAll<Call>('calls', request);
   const from = (calls[0] ?? call).at;
   const notes = await getAll<ToolNote>('notes', { ...request, from, kind: ['tool_started', 'tool_run'] });
   const steps = [...calls, ...notes.filter(({ kind }) => kind === 'tool_started')]
