@@ -22,9 +22,11 @@ const SETTINGS = [
   'timezone=UTC',
 ];
 
-/** PGlite's own conversions go a byte at a time, and make a statement with large values nine times slower. */
-const writeBytes = ({ buffer, byteOffset, length }: Uint8Array): string =>
-  `\\x${Buffer.from(buffer, byteOffset, length).toString('hex')}`;
+/**
+ * PGlite's own conversions go a byte at a time. Its types ask for text, but it sends bytes in PostgreSQL's binary format,
+ * which is eight times faster than even natively made hexadecimal.
+ */
+const writeBytes = (bytes: Uint8Array): string => bytes as unknown as string;
 const readBytes = (text: string): Buffer => Buffer.from(text.slice(2), 'hex');
 
 let database: PGlite;
