@@ -243,6 +243,16 @@ describe('Results', () => {
     ).toEqual([]);
   });
 
+  it("lose the gateway's copy of their errors when a line's user is erased", async () => {
+    const tenant = newTenant();
+    const { id } = await tenant.start(await tenant.upload([{ ...chat('A forbidden topic'), user: 'ann' }]));
+    const { error_file_id: errors } = await tenant.ended(id);
+    await tenant.settled();
+    expect(await tenant.fileOf(errors)).toHaveProperty('line-0');
+    await gateway.admin('/admin/erasures', { body: { tenant: tenant.name, user: 'ann' } });
+    expect(await failureOf(tenant.fileOf(errors))).toMatchObject({ status: 404 });
+  });
+
   it('are withheld while they are cut short, and then charged once', async () => {
     const tenant = newTenant();
     let cuts = 0;
