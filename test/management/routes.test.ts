@@ -3,12 +3,13 @@ import { Validator } from '@seriousme/openapi-schema-validator';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import addFormats from 'ajv-formats';
 import { beforeAll, describe, expect, it } from 'vitest';
+import { echo, ended, submit } from '../batches/local.ts';
 import { cached, embedding, saying } from '../cache/support.ts';
 import { ask, keyOf, outcomeOf } from '../support/cases.ts';
 import type { Reply } from '../support/gateway-client.ts';
 import type { Json } from '../support/json.ts';
 import { Scene } from '../support/scene.ts';
-import { until } from '../support/waiting.ts';
+import { gate, until } from '../support/waiting.ts';
 
 const READER = 'reader-secret-0123456789';
 
@@ -37,6 +38,7 @@ scene.add(
 );
 const embedder = scene.add({}, 'embedder');
 const similar = scene.add(cached({ semantic: { embedder: 'embedder', threshold: 0.75, mode: 'shadow' } }), 'similar');
+const batcher = scene.add({ provider: { batches: false } }, 'batcher');
 
 let document: Json;
 
@@ -161,6 +163,14 @@ async function useFeatures(): Promise<void> {
   await send('DELETE /admin/cache?model=similar');
 }
 
+async function listJobs(): Promise<void> {
+  const listed = gate();
+  batcher().script((request, response) => listed.opened.then(() => echo(request, response)));
+  const { id } = await submit(batcher(), ['one']);
+  await rowsOf('GET /admin/jobs?tenant=batcher').finally(() => listed.open());
+  await ended(batcher(), id);
+}
+
 async function readReports(): Promise<void> {
   await send('POST /admin/adjustments', { tenant: 'acme', at: '2020-01-01', usd: 1, reason: 'a refund', key: 'app' });
   await send('POST /admin/upgrade');
@@ -207,6 +217,7 @@ describe('/openapi.json', () => {
   it('agrees with real requests and answers of every admin route, for each status of success', async () => {
     await manageTenantsAndKeys();
     await useFeatures();
+    await listJobs();
     await readReports();
     const described = operations()
       .filter(([name]) => name.includes(' /admin/'))
