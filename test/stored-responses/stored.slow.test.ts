@@ -435,6 +435,20 @@ describe('A background response', () => {
     },
   );
 
+  test('repeats no unjudged text when it is resumed after that', { guardrail: { name: 'guard' } }, async (client) => {
+    const { all } = site.vendors.account('openai').of(StoredResponses);
+    const creating = client.responses.create({ ...BACKGROUND, input: 'one secret', stream: true });
+    const kept = await until('the call', () => [...all.values()].find(({ request }) => request.input === 'one secret'));
+    kept.complete();
+    expect((await refusalOf(creating)).code).toBe('blocked_by_policy');
+    // This is what is left of a response that was cancelled after its first item.
+    kept.events.pop();
+    const starting_after = kept.events.findLastIndex(({ type }) => type.endsWith('.delta'));
+    expect(kept.framesAfter(starting_after).join('')).toContain('secret');
+    const resumed = await client.responses.retrieve(kept.shown.id, { stream: true, starting_after }).asResponse();
+    expect(await resumed.text()).not.toContain('secret');
+  });
+
   test('is charged as unconfirmed if its vendor loses it, or after a day', {}, async (client, name) => {
     const lost = await client.responses.create(BACKGROUND);
     const { held } = await site.books(name);

@@ -1,7 +1,10 @@
+import { text } from 'node:stream/consumers';
+import { JsonNode } from '../../base/json/node.ts';
 import { policyOf } from '../../config/schema/policy.ts';
+import { EVENT_END, parseEvent } from '../../dialects/shared/sse.ts';
 import type { Services } from '../../pipeline/call.ts';
 import { labelsOf } from '../../pipeline/callers/labels.ts';
-import type { Answer } from '../../pipeline/outcome.ts';
+import { type Answer, type AnswerStream, streamOf } from '../../pipeline/outcome.ts';
 import type { ReadBack } from '../read-back.ts';
 import { outputsOfBody } from './answers/outputs.ts';
 import { restoredAnswer } from './answers/restored.ts';
@@ -11,10 +14,31 @@ import type { SwappedValues } from './history/swapped.ts';
 import { maySwap, rulesOf } from './redaction/rules.ts';
 
 const DIALECT = 'responses';
+const CLOSING_EVENT = /^response\.(?:completed|incomplete)$/;
 
 /** A poll of a response that has written nothing yet need not trouble the webhook. */
 function mayHaveOutputs(answer: Answer): boolean {
   return 'stream' in answer || outputsOfBody(DIALECT, answer.body).length > 0;
+}
+
+/**
+ * A guardrail is shown a stream's deltas and its closing response. Where a resumed stream has no such response, a `.done`
+ * event could repeat text from before its first delta, which nobody has judged.
+ */
+async function judgedEventsOf(stream: AnswerStream): Promise<AnswerStream> {
+  const events = (await text(stream))
+    .split(EVENT_END)
+    .filter(Boolean)
+    .map((block) => ({
+      block,
+      type:
+        JsonNode.tryParse(parseEvent(block)?.data ?? '')
+          ?.get('type')
+          .asString() ?? '',
+    }));
+  const isWhole = events.some(({ type }) => CLOSING_EVENT.test(type));
+  const judged = events.filter(({ type }) => isWhole || !type.endsWith('.done'));
+  return streamOf([judged.map(({ block }) => block + EVENT_END).join('')], stream);
 }
 
 /** Has a stored answer judged, and puts back the values that were swapped out of a background call. */
@@ -32,6 +56,7 @@ export function readingBack(services: Services, responses: ResponseStore, swappe
           request: { dialect: DIALECT, body: { bytes: Buffer.from(JSON.stringify({ id })) } } as const,
         };
         answer = await new Guardrail(services, judged, guardrail, rules, () => {}).checkOutput(answer);
+        if ('stream' in answer) answer = { stream: await judgedEventsOf(answer.stream) };
       }
       const kept = maySwap(rules) && mayHaveOutputs(answer) ? await swapped.find(caller, id) : undefined;
       return kept === undefined ? answer : restoredAnswer(DIALECT, answer, kept.vault, kept.isStructured);
