@@ -101,7 +101,9 @@ export class Recorder {
       this.#logger.warn({ requestId, provider }, 'an answer has too many objects, and the rest will count as foreign');
       return [];
     }
-    this.#owners.remember(name, [claim]);
+    // Only the cell knows whether an earlier turn, perhaps at another replica, used this container while it was foreign.
+    const mayBeEcho = kind === 'container' && isMade && call.request.providerState !== undefined;
+    if (!mayBeEcho) this.#owners.remember(name, [claim]);
     return [{ kind, id, isMade }];
   }
 
