@@ -14,6 +14,8 @@ const shared = {
   testTimeout: 60_000,
   hookTimeout: 120_000,
   execArgv: TEST_ENGINE_ARGS,
+  // Loading the gateway again for each file would take longer than most files' tests.
+  isolate: false,
   // Node loads the build as it is, without vitest's transform.
   server: { deps: { external: [/\/dist\//] } },
 };
@@ -32,8 +34,6 @@ export default defineConfig({
           exclude: ['**/*.slow.test.ts'],
           env: { TOLLGATE_TEST_TIER: 'quick' },
           globalSetup: [LEDGER_SETUP],
-          // Loading the gateway again for each file would take longer than most files' tests.
-          isolate: false,
         },
       },
       {

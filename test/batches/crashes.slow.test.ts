@@ -6,7 +6,7 @@ import { startCuttableProxy } from '../support/cuttable-proxy.ts';
 import { freshCluster } from '../support/deployments.ts';
 import { type Cluster, type Gateway, type GatewayProcess, spawnGateway, startGateway } from '../support/gateway.ts';
 import { describeCluster, freshDatabase, POSTGRES } from '../support/services.ts';
-import { describeSlow } from '../support/tiers.ts';
+import { describeSlow, isFullSize } from '../support/tiers.ts';
 import type { Point } from '../support/vendors/accounts/batches.ts';
 import { Files } from '../support/vendors/accounts/files.ts';
 import { Vendors } from '../support/vendors/server.ts';
@@ -14,12 +14,9 @@ import { gate, until } from '../support/waiting.ts';
 import { batchesAt, chat, configOf, OUTPUT_LIMIT, Tenant } from './vendor-rig.ts';
 
 const LINES = 50_000;
-/**
- * To save time, the batch that dies before its submission is small, and the organisation's limit and the audit go to one
- * deployment each. This variable leaves out nothing.
- */
-const IS_FULL = process.env.TOLLGATE_TEST_FULL_BATCHES === 'true';
-const FIRST_LINES = IS_FULL ? LINES : 1_000;
+// Short of the full size, two of the batches are smaller, and the organisation's limit and the audit go to one deployment each.
+const EMBEDDED_LINES = isFullSize ? LINES : 10_000;
+const FIRST_LINES = isFullSize ? LINES : 1_000;
 const WAIT_MS = 300_000;
 const POLL_MS = 200;
 /** Each kill delays the job by this long. A much shorter claim can run out while a busy machine submits the batch. */
@@ -32,10 +29,10 @@ let gateway: Gateway;
 
 afterEach(() => Promise.all([gateway.close(), vendors.close()]));
 
-async function survivesKills(cluster?: Cluster): Promise<void> {
+async function survivesKills(lineCount: number, cluster?: Cluster): Promise<void> {
   vendors = await Vendors.start();
   const batches = batchesAt(vendors, 'openai');
-  const isShared = IS_FULL || cluster !== undefined;
+  const isShared = isFullSize || cluster !== undefined;
   const limits = isShared ? [{ window: 'total', usd: 5_000 }] : [];
   const config = { ...configOf(vendors, { acme: {} }), holdLease: LEASE, limits };
   const tenant = new Tenant('acme', () => gateway);
@@ -79,7 +76,7 @@ async function survivesKills(cluster?: Cluster): Promise<void> {
 
   // During it: the vendor has made the batch, and its answer never arrives.
   batches.endsWhenAsked = false;
-  await startUpTo('created', LINES);
+  await startUpTo('created', lineCount);
   const made = batches.last;
   await kill();
 
@@ -97,14 +94,14 @@ async function survivesKills(cluster?: Cluster): Promise<void> {
   await kill();
 
   expect(await tenant.settled(WAIT_MS)).toBe(made.billMicros);
-  expect((await tenant.ended(made.id)).request_counts).toEqual({ total: LINES, completed: LINES, failed: 0 });
+  expect((await tenant.ended(made.id)).request_counts).toEqual({ total: lineCount, completed: lineCount, failed: 0 });
   expect(vendors.requests.filter(({ method, path }) => `${method} ${path}` === 'POST /v1/batches')).toHaveLength(1);
   expect([...vendors.account('openai').of(Files).all.values()].map(({ purpose }) => purpose)).toEqual(['batch_output']);
   const spend = await waitFor('the ledger', () => gateway.spend().catch(() => undefined));
-  expect(spend).toMatchObject([{ calls: LINES, costMicros: made.billMicros, estimatedMicros: 0 }]);
+  expect(spend).toMatchObject([{ calls: lineCount, costMicros: made.billMicros, estimatedMicros: 0 }]);
   const budgets = (await gateway.admin('/admin/budgets')).body.data;
   expect(budgets).toMatchObject(Array(isShared ? 2 : 1).fill({ spent: made.billMicros, held: 0 }));
-  if (cluster !== undefined && !IS_FULL) return;
+  if (cluster !== undefined && !isFullSize) return;
   writeFileSync(join(gateway.folder, 'log.jsonl'), (await gateway.cli('audit', 'export')).stdout);
   expect((await gateway.cli('audit', 'verify', 'log.jsonl')).stdout).toMatch(/^OK/);
 }
@@ -112,12 +109,12 @@ async function survivesKills(cluster?: Cluster): Promise<void> {
 const TITLE =
   'is charged exactly once, with the gateway killed before, during and after its submission and its settlement';
 
-describe('A batch of 50,000 lines, embedded,', { timeout: 3 * WAIT_MS }, () => {
-  it(TITLE, () => survivesKills());
+describe(`A batch of ${EMBEDDED_LINES} lines, embedded,`, { timeout: 3 * WAIT_MS }, () => {
+  it(TITLE, () => survivesKills(EMBEDDED_LINES));
 });
 
-describeCluster('A batch of 50,000 lines, on Kafka,', { timeout: 3 * WAIT_MS }, () => {
-  it(TITLE, async () => survivesKills(await freshCluster()));
+describeCluster(`A batch of ${LINES} lines, on Kafka,`, { timeout: 3 * WAIT_MS }, () => {
+  it(TITLE, async () => survivesKills(LINES, await freshCluster()));
 });
 
 describeSlow(POSTGRES)('A batch that ends while the ledger is down', () => {

@@ -1,11 +1,14 @@
 import { afterAll, expect, it } from 'vitest';
 import { LogUnavailableError } from '../../packages/log/log.ts';
 import { describeOwnKafka } from '../support/services.ts';
+import { isFullSize } from '../support/tiers.ts';
 import { times } from '../support/waiting.ts';
 import { failuresOf } from './report.ts';
 import { Rig } from './rig.ts';
 import { runChaos } from './run.ts';
 import { scheduleOf } from './schedule.ts';
+
+const CALLS = isFullSize ? 2_000 : 1_000;
 
 it('draws the same faults from the same seed, with every kind among them', () => {
   const faults = scheduleOf(30, 7);
@@ -22,7 +25,7 @@ describeOwnKafka('Three brokers, PostgreSQL and three gateways', () => {
   it('keep the promises through one fault of each kind, and make calls wait instead of failing', async () => {
     // The long wait keeps a busy machine's slow election from failing calls.
     const result = await runChaos(rig, {
-      calls: 2_000,
+      calls: CALLS,
       faults: 6,
       seed: 1,
       postgresDownSeconds: 5,
@@ -30,7 +33,7 @@ describeOwnKafka('Three brokers, PostgreSQL and three gateways', () => {
     });
     expect(failuresOf(result)).toEqual([]);
     expect(result.effects, JSON.stringify(result.outcomes)).toMatchObject(Array(6).fill({ failedCalls: 0 }));
-    expect(result.rowsByStatus.ok).toBeGreaterThanOrEqual(2_000);
+    expect(result.rowsByStatus.ok).toBeGreaterThanOrEqual(CALLS);
   }, 600_000);
 
   it('acknowledge nothing once only one broker is left', async () => {

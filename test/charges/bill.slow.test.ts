@@ -6,20 +6,21 @@ import { CHAT, configOf, keyOf } from '../support/cases.ts';
 import { spawnGateway } from '../support/gateway.ts';
 import { tally } from '../support/json.ts';
 import { startMockProvider } from '../support/mock-provider.ts';
+import { isFullSize } from '../support/tiers.ts';
 import { times, until } from '../support/waiting.ts';
 import { PacedVendor, WORD } from './paced-vendor.ts';
 
-const CALLS = 2_000;
+const CALLS = isFullSize ? 2_000 : 1_000;
 const AT_ONCE = 160;
 const PACE = 125;
 const LEASE_SECONDS = 3;
 const PRICE = { input: 2, output: 10 };
 /** The calls that begin as the gateway is killed. Each kill cuts about 150. */
-const KILLS = [500, 1_100];
+const KILLS = isFullSize ? [500, 1_100] : [400];
 /** With the kills, this makes a third of the streams. */
 const CUT_SHARE = 0.2;
 /** A little less than the calls would cost, so that the cap stops the last ones. */
-const CAP_MICROS = 10_000_000;
+const CAP_MICROS = 5_000 * CALLS;
 /** Node's server reads a connection's end in one turn of the event loop, and reports it closed in the next. */
 const TURNS_TO_NOTICE = 2;
 

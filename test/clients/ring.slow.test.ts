@@ -1,5 +1,6 @@
 import { beforeAll, describe, expect, it } from 'vitest';
 import { textOf } from '../docs/pages.ts';
+import { isFullSize } from '../support/tiers.ts';
 import { FORMATS, KINDS, type Kind } from '../support/vendors/server.ts';
 import { SDK_VERSIONS } from './install.ts';
 import { describeClients, PLAY_LIMIT_MS, playerOf } from './play.ts';
@@ -20,6 +21,8 @@ interface Expected {
   /** It first asks a model how hard the task is. */
   scoresFirst?: boolean;
   usesSocket?: boolean;
+  /** It takes seconds to start. */
+  isSlow?: boolean;
 }
 
 const ALL_SIGNERS = Object.values(FORMATS);
@@ -37,14 +40,24 @@ const PLAYERS: Record<string, Player & Expected> = {
   'Codex on an alias, over HTTP': { ...CODEX, args: CODEX_OVER_HTTP },
   'Codex on its own model, over a WebSocket': { ...CODEX, args: ['--model', MODELS.openai], usesSocket: true },
   // Given no title, opencode asks a model for one. Of an answer's reasoning it returns only the text.
-  opencode: { program: 'opencode', args: ['--title', 'Note'], vendor: 'compatible', signers: ['gemini'] },
-  'Gemini CLI': { program: 'gemini-cli', args: [], vendor: 'gemini', signers: ALL_SIGNERS, scoresFirst: true },
+  opencode: { program: 'opencode', args: ['--title', 'Note'], vendor: 'compatible', signers: ['gemini'], isSlow: true },
+  'Gemini CLI': {
+    program: 'gemini-cli',
+    args: [],
+    vendor: 'gemini',
+    signers: ALL_SIGNERS,
+    scoresFirst: true,
+    isSlow: true,
+  },
   "The AI SDK's generateText": { ...AI_SDK, args: ['generate', MODELS.openai] },
   "The AI SDK's streamText": { ...AI_SDK, args: ['stream', 'gpt'] },
 };
 
 /** Each kind fails over to the next, so every kind takes each turn once. */
 const RING = KINDS.map((kind, index): Pair => [kind, KINDS[(index + 1) % KINDS.length]]);
+
+/** Every kind takes one of the turns, and Gemini the first, since every client returns its signature. */
+const HALF_RING = RING.filter((_, index) => index % 2 === KINDS.indexOf('gemini') % 2);
 
 /** A mock's usage at the standard price. */
 const ANSWERED = { status: 'ok', inputTokens: 1_000, outputTokens: 100, costMicros: 3_000, estimated: false };
@@ -54,9 +67,10 @@ describeClients('A task with a tool', () => {
   it('uses the AI SDK that the manual names', () => expect(textOf(PAGE)).toContain(`AI SDK ${SDK_VERSIONS.ai}`));
 
   describe.each(Object.entries(PLAYERS))('%s', (_, player) => {
+    const ring = player.isSlow && !isFullSize ? HALF_RING : RING;
     let legs: Leg[];
     beforeAll(async () => {
-      legs = await play('failovers', player, RING);
+      legs = await play('failovers', player, ring);
     }, PLAY_LIMIT_MS);
 
     it(`is accepted by the ${player.vendor} mock with no gateway between them`, async () => {
@@ -67,11 +81,12 @@ describeClients('A task with a tool', () => {
 
     it('V5: gives each vendor that signs its reasoning that signature back', () => {
       // The compatible mock signs nothing.
-      const returned = KINDS.filter((_, index) => legs[index].requests[1].text.includes(legs[index].signature));
-      expect(returned).toEqual(KINDS.filter((kind) => player.signers.includes(FORMATS[kind]) && kind !== 'compatible'));
+      const kinds = ring.map(([first]) => first);
+      const returned = kinds.filter((_, index) => legs[index].requests[1].text.includes(legs[index].signature));
+      expect(returned).toEqual(kinds.filter((kind) => player.signers.includes(FORMATS[kind]) && kind !== 'compatible'));
     });
 
-    describe.each(RING.map(([first, second], index) => ({ first, second, index })))(
+    describe.each(ring.map(([first, second], index) => ({ first, second, index })))(
       'from $first to $second',
       ({ first, second, index }) => {
         it('V6: finishes, though the first vendor fails between the turns', () => {

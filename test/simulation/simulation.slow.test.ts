@@ -1,8 +1,10 @@
 import { describe, expect, it } from 'vitest';
+import { isFullSize } from '../support/tiers.ts';
 import { PLANTED_BUGS } from './planted-bugs.ts';
 import { runSimulation } from './run.ts';
 
-const SEEDS = 160;
+const SEEDS = isFullSize ? 160 : 60;
+const SEEDS_TO_CATCH_A_BUG = 160;
 const TIMEOUT_MS = 900_000;
 
 describe('The simulated cluster', { timeout: TIMEOUT_MS }, () => {
@@ -23,7 +25,13 @@ describe('The simulated cluster', { timeout: TIMEOUT_MS }, () => {
   const bugs = Object.entries(PLANTED_BUGS).filter(([, { isOnRequest }]) => !isOnRequest);
   it.each(bugs)('catches the planted bug %s', async (name, bug) => {
     const { symptom, firstSeed = 1 } = bug;
-    const { passed, output } = await runSimulation(firstSeed, firstSeed + SEEDS - 1, '--bail', '--bug', name);
+    const { passed, output } = await runSimulation(
+      firstSeed,
+      firstSeed + SEEDS_TO_CATCH_A_BUG - 1,
+      '--bail',
+      '--bug',
+      name,
+    );
     expect(output).toMatch(symptom);
     expect(passed).toBe(false);
   });

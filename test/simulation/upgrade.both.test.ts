@@ -1,13 +1,14 @@
 import { expect, it } from 'vitest';
 import { gitHistoryOf } from '../release/needs.ts';
-import { describeQuick, describeSlow } from '../support/tiers.ts';
+import { describeQuick, describeSlow, isFullSize } from '../support/tiers.ts';
 import { patchedSources } from './builds.ts';
 import { FORKED_CHAIN, UPGRADE_BUGS } from './planted-bugs.ts';
 import { SIMULATED_RELEASE } from './released-build.ts';
 import { runSimulation } from './run.ts';
 import { TRIALS } from './trial.ts';
 
-const SEEDS = 12;
+const SEEDS = isFullSize ? 12 : 4;
+const SEEDS_TO_CATCH_A_BUG = 12;
 const OPTIONS = { timeout: 900_000 };
 
 /** Runs the seeds, which must pass, and returns what their upgrades counted. A count of zero is absent. */
@@ -35,7 +36,7 @@ function expectHalts(counts: Record<string, number>): void {
 }
 
 async function expectFailure(symptom: RegExp, ...args: string[]): Promise<void> {
-  const { passed, output } = await runSimulation(1, SEEDS, '--bail', '--upgrade', ...args);
+  const { passed, output } = await runSimulation(1, SEEDS_TO_CATCH_A_BUG, '--bail', '--upgrade', ...args);
   expect(output).toMatch(symptom);
   expect(passed).toBe(false);
 }

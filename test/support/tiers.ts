@@ -9,6 +9,9 @@ export function byTier(sizes: { quick: number; slow: number }): number {
   return isSlowTier ? sizes.slow : sizes.quick;
 }
 
+/** The longest tests repeat themselves less by default, so that CI keeps to its time. */
+export const isFullSize = process.env.TOLLGATE_TEST_FULL_SIZE === 'true';
+
 /** Something beyond Node that a suite of the slow tier cannot run without. */
 export interface Need {
   isMet(): boolean;
