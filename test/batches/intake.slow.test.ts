@@ -349,11 +349,9 @@ describe('A budget', () => {
   });
 
   it('still holds all that a continued response has stored, when the tokens are counted', async () => {
-    // A line of an earlier test's local batch would take the scripted answer.
-    await until('the local batches to end', async () =>
-      (await gateway.admin('/admin/jobs?limit=100')).body.data.every(({ kind }) => kind !== 'local-batch'),
-    );
-    vendors.next({ reply: { text: ['Read.'], usage: { input_tokens: 99_990, output_tokens: 10 } } });
+    // The polls and lines of earlier tests' batches would take an answer scripted for the next request.
+    const reply = { text: ['Read.'], usage: { input_tokens: 99_990, output_tokens: 10 } };
+    vendors.always = ({ prompt }) => (prompt?.texts.includes('A book') ? { reply } : {});
     const { id } = await openai('continuing').responses.create({ model: 'stored', input: 'A book' });
     const line = { model: 'gpt', input: PROSE.repeat(5), previous_response_id: id, max_output_tokens: 20 };
     const fresh = { ...line, previous_response_id: undefined };
