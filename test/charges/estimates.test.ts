@@ -23,7 +23,7 @@ import { messageStart, named, PacedVendor } from './paced-vendor.ts';
 const SHEET_P = { input: 2, output: 10 };
 const OPUS = { price: { input: 5, output: 25 }, target: { maxOutputTokens: 128_000 } };
 const FOR_EVER = new Promise(() => {});
-const scene = new Scene();
+const scene = new Scene({ hasLogInMemory: true });
 
 const atClaude =
   (given = {}) =>

@@ -5,7 +5,7 @@ import { Scene } from '../support/scene.ts';
 import { times, until } from '../support/waiting.ts';
 import { PacedVendor } from './paced-vendor.ts';
 
-const scene = new Scene();
+const scene = new Scene({ hasLogInMemory: true });
 const SET_TOO_LOW = { price: FREE_INPUT, target: { tokensPerSecond: 100, maxOutputTokens: 10_000 } };
 
 scene.it(

@@ -48,7 +48,7 @@ async function expectWithinCap(client, vendor, capMicros) {
 }
 
 describeQuick('A stream under reserve: rolling', () => {
-  const scene = new Scene();
+  const scene = new Scene({ hasLogInMemory: true });
   const AGENT = { stream: true, max_tokens: 128_000, messages: [{ role: 'user', content: WORD.repeat(16_000) }] };
 
   scene.it(
@@ -163,7 +163,7 @@ describeQuick('A stream under reserve: rolling', () => {
 });
 
 describeQuick('A burst that passes a rolling hold', () => {
-  const scene = new Scene();
+  const scene = new Scene({ hasLogInMemory: true });
   const burst = (tokens, ...rest) =>
     sendPieces([sse(chunk({ role: 'assistant', content: WORD.repeat(tokens) })), ...rest]);
 
@@ -189,7 +189,7 @@ describeQuick('A burst that passes a rolling hold', () => {
 });
 
 describeQuick("The organisation's limit", () => {
-  const scene = new Scene({ settings: total(0.15) });
+  const scene = new Scene({ hasLogInMemory: true, settings: total(0.15) });
 
   scene.it('ends a stream whose tenant has money', PACED, async (client) => {
     const vendor = pacedBy(client, RUNAWAY);
@@ -215,7 +215,7 @@ describeCluster('Runaway streams on two replicas', () => {
 });
 
 describeQuick('The shortest lease', () => {
-  const scene = new Scene({ settings: { holdLease: '100ms' } });
+  const scene = new Scene({ hasLogInMemory: true, settings: { holdLease: '100ms' } });
 
   scene.it('lets a stream through', {}, async (client) => {
     expect(outcomeOf(await client.ask({ stream: true }))).toBe('ok');

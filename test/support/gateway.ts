@@ -1,9 +1,10 @@
 import { subscribe } from 'node:diagnostics_channel';
-import { writeFileSync } from 'node:fs';
+import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { pino } from 'pino';
 import { succeedsWithin } from '../../packages/base/waiting.ts';
+import { LOG_FILE } from '../../packages/log/embedded/log-file.ts';
 import type { Gateway as Created } from '../../services/gateway/index.ts';
 import { copyPreparedLedger } from '../ledger/prepared.ts';
 import type { TestClock } from './clock.ts';
@@ -17,6 +18,7 @@ export { MAIN };
 
 export const ADMIN_KEY = 'test-admin-key-0123456789abcdef';
 const DATA_FOLDER = '.tollgate';
+const MEMORY_FOLDER = '/dev/shm';
 /** With the wait for its closing, this is within a hook's time, so that a failed start shows its output. */
 const START_TIMEOUT_MS = 110_000;
 const CLOSE_TIMEOUT_MS = 5_000;
@@ -39,6 +41,8 @@ export interface GatewayOptions {
   dataDir?: string;
   cluster?: Cluster;
   roles?: string[];
+  /** Puts a new embedded log in memory, on Linux. A disk that stalls for 150 ms would end a paced stream near its cap. */
+  hasLogInMemory?: boolean;
   /** Only a gateway in this process can be given one. */
   clock?: TestClock;
 }
@@ -254,8 +258,10 @@ export class GatewayProcess extends Gateway {
 async function prepareFolder(options: GatewayOptions): Promise<string> {
   const folder = options.folder ?? tempFolder();
   const hasOwnLedger = options.dataDir ?? options.cluster ?? options.env?.TOLLGATE_DATABASE_URL;
-  if ((options.config ?? options.folder) !== undefined && !hasOwnLedger)
-    await copyPreparedLedger(join(folder, DATA_FOLDER));
+  if ((options.config ?? options.folder) === undefined || hasOwnLedger) return folder;
+  await copyPreparedLedger(join(folder, DATA_FOLDER));
+  if (options.hasLogInMemory && existsSync(MEMORY_FOLDER))
+    symlinkSync(join(tempFolder(MEMORY_FOLDER), LOG_FILE), join(folder, DATA_FOLDER, LOG_FILE));
   return folder;
 }
 

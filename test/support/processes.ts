@@ -41,15 +41,17 @@ function atExit(script: string, argument: string): ChildProcess {
   return shell;
 }
 
-let scratchRoot: string | undefined;
+const scratchRoots = new Map<string, string>();
 
 /** A new empty folder, removed when this process ends. */
-export function tempFolder(): string {
-  if (scratchRoot === undefined) {
-    scratchRoot = mkdtempSync(join(tmpdir(), 'tollgate-test-'));
-    atExit('sleep 1; rm -rf "$1"', scratchRoot);
+export function tempFolder(parent = tmpdir()): string {
+  let root = scratchRoots.get(parent);
+  if (root === undefined) {
+    root = mkdtempSync(join(parent, 'tollgate-test-'));
+    scratchRoots.set(parent, root);
+    atExit('sleep 1; rm -rf "$1"', root);
   }
-  return mkdtempSync(join(scratchRoot, 'folder-'));
+  return mkdtempSync(join(root, 'folder-'));
 }
 
 /** Starts a program that inherits only PATH and the metadata guard, and that cannot outlive this process. */
