@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import kafkajs from 'kafkajs';
-import { describe, expect, it } from 'vitest';
+import { beforeAll, describe, expect, it } from 'vitest';
 import { Cluster } from '../../packages/kafka/cluster.ts';
 import { READ_UNCOMMITTED } from '../../packages/kafka/fetch.ts';
 import { PartitionReader } from '../../packages/kafka/partition-reader.ts';
@@ -23,9 +23,14 @@ const CODECS = Object.keys(COMPRESSORS);
 const PRODUCE_PY = fileURLToPath(new URL('produce.py', import.meta.url));
 const lacksKcat = lacks('Intakes answer kcat', program('kcat'));
 
-for (const [number, compress] of Object.values(COMPRESSORS).entries()) {
-  if (number > 1) kafkajs.CompressionCodecs[number] = () => ({ compress: async ({ buffer }) => compress(buffer) });
-}
+// Every file of this process shares kafkajs's table, and these codecs cannot read.
+beforeAll(() => {
+  const original = { ...kafkajs.CompressionCodecs };
+  for (const [number, compress] of Object.values(COMPRESSORS).entries()) {
+    if (number > 1) kafkajs.CompressionCodecs[number] = () => ({ compress: async ({ buffer }) => compress(buffer) });
+  }
+  return () => void Object.assign(kafkajs.CompressionCodecs, original);
+});
 
 /** A call holds and costs 1,000 µ$. */
 const SMALL = { max_tokens: 100 };
