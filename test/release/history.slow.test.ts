@@ -110,8 +110,11 @@ function defineSuite(release: Build, newCluster?: () => Promise<Cluster>): void 
     await until('a lease to be renewed', hasRenewed, undefined, 500);
   }
 
+  /** The tenant's cell and the organisation's each expire their own holds, in either order. */
   function untilHoldsExpire(): Promise<unknown> {
-    const haveExpired = async () => (await server.calls({ tenant: HELD })).length >= OPEN_HOLDS;
+    const haveExpired = async () =>
+      (await server.calls({ tenant: HELD })).length >= OPEN_HOLDS &&
+      (await server.admin('/admin/budgets?top=100')).body.data.every(({ held }: Json) => !held);
     return until('the open holds to expire', haveExpired, undefined, 250);
   }
 
