@@ -21,24 +21,20 @@ function mayHaveOutputs(answer: Answer): boolean {
   return 'stream' in answer || outputsOfBody(DIALECT, answer.body).length > 0;
 }
 
+function typeOf(event: string): string {
+  return JsonNode.tryParse(parseEvent(event).data)?.get('type').asString() ?? '';
+}
+
 /**
  * A guardrail is shown a stream's deltas and its closing response. Where a resumed stream has no such response, a `.done`
  * event could repeat text from before its first delta, which nobody has judged.
  */
 async function judgedEventsOf(stream: AnswerStream): Promise<AnswerStream> {
-  const events = (await text(stream))
-    .split(EVENT_END)
-    .filter(Boolean)
-    .map((block) => ({
-      block,
-      type:
-        JsonNode.tryParse(parseEvent(block)?.data ?? '')
-          ?.get('type')
-          .asString() ?? '',
-    }));
-  const isWhole = events.some(({ type }) => CLOSING_EVENT.test(type));
-  const judged = events.filter(({ type }) => isWhole || !type.endsWith('.done'));
-  return streamOf([judged.map(({ block }) => block + EVENT_END).join('')], stream);
+  const events = (await text(stream)).split(EVENT_END).filter(Boolean);
+  // The closing event comes last, so a search from the end leaves the others unparsed.
+  const isWhole = events.findLast((event) => CLOSING_EVENT.test(typeOf(event))) !== undefined;
+  const judged = isWhole ? events : events.filter((event) => !typeOf(event).endsWith('.done'));
+  return streamOf([judged.map((event) => event + EVENT_END).join('')], stream);
 }
 
 /** Has a stored answer judged, and puts back the values that were swapped out of a background call. */
