@@ -2,12 +2,14 @@ import { createRequire } from 'node:module';
 import { parentPort, Worker } from 'node:worker_threads';
 import { messageOf } from './errors.ts';
 
-interface Failure {
+export interface Failure {
   message: string;
   code?: string;
 }
 
 type Answer<Result> = { id: number; result: Result } | { id: number; failure: Failure };
+
+type Message<Result> = Answer<Result> | { crash: Failure };
 
 export interface ThreadOptions {
   /** Starts the message of the error that reports the thread's end. */
@@ -23,6 +25,10 @@ export interface ThreadOptions {
   isBackground?: boolean;
 }
 
+function errorOf({ message, code }: Failure): Error {
+  return Object.assign(new Error(message), { code });
+}
+
 /** A worker thread that answers requests with `serveRequests`. An error keeps its message and its `code`. */
 export class Thread<Request, Result> {
   readonly #worker: Worker;
@@ -36,7 +42,10 @@ export class Thread<Request, Result> {
       workerData: data,
       resourceLimits: { maxYoungGenerationSizeMb: youngGenerationMb, maxOldGenerationSizeMb: oldGenerationMb },
     });
-    this.#worker.on('message', (answer: Answer<Result>) => this.#deliver(answer));
+    this.#worker.on('message', (message: Message<Result>) => {
+      if ('crash' in message) this.#end(errorOf(message.crash));
+      else this.#deliver(message);
+    });
     this.#worker.on('error', (error) => this.#end(new Error(`${name} failed: ${messageOf(error)}`)));
     this.#worker.on('exit', () => this.#end(new Error(`${name} stopped`)));
     if (isBackground) this.#worker.unref();
@@ -65,7 +74,7 @@ export class Thread<Request, Result> {
     const waiter = this.#waiting.get(answer.id);
     this.#waiting.delete(answer.id);
     if ('result' in answer) waiter?.resolve(answer.result);
-    else waiter?.reject(Object.assign(new Error(answer.failure.message), { code: answer.failure.code }));
+    else waiter?.reject(errorOf(answer.failure));
   }
 
   #end(error: Error): void {
@@ -84,4 +93,10 @@ export function serveRequests<Request, Result>(handle: (request: Request) => Res
       parentPort?.postMessage({ id, failure: { message: messageOf(error), code: (error as Failure)?.code } });
     }
   });
+}
+
+/** Ends the calling thread from within code that would catch an exception. Its unanswered requests get the failure. */
+export function crashThread(crash: Failure): never {
+  parentPort?.postMessage({ crash });
+  process.exit(1);
 }

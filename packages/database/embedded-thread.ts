@@ -2,6 +2,7 @@ import { PGlite, types } from '@electric-sql/pglite';
 import { vector } from '@electric-sql/pglite-pgvector';
 import { serveRequests } from '../base/threads.ts';
 import { NUMBER_TYPES } from './driver.ts';
+import { crashGuard, LOG_FORMAT, noteLogLine } from './embedded-crash.ts';
 
 export type EmbeddedRequest =
   | { type: 'open'; path: string }
@@ -20,6 +21,7 @@ const SETTINGS = [
   'min_wal_size=32MB',
   'max_wal_size=128MB',
   'timezone=UTC',
+  LOG_FORMAT,
 ];
 
 /**
@@ -38,7 +40,8 @@ async function handle(request: EmbeddedRequest): Promise<unknown[]> {
   else {
     database = await PGlite.create({
       dataDir: request.path,
-      extensions: { vector },
+      extensions: { vector, crashGuard },
+      onStderr: noteLogLine,
       parsers: { ...Object.fromEntries(NUMBER_TYPES.map((type) => [type, Number])), [types.BYTEA]: readBytes },
       serializers: { [types.BYTEA]: writeBytes },
       startParams: [...PGlite.defaultStartParams, ...SETTINGS.flatMap((setting) => ['-c', setting])],

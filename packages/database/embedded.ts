@@ -30,8 +30,6 @@ const DAMAGE_STATES = /^(?:XX00[12]|58P01)$/;
 /** PGlite is restarted after an internal error, an I/O error or a full disk. */
 const RESTART_STATES = /^(?:XX|58|53100)/;
 
-const DISK_FULL = '53100';
-
 /** A database that fails soon after opening, this many times in a row, is treated as damaged. */
 const MAX_SHORT_LIVES = 3;
 const SHORT_LIFE_MS = 15_000;
@@ -41,6 +39,12 @@ const DOUBT = 'its files changed while it was closed, or it was open during a co
 
 const BLOATED_TABLES = `SELECT relid::regclass::text AS name FROM pg_stat_user_tables
   WHERE n_dead_tup > 1000 + n_live_tup / 5`;
+
+/** A full disk is no damage. PostgreSQL has no SQLSTATE for a limit on the size of files, which acts like one. */
+function isDiskFull(error: unknown): boolean {
+  const state = sqlStateOf(error);
+  return state === '53100' || (state === 'XX000' && messageOf(error).endsWith('File too large'));
+}
 
 /** PGlite in a worker thread. It has one connection, which callers take in turn. */
 export class EmbeddedDriver implements Driver {
@@ -69,7 +73,8 @@ export class EmbeddedDriver implements Driver {
     try {
       await this.#ask({ type: 'open', path: this.#folder.databasePath });
     } catch (error) {
-      if (condition === 'sound' && !this.#closing) this.#damage = `it does not start: ${messageOf(error)}`;
+      const isDamaged = condition === 'sound' && !this.#closing && !isDiskFull(error);
+      if (isDamaged) this.#damage = `it does not start: ${messageOf(error)}`;
       throw error;
     }
     await this.#folder.markOpen();
@@ -105,7 +110,7 @@ export class EmbeddedDriver implements Driver {
   }
 
   #countShortLife(): void {
-    const failed = this.#opened && this.#failure && sqlStateOf(this.#failure) !== DISK_FULL;
+    const failed = this.#opened && this.#failure && !isDiskFull(this.#failure);
     const short = failed && performance.now() - this.#madeAt < SHORT_LIFE_MS;
     const count = short ? (shortLives.get(this.#folder.path) ?? 0) + 1 : 0;
     shortLives.set(this.#folder.path, count % MAX_SHORT_LIVES);

@@ -1,11 +1,12 @@
 import { existsSync } from 'node:fs';
 import { cp, readFile, rename, rm, truncate, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { expect, it, vi } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { openLedger } from '../../packages/ledger/index.ts';
 import { startProjector } from '../../services/projector/index.ts';
 import { ENGINE_ARGS } from '../support/engine.ts';
 import { startProcess, tempFolder } from '../support/processes.ts';
+import { lacks, PRLIMIT } from '../support/tiers.ts';
 import { until } from '../support/waiting.ts';
 import { openBooks, recordingLogger } from './books.ts';
 import { callAt } from './history.ts';
@@ -27,8 +28,33 @@ const WRITER = `
     console.log(number);
   }`;
 
+/** Fills the disk just before a commit, and leaves it full for one more opening. A limit on files stands in for it. */
+const CRAMPED_WRITER = `
+  const { execFileSync } = await import('node:child_process');
+  const { openLedger } = await import(${JSON.stringify(LEDGER_MODULE)});
+  const open = () => openLedger({ dataDir: process.argv[1], logId: 'log', logger: console });
+  const print = (error) => console.log(error.message);
+  const first = await open();
+  await first.sql.query('CREATE TABLE numbers AS SELECT 1 AS number');
+  await first.sql
+    .transaction(async (transaction) => {
+      await transaction.query('INSERT INTO numbers VALUES (2)');
+      execFileSync('prlimit', ['--fsize=8192:', '--pid=' + process.pid]);
+    })
+    .catch(print);
+  await first.close();
+  const second = await open();
+  await second.sql.query('SELECT 1').catch(print);
+  await second.close();`;
+
+const canLimitFiles = process.platform === 'linux' && !lacks('The embedded ledger on a full disk', PRLIMIT);
+
+function startWriter(script: string, dataDir: string) {
+  return startProcess(process.execPath, [...ENGINE_ARGS, '--input-type=module', '-e', script, dataDir]);
+}
+
 async function killWriter(dataDir: string, when: (output: string) => boolean): Promise<string> {
-  const writer = startProcess(process.execPath, [...ENGINE_ARGS, '--input-type=module', '-e', WRITER, dataDir]);
+  const writer = startWriter(WRITER, dataDir);
   await until('the moment to kill', () => when(writer.stdout()), FIRST_START_MS);
   writer.child.kill('SIGKILL');
   return (await writer.finished).stdout;
@@ -40,6 +66,14 @@ async function queryOnce(dataDir: string, text: string, logId = 'log') {
   await until('the ledger to open', () => ledger.ready || logger.errors.length > 0, FIRST_START_MS);
   const rows = await ledger.sql.query(text).finally(() => ledger.close());
   return { rows, errors: logger.errors };
+}
+
+async function openEmptyLedger() {
+  const dataDir = tempFolder();
+  await copyPreparedLedger(dataDir);
+  const ledger = await openLedger({ dataDir, logId: 'log', logger: recordingLogger() });
+  onTestFinished(() => ledger.close());
+  return ledger;
 }
 
 it('keeps what was committed before kill -9, and still refuses another log', async () => {
@@ -57,6 +91,35 @@ it('starts after kill -9 in the middle of its first start', async () => {
   const dataDir = tempFolder();
   await killWriter(dataDir, () => existsSync(join(dataDir, 'ledger', 'pgdata', 'PG_VERSION')));
   expect((await queryOnce(dataDir, 'SELECT count(*) FROM tollgate_calls')).rows).toEqual([{ count: 0 }]);
+});
+
+it.runIf(canLimitFiles)('fails a commit on a full disk, and opens whole when there is room', async () => {
+  const dataDir = tempFolder();
+  await copyPreparedLedger(dataDir);
+  const { stdout } = await startWriter(CRAMPED_WRITER, dataDir).finished;
+  expect(stdout.trim().split('\n')).toEqual([
+    expect.stringMatching(/^The ledger is unavailable: could not write to log file .*File too large$/),
+    expect.stringMatching(/^The ledger is unavailable: could not write .*File too large$/),
+  ]);
+  expect(await queryOnce(dataDir, 'SELECT number FROM numbers')).toEqual({ rows: [{ number: 1 }], errors: [] });
+});
+
+it.each([
+  ['a fatal error', 'COPY numbers FROM STDIN', 'protocol synchronization was lost'],
+  ['a trap', 'SELECT read_at(-8)', 'PostgreSQL crashed: memory access out of bounds'],
+])('names %s that ends PostgreSQL, and starts it again', async (_, statement, cause) => {
+  const ledger = await openEmptyLedger();
+  await ledger.sql.query('CREATE TABLE numbers AS SELECT 1 AS number');
+  await ledger.sql.query("CREATE FUNCTION read_at(integer) RETURNS text LANGUAGE internal AS 'textout'");
+  await expect(ledger.sql.query(statement)).rejects.toThrow(cause);
+  const read = () => ledger.sql.query('SELECT number FROM numbers').catch(() => undefined);
+  expect(await until('the ledger to open again', read, FIRST_START_MS)).toEqual([{ number: 1 }]);
+});
+
+it("goes on after an error that quotes text like PostgreSQL's report of a crash", async () => {
+  const ledger = await openEmptyLedger();
+  await expect(ledger.sql.query('SELECT $1::integer', ['\nXX001 PANIC:  forged'])).rejects.toThrow('invalid input');
+  expect(await ledger.sql.query('SELECT 1 AS number')).toEqual([{ number: 1 }]);
 });
 
 const DAMAGE = {

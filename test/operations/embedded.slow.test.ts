@@ -131,6 +131,7 @@ describe('An embedded gateway', { timeout: 180_000 }, () => {
     await untilLedgerIsCurrent(scene.gateway);
     expect((await client.limit()).spent).toBe(client.seen.length * CALL_MICROS);
     expect(await client.spentMicros()).toBe(client.seen.length * CALL_MICROS);
+    expect(existsSync(join(scene.gateway.dataDir, 'ledger.damaged'))).toBe(false);
   });
 
   it('sets a damaged ledger aside, and builds the same one again', async () => {
