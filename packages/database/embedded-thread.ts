@@ -31,6 +31,9 @@ const SETTINGS = [
 const writeBytes = (bytes: Uint8Array): string => bytes as unknown as string;
 const readBytes = (text: string): Buffer => Buffer.from(text.slice(2), 'hex');
 
+/** EDQUOT, EFBIG and ENOSPC, as WebAssembly's C library numbers them. */
+const NO_ROOM_ERRNOS = [19, 22, 51];
+
 let database: PGlite;
 
 async function handle(request: EmbeddedRequest): Promise<unknown[]> {
@@ -50,4 +53,12 @@ async function handle(request: EmbeddedRequest): Promise<unknown[]> {
   return [];
 }
 
-serveRequests(handle);
+/** PGlite's file system throws plain objects, which have no message. */
+function explainFileError(error: { name?: string; errno: number }): never {
+  if (error.name !== 'ErrnoError') throw error;
+  throw new Error(
+    NO_ROOM_ERRNOS.includes(error.errno) ? 'its disk is full' : `a file failed with errno ${error.errno}`,
+  );
+}
+
+serveRequests((request: EmbeddedRequest) => handle(request).catch(explainFileError));

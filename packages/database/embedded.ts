@@ -40,10 +40,10 @@ const DOUBT = 'its files changed while it was closed, or it was open during a co
 const BLOATED_TABLES = `SELECT relid::regclass::text AS name FROM pg_stat_user_tables
   WHERE n_dead_tup > 1000 + n_live_tup / 5`;
 
-/** A full disk is no damage. PostgreSQL has no SQLSTATE for a limit on the size of files, which acts like one. */
+/** A full disk is no damage. A quota or a limit on the size of files acts like one, but has no SQLSTATE of its own. */
 function isDiskFull(error: unknown): boolean {
   const state = sqlStateOf(error);
-  return state === '53100' || (state === 'XX000' && messageOf(error).endsWith('File too large'));
+  return state === '53100' || (state === 'XX000' && /(?:Quota exceeded|File too large)$/.test(messageOf(error)));
 }
 
 /** PGlite in a worker thread. It has one connection, which callers take in turn. */

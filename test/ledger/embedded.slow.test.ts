@@ -47,14 +47,20 @@ const CRAMPED_WRITER = `
   await second.sql.query('SELECT 1').catch(print);
   await second.close();`;
 
+const CRAMPED_FIRST_START = `
+  const { execFileSync } = await import('node:child_process');
+  const { openLedger } = await import(${JSON.stringify(LEDGER_MODULE)});
+  execFileSync('prlimit', ['--fsize=0:', '--pid=' + process.pid]);
+  await openLedger({ dataDir: process.argv[1], logId: 'log', logger: { error: ({ cause }) => console.log(cause) } });`;
+
 const canLimitFiles = process.platform === 'linux' && !lacks('The embedded ledger on a full disk', PRLIMIT);
 
 function startWriter(script: string, dataDir: string) {
   return startProcess(process.execPath, [...ENGINE_ARGS, '--input-type=module', '-e', script, dataDir]);
 }
 
-async function killWriter(dataDir: string, when: (output: string) => boolean): Promise<string> {
-  const writer = startWriter(WRITER, dataDir);
+async function killWriter(dataDir: string, when: (output: string) => boolean, script = WRITER): Promise<string> {
+  const writer = startWriter(script, dataDir);
   await until('the moment to kill', () => when(writer.stdout()), FIRST_START_MS);
   writer.child.kill('SIGKILL');
   return (await writer.finished).stdout;
@@ -74,6 +80,11 @@ async function openEmptyLedger() {
   const ledger = await openLedger({ dataDir, logId: 'log', logger: recordingLogger() });
   onTestFinished(() => ledger.close());
   return ledger;
+}
+
+async function readWhenOpen({ sql }) {
+  await until('the ledger to open again', () => sql.query('SELECT 1').catch(() => false), FIRST_START_MS);
+  return sql.query('SELECT number FROM numbers');
 }
 
 it('keeps what was committed before kill -9, and still refuses another log', async () => {
@@ -104,6 +115,21 @@ it.runIf(canLimitFiles)('fails a commit on a full disk, and opens whole when the
   expect(await queryOnce(dataDir, 'SELECT number FROM numbers')).toEqual({ rows: [{ number: 1 }], errors: [] });
 });
 
+it.runIf(canLimitFiles)('says that the disk is full at its first start', async () => {
+  const printed = await killWriter(tempFolder(), (output) => output.includes('\n'), CRAMPED_FIRST_START);
+  expect(printed).toBe('its disk is full\n');
+});
+
+it('is not set aside, however often it meets a disk quota', async () => {
+  const ledger = await openEmptyLedger();
+  const failure = `DO $$ BEGIN RAISE internal_error USING MESSAGE = 'could not extend file: Quota exceeded'; END $$`;
+  await ledger.sql.query('CREATE TABLE numbers AS SELECT 1 AS number');
+  for (let life = 1; life <= 3; life++) {
+    await expect(ledger.sql.query(failure)).rejects.toThrow('Quota exceeded');
+    expect(await readWhenOpen(ledger)).toEqual([{ number: 1 }]);
+  }
+});
+
 it.each([
   ['a fatal error', 'COPY numbers FROM STDIN', 'protocol synchronization was lost'],
   ['a trap', 'SELECT read_at(-8)', 'PostgreSQL crashed: memory access out of bounds'],
@@ -112,8 +138,7 @@ it.each([
   await ledger.sql.query('CREATE TABLE numbers AS SELECT 1 AS number');
   await ledger.sql.query("CREATE FUNCTION read_at(integer) RETURNS text LANGUAGE internal AS 'textout'");
   await expect(ledger.sql.query(statement)).rejects.toThrow(cause);
-  const read = () => ledger.sql.query('SELECT number FROM numbers').catch(() => undefined);
-  expect(await until('the ledger to open again', read, FIRST_START_MS)).toEqual([{ number: 1 }]);
+  expect(await readWhenOpen(ledger)).toEqual([{ number: 1 }]);
 });
 
 it("goes on after an error that quotes text like PostgreSQL's report of a crash", async () => {
