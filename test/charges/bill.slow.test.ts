@@ -19,8 +19,8 @@ const PRICE = { input: 2, output: 10 };
 const KILLS = isFullSize ? [500, 1_100] : [400];
 /** With the kills, this makes a third of the streams. */
 const CUT_SHARE = 0.2;
-/** A little less than the calls would cost, so that the cap stops the last ones. */
-const CAP_MICROS = 5_000 * CALLS;
+/** The cap is less than the calls would cost by enough that some begin after it is reached, however many a kill cuts. */
+const CAP_MICROS = isFullSize ? 10_000_000 : 4_400_000;
 /** Node's server reads a connection's end in one turn of the event loop, and reports it closed in the next. */
 const TURNS_TO_NOTICE = 2;
 
@@ -70,7 +70,9 @@ async function start(reserve, plans) {
     },
     claude: { ...shared, provider: { breaker, api: 'anthropic', baseUrl: mock.origin } },
   });
-  const gateway = await spawnGateway({ config: { ...config, holdLease: `${LEASE_SECONDS}s` } });
+  // In the short run, the streams that one stall of the disk would end are too large a share of the bill.
+  const hasLogInMemory = !isFullSize;
+  const gateway = await spawnGateway({ config: { ...config, holdLease: `${LEASE_SECONDS}s` }, hasLogInMemory });
   onTestFinished(() => Promise.all([mock.close(), gateway.close()]));
   return { vendor, gateway };
 }
