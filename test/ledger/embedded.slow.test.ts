@@ -6,7 +6,7 @@ import { openLedger } from '../../packages/ledger/index.ts';
 import { startProjector } from '../../services/projector/index.ts';
 import { ENGINE_ARGS } from '../support/engine.ts';
 import { startProcess, tempFolder } from '../support/processes.ts';
-import { lacks, PRLIMIT } from '../support/tiers.ts';
+import { canLimitFiles } from '../support/tiers.ts';
 import { until } from '../support/waiting.ts';
 import { openBooks, recordingLogger } from './books.ts';
 import { callAt } from './history.ts';
@@ -53,7 +53,7 @@ const CRAMPED_FIRST_START = `
   execFileSync('prlimit', ['--fsize=0:', '--pid=' + process.pid]);
   await openLedger({ dataDir: process.argv[1], logId: 'log', logger: { error: ({ cause }) => console.log(cause) } });`;
 
-const canLimitFiles = process.platform === 'linux' && !lacks('The embedded ledger on a full disk', PRLIMIT);
+const canFillDisk = canLimitFiles('The embedded ledger on a full disk');
 
 function startWriter(script: string, dataDir: string) {
   return startProcess(process.execPath, [...ENGINE_ARGS, '--input-type=module', '-e', script, dataDir]);
@@ -104,7 +104,7 @@ it('starts after kill -9 in the middle of its first start', async () => {
   expect((await queryOnce(dataDir, 'SELECT count(*) FROM tollgate_calls')).rows).toEqual([{ count: 0 }]);
 });
 
-it.runIf(canLimitFiles)('fails a commit on a full disk, and opens whole when there is room', async () => {
+it.runIf(canFillDisk)('fails a commit on a full disk, and opens whole when there is room', async () => {
   const dataDir = tempFolder();
   await copyPreparedLedger(dataDir);
   const { stdout } = await startWriter(CRAMPED_WRITER, dataDir).finished;
@@ -115,7 +115,7 @@ it.runIf(canLimitFiles)('fails a commit on a full disk, and opens whole when the
   expect(await queryOnce(dataDir, 'SELECT number FROM numbers')).toEqual({ rows: [{ number: 1 }], errors: [] });
 });
 
-it.runIf(canLimitFiles)('says that the disk is full at its first start', async () => {
+it.runIf(canFillDisk)('says that the disk is full at its first start', async () => {
   const printed = await killWriter(tempFolder(), (output) => output.includes('\n'), CRAMPED_FIRST_START);
   expect(printed).toBe('its disk is full\n');
 });

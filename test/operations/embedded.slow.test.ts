@@ -8,14 +8,14 @@ import { MAIN, spawnGateway, tollgate } from '../support/gateway.ts';
 import { after } from '../support/mock-provider.ts';
 import { startProcess, tempFolder } from '../support/processes.ts';
 import { Scene } from '../support/scene.ts';
-import { lacks, PRLIMIT } from '../support/tiers.ts';
+import { canLimitFiles } from '../support/tiers.ts';
 import { gate, times, until } from '../support/waiting.ts';
 import { untilLedgerIsCurrent } from './ledger-lag.ts';
 import { expectRefusal, serveOnce } from './refusals.ts';
 
 const CALL_MICROS = 3_000;
 
-const canLimitFiles = process.platform === 'linux' && !lacks('An embedded gateway on a full disk', PRLIMIT);
+const canFillDisk = canLimitFiles('An embedded gateway on a full disk');
 
 describe('An embedded gateway', { timeout: 180_000 }, () => {
   const scene = new Scene({ start: spawnGateway, settings: { logWait: '3s', holdLease: '2s' } });
@@ -108,9 +108,8 @@ describe('An embedded gateway', { timeout: 180_000 }, () => {
     expect(readFileSync(join(dataDir, 'log.mdb')).equals(kept)).toBe(true);
   });
 
-  // A limit on the size of files stands in for the disk, and only Linux can set one for a running process.
   const cramped = scene.add({});
-  it.runIf(canLimitFiles)('refuses calls on a full disk, says why, and loses none', async () => {
+  it.runIf(canFillDisk)('refuses calls on a full disk, says why, and loses none', async () => {
     const client = cramped();
     const limitFiles = (bytes) => execFileSync('prlimit', [`--fsize=${bytes}:`, `--pid=${scene.gateway.pid}`]);
     const release = gate();

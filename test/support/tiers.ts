@@ -39,6 +39,11 @@ export function lacks(title: string, ...needs: Need[]): boolean {
   return true;
 }
 
+/** For `runIf`. A limit on the size of files stands in for a full disk, and only Linux can set one for a running process. */
+export function canLimitFiles(title: string): boolean {
+  return process.platform === 'linux' && !lacks(title, PRLIMIT);
+}
+
 /** A `describe` for the part of a `.both.test.ts` file that `npm test` runs. In other files it is plain `describe`. */
 export const describeQuick: Describe = (...args) => {
   if (!isSlowTier || !isInBothTiers()) describe(...(args as Parameters<typeof describe>));

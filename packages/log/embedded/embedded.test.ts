@@ -4,7 +4,7 @@ import { open as openDatabase } from 'lmdb';
 import { describe, expect, it } from 'vitest';
 import { startProcess, tempFolder } from '../../../test/support/processes.ts';
 import { numbered, readAll, recordingLogger, watch } from '../../../test/support/services-log.ts';
-import { lacks, PRLIMIT } from '../../../test/support/tiers.ts';
+import { canLimitFiles } from '../../../test/support/tiers.ts';
 import { until } from '../../../test/support/waiting.ts';
 import { OperatorError } from '../../base/errors.ts';
 import { MissingOffsetError } from '../log.ts';
@@ -131,7 +131,7 @@ describe('trimming', () => {
 });
 
 // A limit on the size of files stands in for the disk, and only Linux can lift it for a running process.
-describe.runIf(process.platform === 'linux' && !lacks('a full disk', PRLIMIT))('a full disk', () => {
+describe.runIf(canLimitFiles('a full disk'))('a full disk', () => {
   it('is named, refuses appends without losing any or leaving a gap, and ends when there is room', async () => {
     const dataDir = tempFolder();
     const script = `
