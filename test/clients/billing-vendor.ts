@@ -12,11 +12,11 @@ const CHARACTERS_PER_TOKEN = 4;
 /** One token. */
 export const WORD = ' and';
 
-/** The vendors' prices, in micro-dollars per token. */
+/** The vendors' prices, in micro-dollars per token. The clients run on the real date, so these must be today's. */
 const RATES: Record<string, Record<keyof Tokens, number>> = {
   'claude-opus-5-6': { input: 4, cacheWrite: 5, cacheRead: 0.2, output: 20 },
   'gpt-6.2-sol': { input: 2, cacheWrite: 2.5, cacheRead: 0.1, output: 10 },
-  'gemini-3.8-flash': { input: 0.75, cacheWrite: 0.75, cacheRead: 0.075, output: 3.75 },
+  'gemini-3.8-flash': { input: 1.5, cacheWrite: 1.5, cacheRead: 0.15, output: 7.5 },
   'gemini-3.5-flash-lite': { input: 0.3, cacheWrite: 0.3, cacheRead: 0.03, output: 2.5 },
 };
 

@@ -109,7 +109,7 @@ describeClients("The manual's coding agents", () => {
   it.each([
     ['codex', 1, 'Incomplete response returned, reason: max_output_tokens', 25_000],
     ['opencode', 0, WORD.repeat(10), 25_000],
-    ['gemini-cli', 0, WORD.repeat(10), 10_000],
+    ['gemini-cli', 0, WORD.repeat(10), 20_000],
   ] as const)('%s stops when a runaway stream is ended at the cap', async (client, code, shown, leftMicros) => {
     const seen = await play('plainRunaway', client, (CAP_MICROS - leftMicros) / 1_000_000);
     expect(seen.stdout + seen.stderr).toContain(shown);
