@@ -53,6 +53,13 @@ async function costOf(target: Target<unknown>, input: unknown): Promise<Cost> {
   return { cpuMs: spentMs, allocatedBytes: getHeapStatistics().used_heap_size - usedBytes + freedBytes };
 }
 
+/** One reading can err either way: other work adds CPU time, and the collector's figures can miss 16 MB. */
+async function medianCostOf(target: Target<unknown>, input: unknown, measure: keyof Cost): Promise<number> {
+  const readings: number[] = [];
+  for (let round = 0; round < 3; round++) readings.push((await costOf(target, input))[measure]);
+  return readings.sort((one, other) => one - other)[1];
+}
+
 /** A cost that rises too much from one size to a larger one, every time that it is measured. */
 async function steepRise(target: Target<unknown>, text: string, growth: Growth, scale: number, maxRisePerByte: number) {
   const small = amplified(text, growth.repeats, growth.sizeBytes);
@@ -83,7 +90,7 @@ async function risesEvenly(
   const costs: number[] = [];
   for (const times of [1, 2, 4]) {
     const input = await prepared(target, amplified(text, growth.repeats, times * growth.sizeBytes));
-    costs.push(Math.min((await costOf(target, input))[measure], (await costOf(target, input))[measure]));
+    costs.push(await medianCostOf(target, input, measure));
   }
   const [once, twice, fourfold] = costs;
   const risePerByte = (fourfold - twice) / 2 / (twice - once);
