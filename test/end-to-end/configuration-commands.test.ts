@@ -77,7 +77,7 @@ describe('tollgate init', () => {
     const checked = await runCommand(['check', '--config', 'all.yaml'], { cwd, env });
     expect(checked).toMatchObject({ code: 0, stdout: expect.stringContaining('3 providers, 2 models') });
     // The bundled prices grow older with every day that this test runs.
-    expect(checked.stderr.replace(/^.* is priced by a table that is \d+ days old .*\n/gm, '')).toBe('');
+    expect(checked.stderr.replace(/^.* priced by a table that is \d+ days old .*\n/gm, '')).toBe('');
 
     const accepts = new Ajv({ strict: false, validateFormats: false }).compile(
       JSON.parse(read('tollgate.schema.json')),
