@@ -2,6 +2,7 @@
 import { readRequest } from '../../packages/dialects/request/read.ts';
 import type { DialectName } from '../../packages/dialects/wire.ts';
 import { namedObjectsOf } from '../../packages/pipeline/objects/named.ts';
+import { percentile } from './statistics.ts';
 
 const ROUNDS = 7;
 const BYTES_IN_A_ROUND = 30_000_000;
@@ -39,7 +40,7 @@ function medianCpuMs(work: () => unknown, repeats: number): string {
     const { user, system } = process.cpuUsage(before);
     return (user + system) / repeats / 1_000;
   });
-  return (times.sort((one, other) => one - other)[ROUNDS >> 1] as number).toPrecision(2);
+  return percentile(times, 0.5).toPrecision(2);
 }
 
 for (const [title, dialect, fields] of REQUESTS) {

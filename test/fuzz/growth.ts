@@ -1,4 +1,5 @@
 import { GCProfiler, getHeapStatistics } from 'node:v8';
+import { percentile } from '../bench/statistics.ts';
 import { amplified, type Repeat } from './amplify.ts';
 import { prepared, type Target } from './target.ts';
 
@@ -57,7 +58,7 @@ async function costOf(target: Target<unknown>, input: unknown): Promise<Cost> {
 async function medianCostOf(target: Target<unknown>, input: unknown, measure: keyof Cost): Promise<number> {
   const readings: number[] = [];
   for (let round = 0; round < 3; round++) readings.push((await costOf(target, input))[measure]);
-  return readings.sort((one, other) => one - other)[1];
+  return percentile(readings, 0.5);
 }
 
 /** A cost that rises too much from one size to a larger one, every time that it is measured. */

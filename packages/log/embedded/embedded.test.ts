@@ -130,7 +130,6 @@ describe('trimming', () => {
   });
 });
 
-// A limit on the size of files stands in for the disk, and only Linux can lift it for a running process.
 describe.runIf(canLimitFiles('a full disk'))('a full disk', () => {
   it('is named, refuses appends without losing any or leaving a gap, and ends when there is room', async () => {
     const dataDir = tempFolder();
