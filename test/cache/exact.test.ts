@@ -29,6 +29,10 @@ async function twice(client: CaseClient, fields: object = {}, headers?: Record<s
   return [cacheOf(await client.ask(fields, headers)), cacheOf(await client.ask(fields, headers))];
 }
 
+async function entriesOf({ gateway, name }: CaseClient): Promise<number> {
+  return (await gateway.admin(`/admin/cache?model=${name}`)).body.data[0].entries;
+}
+
 describe('The exact cache', () => {
   const clock = testClock();
   const scene = new Scene({
@@ -310,11 +314,25 @@ describe('The exact cache', () => {
     scene.it(`drops the oldest entries beyond ${Object.keys(bound)}`, cached(bound), async (client) => {
       client.script(answer({ text: 'x'.repeat(4_000) }));
       await times(4, (seed) => client.ask({ seed }), 1);
-      const count = async () => (await client.gateway.admin(`/admin/cache?model=${client.name}`)).body.data[0].entries;
-      await until('two entries to be left', async () => (await count()) === 2);
+      await until('two entries to be left', async () => (await entriesOf(client)) === 2);
       expect((await times(4, (at) => client.ask({ seed: 3 - at }), 1)).map(cacheOf).join()).toBe('hit,hit,miss,miss');
     });
   }
+
+  scene.it('stores a fresh answer whose entry was evicted meanwhile', cached({ maxEntries: 1 }), async (client) => {
+    const { opened, open } = gate();
+    client.script(inTurn(answer(), after(opened, answer({ text: 'fresh' })), answer()));
+    await client.ask();
+    const running = client.ask({}, { 'cache-control': 'no-cache' });
+    await until('the call', () => client.seen.length > 1);
+    clock.advance(1);
+    await client.ask(saying('another'));
+    await until('the eviction', async () => (await entriesOf(client)) === 1);
+    clock.advance(1);
+    open();
+    await running;
+    expect(textOf(await client.ask())).toBe('fresh');
+  });
 
   const clamped = scene.add(cached());
   scene.it("misses once the pinned model or the key's clamp has changed", cached(), async (client) => {

@@ -10,6 +10,8 @@ import { lacks } from '../support/tiers.ts';
 import { gate, times, until } from '../support/waiting.ts';
 import { cached, cacheOf, embedding, queryDatabase, saying } from './support.ts';
 
+const DAY_MS = 86_400_000;
+
 const EXACT = {
   shared: cached(),
   overlap: cached(),
@@ -18,6 +20,8 @@ const EXACT = {
   lenient: cached({}, { tenant: { onLogDown: 'allow' } }),
   orphan: cached(),
   brief: cached({ ttl: '1ms' }),
+  expired: cached(),
+  ahead: cached(),
 };
 const SEMANTIC = {
   similar: cached({ semantic: { embedder: 'embedder', threshold: 0.7 } }),
@@ -138,6 +142,29 @@ describeCluster('Caches in a fleet', () => {
     await second.kill();
     await lost;
     expect([cacheOf(await survivor.ask()), cacheOf(await survivor.ask())]).toEqual(['miss', 'hit']);
+  });
+
+  it('sweep away a stale answer while a call replaces it, and store the new one', async () => {
+    const { opened, open } = gate();
+    const running = [];
+    const offsetsMs = { expired: -DAY_MS, ahead: DAY_MS };
+    for (const [name, offsetMs] of Object.entries(offsetsMs)) {
+      const [client] = clientsOf(name);
+      client.script(inTurn(answer(), after(opened)));
+      await client.ask();
+      await query(`UPDATE cache_entries SET stored_at = stored_at + ${offsetMs}, expires_at = expires_at + ${offsetMs}
+        WHERE model = '${name}'`);
+      running.push(client.ask());
+      await until('the call', () => client.seen.length > 1);
+    }
+    // A replica sweeps when it starts.
+    second = await spawnGateway({ config: configWith({ ...EXACT, ...SEMANTIC }), cluster, roles: ['ingress'] });
+    const stale = `SELECT FROM cache_entries WHERE model IN ('expired', 'ahead') AND body IS NOT NULL`;
+    await until('the sweep', async () => (await query(stale)).length === 0);
+    await second.stop();
+    open();
+    await Promise.all(running);
+    for (const name of Object.keys(offsetsMs)) expect.soft(cacheOf(await clientsOf(name)[0].ask()), name).toBe('hit');
   });
 
   it.skipIf(lacksPgvector)(

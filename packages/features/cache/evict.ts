@@ -2,7 +2,7 @@ import { messageOf } from '../../base/errors.ts';
 import type { CacheConfig } from '../../config/schema/cache.ts';
 import type { Queryable } from '../../database/sql.ts';
 import type { Services } from '../../pipeline/call.ts';
-import { deleteEntries } from './purge.ts';
+import { deleteAnswers } from './delete.ts';
 
 /** A replica checks an alias's bounds whenever it has stored this share of one. */
 const CHECK_AFTER_SHARE = 0.02;
@@ -16,7 +16,7 @@ const BEYOND_BOUNDS = `SELECT id FROM (
 
 /** Removes an alias's oldest entries until the rest fit its bounds. */
 export function evict(sql: Queryable, model: string, { maxEntries, maxMegabytes }: CacheConfig): Promise<number> {
-  return deleteEntries(sql, BEYOND_BOUNDS, [model, maxEntries, Math.floor(maxMegabytes * MEGABYTE)]);
+  return deleteAnswers(sql, BEYOND_BOUNDS, [model, maxEntries, Math.floor(maxMegabytes * MEGABYTE)]);
 }
 
 /** Keeps a burst from outgrowing the bounds between two sweeps. */

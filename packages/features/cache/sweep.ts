@@ -2,9 +2,9 @@ import { messageOf } from '../../base/errors.ts';
 import { Alarm } from '../../base/waiting.ts';
 import type { Sql } from '../../database/sql.ts';
 import type { Services } from '../../pipeline/call.ts';
+import { deleteAnswers, deleteEntries } from './delete.ts';
 import { MAX_DATED_AHEAD_MS } from './entries.ts';
 import { evict } from './evict.ts';
-import { deleteEntries } from './purge.ts';
 import { trimSamples } from './semantic/review.ts';
 import { lifetimeMsOf } from './slot.ts';
 import { ENTRY_TABLES, hasTable } from './tables.ts';
@@ -25,7 +25,7 @@ async function applyLifetimes(sql: Sql, services: Services): Promise<void> {
     const config = services.current.routes.aliases.get(model)?.config.cache;
     const cutOff =
       config && services.clock() - lifetimeMsOf(config, services.directory.tenant(tenant)?.settings ?? undefined);
-    if (cutOff !== undefined && storedAt <= cutOff) await deleteEntries(sql, OLDER, [tenant, model, cutOff]);
+    if (cutOff !== undefined && storedAt <= cutOff) await deleteAnswers(sql, OLDER, [tenant, model, cutOff]);
   }
 }
 
@@ -34,7 +34,7 @@ async function sweep(sql: Sql, services: Services): Promise<void> {
   await applyLifetimes(sql, services);
   for (const { name, config } of services.current.routes.aliases.values()) {
     if (config.cache === undefined) continue;
-    await deleteEntries(sql, DATED_AHEAD, [name, services.clock() + MAX_DATED_AHEAD_MS]);
+    await deleteAnswers(sql, DATED_AHEAD, [name, services.clock() + MAX_DATED_AHEAD_MS]);
     await evict(sql, name, config.cache);
   }
   await trimSamples(services.ledger);
