@@ -19,7 +19,6 @@ const EXACT = {
   strict: cached(),
   lenient: cached({}, { tenant: { onLogDown: 'allow' } }),
   orphan: cached(),
-  brief: cached({ ttl: '1ms' }),
   expired: cached(),
   ahead: cached(),
 };
@@ -170,13 +169,13 @@ describeCluster('Caches in a fleet', () => {
   it.skipIf(lacksPgvector)(
     'delete what has expired, or is older than a shortened TTL, with no call to prompt it',
     async () => {
-      await clientsOf('brief')[0].ask();
       const models = async () => (await query('SELECT DISTINCT model FROM cache_entries')).map(({ model }) => model);
-      expect(await models()).toEqual(expect.arrayContaining(['brief', 'similar', 'shared']));
+      expect(await models()).toEqual(expect.arrayContaining(['expired', 'similar', 'shared']));
       await first.stop();
+      await query(`UPDATE cache_entries SET expires_at = 1 WHERE model = 'expired'`);
       const shortened = { ...SEMANTIC, similar: cached({ ttl: '1ms' }) };
       second = await spawnGateway({ config: configWith({ ...EXACT, ...shortened }), cluster });
-      await until('the sweep', async () => !(await models()).some((model) => ['brief', 'similar'].includes(model)));
+      await until('the sweep', async () => !(await models()).some((model) => ['expired', 'similar'].includes(model)));
       expect(await models()).toContain('shared');
       expect(await query('SELECT entry FROM cache_vectors UNION SELECT entry FROM cache_matches')).toEqual([]);
     },

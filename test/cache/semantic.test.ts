@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import type { CaseClient } from '../support/case-client.ts';
 import { type Case, configOf } from '../support/cases.ts';
+import { testClock } from '../support/clock.ts';
 import { runCommand } from '../support/command.ts';
 import { answer, failWith } from '../support/mock-provider.ts';
 import { tempFolder } from '../support/processes.ts';
@@ -25,7 +26,8 @@ async function statusOf({ gateway, name }: CaseClient) {
 }
 
 describe('The semantic cache', () => {
-  const scene = new Scene();
+  const clock = testClock();
+  const scene = new Scene({ clock });
   let count = 0;
 
   /** A test with an alias, and an embedder of its own. */
@@ -179,6 +181,16 @@ describe('The semantic cache', () => {
     expect(await statusOf(client)).toMatchObject({ unreviewed: 0, reviewed: 2, falseHits: 1 });
     const late = await gateway.admin(`/admin/cache/samples/${data[0].id}`, { method: 'PUT', body: { falseHit: true } });
     expect(late.status).toBe(404);
+  });
+
+  test('offers no sample for review beside a later answer', {}, async (client, embedder) => {
+    expect(await asked(client, QUESTION, PARAPHRASE)).toBe('miss,semantic-hit');
+    clock.advance(1);
+    // Without a new vector, nothing takes the old one's samples with it.
+    embedder.script(failWith(400));
+    await client.ask(saying(QUESTION), { 'cache-control': 'no-cache' });
+    expect(await statusOf(client)).toMatchObject({ unreviewed: 0 });
+    expect((await client.gateway.admin(`/admin/cache/samples?model=${client.name}`)).body.data).toEqual([]);
   });
 
   it('is refused with an embedder that is unknown, or has no embeddings', async () => {

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import type { Sql } from '../../packages/database/sql.ts';
 import { purgeCache } from '../../packages/features/cache/purge.ts';
+import { trimSamples } from '../../packages/features/cache/semantic/review.ts';
 import { MAX_SCANNED_VECTORS, Vectors } from '../../packages/features/cache/semantic/vectors.ts';
 import { ENTRY_TABLES, SEMANTIC_TABLES } from '../../packages/features/cache/tables.ts';
 import { type Ledger, openLedger } from '../../packages/ledger/index.ts';
@@ -39,6 +40,18 @@ function defineTests(kind: string): void {
     );
     await vectors.add(id, { scope, space: 's', vector, question: id });
   }
+
+  it('lose the samples of an answer that was replaced or emptied', async () => {
+    const vectors = new Vectors(ledger, DIMENSIONS);
+    for (const [id, storedAt] of Object.entries({ current: 10, replaced: 11, emptied: 0 })) {
+      await add(vectors, id, 'sampled', Array(DIMENSIONS).fill(1));
+      await sql.query('UPDATE cache_entries SET stored_at = $2 WHERE id = $1', [id, storedAt]);
+      await sql.query(`INSERT INTO cache_matches VALUES ($1, $1, 10, 1, true, 'question')`, [id]);
+    }
+    await trimSamples(ledger);
+    expect(await sql.query('SELECT id FROM cache_matches')).toEqual([{ id: 'current' }]);
+    expect(await purgeCache(ledger, { user: 'sampled' })).toBe(2);
+  });
 
   it("finds one user's hit, and only that, behind the nearer questions of many others", async () => {
     const vectors = new Vectors(ledger, DIMENSIONS);

@@ -1,6 +1,6 @@
 import { Parameters } from '../../database/sql.ts';
 import type { Ledger } from '../../ledger/index.ts';
-import { deleteEntries } from './delete.ts';
+import { purgeEntries } from './delete.ts';
 import { hasTable } from './tables.ts';
 
 const COLUMNS = { tenant: 'tenant', user: 'user_id', model: 'model', entry: 'id' } as const;
@@ -16,6 +16,5 @@ export async function purgeCache(ledger: Ledger, filter: PurgeFilter): Promise<n
     const value = filter[field as keyof PurgeFilter];
     return value === undefined ? [] : [`${column} = ${parameters.add(value)}`];
   });
-  const selection = `SELECT id FROM cache_entries WHERE ${conditions.join(' AND ') || 'true'}`;
-  return deleteEntries(ledger.sql, selection, parameters.values);
+  return purgeEntries(ledger.sql, conditions.join(' AND ') || 'true', parameters.values);
 }

@@ -2,7 +2,7 @@ import { messageOf } from '../../base/errors.ts';
 import { Alarm } from '../../base/waiting.ts';
 import type { Sql } from '../../database/sql.ts';
 import type { Services } from '../../pipeline/call.ts';
-import { deleteAnswers, deleteEntries } from './delete.ts';
+import { sweepEntries } from './delete.ts';
 import { MAX_DATED_AHEAD_MS } from './entries.ts';
 import { evict } from './evict.ts';
 import { trimSamples } from './semantic/review.ts';
@@ -12,10 +12,10 @@ import { ENTRY_TABLES, hasTable } from './tables.ts';
 const SWEEP_EVERY_MS = 30_000;
 const LEDGER_POLL_MS = 1_000;
 
-const EXPIRED = 'SELECT id FROM cache_entries WHERE expires_at <= $1 AND claimed_until <= $1';
-const DATED_AHEAD = 'SELECT id FROM cache_entries WHERE model = $1 AND stored_at > $2';
+const EXPIRED = 'expires_at <= $1 AND claimed_until <= $1';
+const DATED_AHEAD = 'model = $1 AND stored_at > $2';
 const OLDEST = `SELECT tenant, model, min(stored_at) AS "storedAt" FROM cache_entries WHERE stored_at > 0 GROUP BY 1, 2`;
-const OLDER = 'SELECT id FROM cache_entries WHERE tenant = $1 AND model = $2 AND stored_at BETWEEN 1 AND $3';
+const OLDER = 'tenant = $1 AND model = $2 AND stored_at BETWEEN 1 AND $3';
 
 /** A TTL that was shortened, the alias's or the tenant's, also binds what was stored before. */
 async function applyLifetimes(sql: Sql, services: Services): Promise<void> {
@@ -25,16 +25,16 @@ async function applyLifetimes(sql: Sql, services: Services): Promise<void> {
     const config = services.current.routes.aliases.get(model)?.config.cache;
     const cutOff =
       config && services.clock() - lifetimeMsOf(config, services.directory.tenant(tenant)?.settings ?? undefined);
-    if (cutOff !== undefined && storedAt <= cutOff) await deleteAnswers(sql, OLDER, [tenant, model, cutOff]);
+    if (cutOff !== undefined && storedAt <= cutOff) await sweepEntries(sql, OLDER, [tenant, model, cutOff]);
   }
 }
 
 async function sweep(sql: Sql, services: Services): Promise<void> {
-  await deleteEntries(sql, EXPIRED, [services.clock()]);
+  await sweepEntries(sql, EXPIRED, [services.clock()]);
   await applyLifetimes(sql, services);
   for (const { name, config } of services.current.routes.aliases.values()) {
     if (config.cache === undefined) continue;
-    await deleteAnswers(sql, DATED_AHEAD, [name, services.clock() + MAX_DATED_AHEAD_MS]);
+    await sweepEntries(sql, DATED_AHEAD, [name, services.clock() + MAX_DATED_AHEAD_MS]);
     await evict(sql, name, config.cache);
   }
   await trimSamples(services.ledger);

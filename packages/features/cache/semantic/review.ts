@@ -12,7 +12,10 @@ import type { Neighbour } from './vectors.ts';
 const MAX_SAMPLES = 100_000;
 const MAX_ANSWER_CHARACTERS = 2_000;
 
-const MATCHES = `cache_matches AS match JOIN cache_entries AS entry ON entry.id = match.entry`;
+const ALL_MATCHES = 'cache_matches AS match JOIN cache_entries AS entry ON entry.id = match.entry';
+/** A sample can be judged only beside the answer that it was matched with, which a later one may have replaced. */
+const IS_CURRENT = 'entry.stored_at BETWEEN 1 AND match.at';
+const MATCHES = `${ALL_MATCHES} AND ${IS_CURRENT}`;
 const FILTERED = '($1::text IS NULL OR tenant = $1) AND ($2::text IS NULL OR model = $2)';
 
 export interface ReviewFilter {
@@ -62,6 +65,10 @@ export async function addSample(
 
 export async function trimSamples(ledger: Ledger): Promise<void> {
   if (!(await hasTable(ledger, 'cache_matches'))) return;
+  await ledger.sql.query(
+    `DELETE FROM cache_matches WHERE id IN (
+      SELECT match.id FROM ${ALL_MATCHES} WHERE NOT (${IS_CURRENT}) FOR UPDATE OF match SKIP LOCKED)`,
+  );
   await ledger.sql.query(
     `DELETE FROM cache_matches WHERE id IN (SELECT id FROM cache_matches ORDER BY at DESC OFFSET ${MAX_SAMPLES})`,
   );
