@@ -4,28 +4,27 @@ import { purgeEntries, sweepEntries } from '../../packages/features/cache/delete
 import { ENTRY_TABLES } from '../../packages/features/cache/tables.ts';
 import { describeCluster, freshDatabase } from '../support/services.ts';
 import { until } from '../support/waiting.ts';
+import { queryDatabase } from './support.ts';
 
 /** More than two batches. */
 const ENTRIES = 4_500;
 
 describeCluster("Deleting cache entries in PostgreSQL, during another replica's statement", () => {
-  let pool: pg.Pool;
-  let other: pg.PoolClient;
-  const sql = { query: async (text, values?) => (await pool.query(text, values)).rows };
+  let url: string;
+  let other: pg.Client;
+  const sql = { query: (text) => queryDatabase(url, text) };
   const left = async () => (await sql.query('SELECT id FROM cache_entries')).map(({ id }) => id);
 
   beforeEach(async () => {
-    pool = new pg.Pool({ connectionString: await freshDatabase() });
-    await pool.query(`${ENTRY_TABLES.sql}; INSERT INTO cache_entries (id, tenant, model, dialect, stored_at)
+    url = await freshDatabase();
+    await sql.query(`${ENTRY_TABLES.sql}; INSERT INTO cache_entries (id, tenant, model, dialect, stored_at)
       SELECT id, 't', 'm', 'chat', 1 FROM generate_series(1, ${ENTRIES}) AS id`);
-    other = await pool.connect();
+    other = new pg.Client(url);
+    await other.connect();
     await other.query('BEGIN');
   });
 
-  afterEach(async () => {
-    other.release(true);
-    await pool.end();
-  });
+  afterEach(() => other.end());
 
   it('sweeps around a row that is being claimed, without waiting for it', async () => {
     await other.query(`UPDATE cache_entries SET claimed_until = 1 WHERE id = '7'`);

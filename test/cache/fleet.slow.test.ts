@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import { DAY_MS } from '../../packages/ledger/reports/calendar.ts';
 import { CaseClient } from '../support/case-client.ts';
 import { type Case, configOf, outcomeOf } from '../support/cases.ts';
 import { type CuttableProxy, startCuttableProxy } from '../support/cuttable-proxy.ts';
@@ -9,8 +10,6 @@ import { describeCluster, PGVECTOR } from '../support/services.ts';
 import { lacks } from '../support/tiers.ts';
 import { gate, times, until } from '../support/waiting.ts';
 import { cached, cacheOf, embedding, queryDatabase, saying } from './support.ts';
-
-const DAY_MS = 86_400_000;
 
 const EXACT = {
   shared: cached(),
